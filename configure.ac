@@ -1,0 +1,69 @@
+AC_PREREQ([2.69])
+AC_INIT([opscope], [0.1.0])
+AC_CONFIG_SRCDIR([libutil/error.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AR_FLAGS=cr
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+# OP_REQUIRE(VARIABLE, pkg-config module, Debian package)
+AC_DEFUN([OP_REQUIRE], [PKG_CHECK_MODULES([$1], [$2], [],
+	[AC_MSG_ERROR([$2 is missing; install $3, or run scripts/install-deps])])])
+
+# OP_OPTIONAL(VARIABLE, name, header, library, function, what it gives)
+AC_DEFUN([OP_OPTIONAL], [
+	AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [do without $6])], [], [with_$2=check])
+	have_$2=no
+	AS_IF([test "$with_$2" != no],
+		[AC_CHECK_HEADER([$3], [AC_CHECK_LIB([$4], [$5], [have_$2=yes])])])
+	AS_IF([test "$have_$2" = yes],
+		[AC_DEFINE([HAVE_$1], [1], [Define if $2 is available.])
+		 $1_LIBS=-l$4],
+		[test "$with_$2" = yes], [AC_MSG_ERROR([--with-$2 was given, but $3 is missing])])
+	AC_SUBST([$1_LIBS])
+	summary="$summary
+  $2 ($6): $have_$2"])
+
+AC_CHECK_HEADER([linux/perf_event.h], [],
+	[AC_MSG_ERROR([the kernel's headers are missing; install linux-libc-dev])])
+OP_REQUIRE([ELF], [libelf], [libelf-dev])
+OP_REQUIRE([DW], [libdw], [libdw-dev])
+OP_REQUIRE([POPT], [popt], [libpopt-dev])
+OP_REQUIRE([ZSTD], [libzstd], [libzstd-dev])
+OP_REQUIRE([ZLIB], [zlib], [zlib1g-dev])
+AC_CHECK_LIB([iberty], [rust_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
+	[AC_MSG_ERROR([libiberty is missing; install libiberty-dev, or run scripts/install-deps])])
+
+OP_OPTIONAL([LIBPFM], [libpfm], [perfmon/pfmlib.h], [pfm], [pfm_initialize],
+	[the CPU vendors' event names])
+OP_OPTIONAL([DEBUGINFOD], [debuginfod], [elfutils/debuginfod.h], [debuginfod], [debuginfod_begin],
+	[debug files from a server])
+OP_OPTIONAL([LZMA], [lzma], [lzma.h], [lzma], [lzma_code], [MiniDebugInfo])
+OP_OPTIONAL([LIBARCHIVE], [libarchive], [archive.h], [archive], [archive_read_new],
+	[archives in one file])
+OP_OPTIONAL([CMOCKA], [cmocka], [cmocka_pbc.h], [cmocka], [_cmocka_run_group_tests], [unit tests])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [OP_CFLAGS="$OP_CFLAGS -Werror"])
+AC_ARG_ENABLE([sanitizers],
+	[AS_HELP_STRING([--enable-sanitizers@<:@=LIST@:>@], [default: address,undefined])],
+	[], [enable_sanitizers=no])
+AS_IF([test "$enable_sanitizers" = yes], [enable_sanitizers=address,undefined])
+AS_IF([test "$enable_sanitizers" != no],
+	[OP_CFLAGS="$OP_CFLAGS -fsanitize=$enable_sanitizers -fno-sanitize-recover=all"])
+AC_SUBST([OP_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AC_MSG_NOTICE([opscope $VERSION
+  prefix: $prefix
+  sanitizers: $enable_sanitizers$summary])

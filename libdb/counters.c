@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libdb/counters.h"
+
+#include <string.h>
+
+static const struct odb_count_info infos[ODB_N_COUNTS] = {
+	[ODB_COUNT_RECEIVED] = { "received", "samples were taken", NULL },
+	[ODB_COUNT_RING_FULL] = { "dropped.ring_full",
+				  "samples were lost because the kernel's buffer was full",
+				  "lower --frequency, raise --ring-size, or use --no-callgraph" },
+	[ODB_COUNT_HARDWARE] = { "dropped.hardware", "samples were lost by the CPU's own buffer",
+				 "raise the event's count" },
+	[ODB_COUNT_MALFORMED] = { "dropped.malformed",
+				  "samples were lost because their records could not be read",
+				  "report this as a bug, with the kernel's version" },
+	[ODB_COUNT_STORE_FULL] = { "dropped.store_full",
+				   "samples were lost because the sample file could not grow",
+				   "free some disk space, or choose another --session-dir" },
+	[ODB_COUNT_NO_MEMORY] = { "dropped.no_memory",
+				  "samples were lost because the collector ran out of memory",
+				  "raise its memory limit, or separate less" },
+	[ODB_COUNT_FILTERED] = { "dropped.filtered", "samples fell outside --image", NULL },
+	[ODB_COUNT_IDLE] = { "dropped.idle", "samples fell on an idle CPU", NULL },
+	[ODB_COUNT_DUPLICATE] = { "dropped.duplicate",
+				  "samples came from a second counter on the same thread", NULL },
+	[ODB_COUNT_NO_MAPPING] = { "no_mapping",
+				   "samples are under [unknown] because their mapping is not known",
+				   NULL },
+	[ODB_COUNT_THROTTLED] = { "throttled", "times the kernel throttled sampling",
+				  "lower --frequency, raise the event's count, or raise the sysctl "
+				  "kernel.perf_event_max_sample_rate" },
+	[ODB_COUNT_RECORDS_LOST] = { "records_lost",
+				     "records of processes and mappings were lost, so some samples "
+				     "may be under [unknown]",
+				     "give the collector more CPU time, or raise --ring-size" },
+	[ODB_COUNT_TIME_ENABLED] = { "time_enabled_ns", "ns the event was enabled", NULL },
+	[ODB_COUNT_TIME_RUNNING] = { "time_running_ns", "ns the event had a counter", NULL },
+};
+
+const struct odb_count_info *odb_count_info(enum odb_count count)
+{
+	return &infos[count];
+}
+
+enum odb_count odb_count_find(const char *name)
+{
+	enum odb_count count = 0;
+
+	while (count < ODB_N_COUNTS && strcmp(infos[count].name, name) != 0)
+		count++;
+	return count;
+}

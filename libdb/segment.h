@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * One segment in memory, read from a live or a sealed file. It is a snapshot that owns all it
+ * points to, and any number of threads may read it. Every number in it that refers to something is
+ * in range, and no string is NULL.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "libdb/model.h"
+#include "libutil/arena.h"
+#include "libutil/error.h"
+
+/* One image's database under one metric. Its rows are distinct. */
+struct odb_table {
+	uint32_t image;
+	uint32_t metric;
+	size_t n_rows;
+	struct odb_row *rows;
+	uint64_t *values; /* The metric's n_columns for each row in turn. */
+};
+
+/* Metrics, images, contexts, names and nodes are indexed by their numbers; [0] is a blank one. */
+struct odb_segment {
+	struct odb_origin origin;
+	uint64_t end_ns; /* CLOCK_MONOTONIC; in a live segment, its writer's last update. */
+	bool sealed;
+	/* Parts of a live file that failed their check, as after a power loss, and were skipped. */
+	uint64_t n_damaged;
+
+	struct odb_metric *metrics;
+	struct odb_image *images;
+	struct odb_context *contexts;
+	struct odb_name *names;
+	struct odb_node *nodes;
+	size_t n_metrics, n_images, n_contexts, n_names, n_nodes; /* Each counts [0]. */
+
+	struct odb_ratio *ratios;
+	struct odb_counter *counters;
+	struct odb_table *tables;
+	size_t n_ratios, n_counters, n_tables;
+
+	struct op_arena arena;
+};
+
+enum odb_read_flag {
+	/* Saves reading the nodes. Each row's caller is then just the root of its stack: only
+	 * ODB_NODE_ROOT or ODB_NODE_TRUNCATED. Rows may then repeat. */
+	ODB_READ_NO_CALLERS = 1 << 0,
+};
+
+/*
+ * These fail with OP_ERR_CORRUPT or OP_ERR_VERSION for a bad file. A writer may be at work on the
+ * file meanwhile; it is not held up.
+ */
+OP_MUST_USE bool odb_segment_read(int fd, unsigned flags, struct odb_segment **ret,
+				  struct op_error *err);
+OP_MUST_USE bool odb_segment_parse(const void *bytes, size_t len, unsigned flags,
+				   struct odb_segment **ret, struct op_error *err);
+void odb_segment_destroy(struct odb_segment *segment); /* Accepts NULL. */
+
+static inline void odb_drop_segment(struct odb_segment **segment)
+{
+	odb_segment_destroy(*segment);
+}
+
+/* The value of a counter, or 0. */
+uint64_t odb_segment_counter(const struct odb_segment *segment, uint32_t metric, const char *name);
+
+/* Writes the sealed form of @segment to @fd. It must have been read with its callers. */
+OP_MUST_USE bool odb_segment_write(const struct odb_segment *segment, int fd, struct op_error *err);

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * Writes one live segment through a shared mapping, for one thread at a time. It needs only libc
+ * and never calls malloc, so it can run inside a profiled program.
+ *
+ * What a call has stored is visible to readers at once, and survives kill -9 at any instruction. It
+ * survives a power loss once fdatasync() on the descriptor has returned; any thread may call that.
+ *
+ * A call that returns false or 0 stored nothing, and left all that was stored intact:
+ * odb_writer_error() has the cause. Later calls may succeed, and adding to a row that exists needs
+ * no room.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "libdb/model.h"
+#include "libutil/error.h"
+
+struct odb_writer;
+
+/* Borrows @fd, an empty file or memfd that is open for reading and writing, until destroyed. */
+OP_MUST_USE bool odb_writer_create(int fd, const struct odb_origin *origin, struct odb_writer **ret,
+				   struct op_error *err);
+void odb_writer_destroy(struct odb_writer *writer); /* Accepts NULL. */
+
+/* The errno of the last failure. */
+int odb_writer_error(const struct odb_writer *writer);
+
+/* Each returns the number of the thing; one that is equal to an earlier one gets its number. */
+uint32_t odb_writer_metric(struct odb_writer *writer, const struct odb_metric *metric);
+uint32_t odb_writer_image(struct odb_writer *writer, const struct odb_image *image);
+uint32_t odb_writer_context(struct odb_writer *writer, const struct odb_context *context);
+uint32_t odb_writer_name(struct odb_writer *writer, const struct odb_name *name);
+uint32_t odb_writer_ratio(struct odb_writer *writer, const struct odb_ratio *ratio);
+
+struct odb_sample {
+	uint32_t metric;
+	uint32_t context;
+	const struct odb_frame *frames; /* The leaf, then its callers from the inside out. */
+	size_t n_frames;		/* At least 1. */
+	bool truncated;			/* The last frame is not the thread's root. */
+	const uint64_t *values;		/* One for each column, folded in by its merge rule. */
+};
+
+OP_MUST_USE bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample);
+
+/* Sets a counter, whose name has at most 47 bytes. Only the first setting needs room. */
+OP_MUST_USE bool odb_writer_count(struct odb_writer *writer, uint32_t metric, const char *name,
+				  uint64_t value);
+/* Records how far the segment reaches in time. */
+void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns);
+
+/*
+ * For a SIGBUS handler: a full copy-on-write file system or a truncated file makes the mapping
+ * fault. If @address is in it, detaches the writer from its file so that the interrupted call can
+ * finish, and returns true. That call and all later ones fail. Async-signal-safe.
+ */
+bool odb_writer_rescue(struct odb_writer *writer, const void *address);
+bool odb_writer_is_detached(const struct odb_writer *writer);

@@ -1,0 +1,14 @@
+# Symbols and lines, through elfutils.
+noinst_LTLIBRARIES += libimage/libimage.la
+libimage_libimage_la_LIBADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(IBERTY_LIBS) \
+	$(LZMA_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS)
+libimage_libimage_la_SOURCES = \
+	libimage/image.h \
+	libimage/keep.h
+
+# Identity and unwinding, which need only libc.
+noinst_LTLIBRARIES += libimage/libunwinder.la
+libimage_libunwinder_la_LIBADD = libutil/libutil.la
+libimage_libunwinder_la_SOURCES = \
+	libimage/identity.h \
+	libimage/unwind.h

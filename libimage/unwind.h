@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Walks a sampled user stack. Everything here is for one thread at a time, and needs only libc. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "libutil/binary.h"
+#include "libutil/error.h"
+
+/* One binary's unwind rules, with a cache from offset to rule. */
+struct unwind_table;
+
+/*
+ * Borrows @fd until the table is destroyed, and copies @binary. The file is read, never mapped, so
+ * it may shrink or change without harm. A binary without rules gets a table too. Fails only for
+ * want of memory.
+ */
+OP_MUST_USE bool unwind_table_create(int fd, const struct op_binary *binary,
+				     struct unwind_table **ret, struct op_error *err);
+void unwind_table_destroy(struct unwind_table *table); /* Accepts NULL. */
+
+/* The registers to sample on this architecture: perf_event_attr.sample_regs_user. */
+uint64_t unwind_register_mask(void);
+
+/* A thread's state, as a perf_event sample has it. */
+struct unwind_input {
+	bool is_32_bit;
+	const uint64_t *registers; /* One for each bit of unwind_register_mask(), in order. */
+	const uint8_t *stack;	   /* From the stack pointer up. */
+	size_t stack_bytes;
+	/* The kernel's own walk by frame pointers, which reaches past the copy; [0] is the pc. */
+	const uint64_t *chain;
+	size_t chain_len;
+	bool in_kernel; /* The thread was in a system call, a fault or an interrupt. */
+};
+
+/* An executable mapping. The owner of the address space may embed this in a larger struct. */
+struct unwind_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;	    /* In the file. */
+	struct unwind_table *table; /* NULL for code that is not in an ELF file. */
+};
+
+struct unwind_space {
+	/* The mapping that holds @address, or NULL. It stays valid until the walk ends. */
+	const struct unwind_mapping *(*find)(void *context, uint64_t address);
+	void *context;
+};
+
+struct unwind_frame {
+	uint64_t address;
+	const struct unwind_mapping *mapping; /* Never NULL. */
+	bool is_return; /* Otherwise it was interrupted, by the sample or a signal. */
+};
+
+/*
+ * Fills @frames from the inside out, starting with the pc, and returns their number; 0 if the pc is
+ * in no mapping. @complete tells whether the last is the thread's root. It stops rather than guess.
+ * In the steady state it allocates nothing and makes no system call.
+ */
+size_t unwind_stack(const struct unwind_input *input, const struct unwind_space *space,
+		    struct unwind_frame *frames, size_t capacity, bool *complete);

@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libutil/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "libutil/clock.h"
+#include "libutil/cursor.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+#define READ_STEP_BYTES (16 * OP_KIB)
+
+int op_open_regular(int dir, const char *path, int flags, struct stat *st)
+{
+	/* Opening a device can have effects, so look first, through a descriptor that has none. */
+	OP_SCOPED(op_drop_fd) int place = openat(dir, path, O_PATH | O_CLOEXEC | flags);
+	const int read_flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+	struct stat own;
+	char link[32];
+	int fd;
+
+	st = st ? st : &own;
+	if (place < 0 || fstat(place, st) < 0)
+		return -1;
+	if (!S_ISREG(st->st_mode)) {
+		errno = S_ISDIR(st->st_mode) ? EISDIR : S_ISLNK(st->st_mode) ? ELOOP : EINVAL;
+		return -1;
+	}
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+	fd = open(link, read_flags);
+	return fd < 0 && errno == ENOENT ? openat(dir, path, read_flags | flags) : fd;
+}
+
+bool op_read_file(int dir, const char *path, size_t max_bytes, struct op_buffer *out,
+		  struct op_error *err)
+{
+	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	char limit[16];
+	ssize_t got;
+
+	if (fd < 0)
+		return op_fail_os(err, "cannot open %s", path);
+	out->len = 0;
+	do {
+		void *room = op_buffer_extend(out, READ_STEP_BYTES);
+
+		if (!room)
+			return op_fail_memory(err);
+		got = TEMP_FAILURE_RETRY(read(fd, room, READ_STEP_BYTES));
+		out->len -= READ_STEP_BYTES - (size_t)OP_MAX(got, 0);
+		if (got < 0)
+			return op_fail_os(err, "cannot read %s", path);
+		if (out->len > max_bytes)
+			return op_fail(err, OP_ERR_LIMIT, "%s is larger than the limit of %s", path,
+				       op_format_bytes(max_bytes, limit));
+	} while (got);
+	op_buffer_text(out);
+	return true;
+}
+
+static void add_utf8(struct op_buffer *out, uint32_t code)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	unsigned more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+	op_buffer_add_uint(out, leads[more] | code >> (6 * more), 1);
+	while (more--)
+		op_buffer_add_uint(out, 0x80 | ((code >> (6 * more)) & 0x3f), 1);
+}
+
+static void convert_utf16(struct op_buffer *text)
+{
+	struct op_cursor units = op_cursor_over(text->bytes, text->len);
+	bool swapped = op_cursor_u16(&units) == 0xfffe;
+	struct op_buffer out = { 0 };
+	uint32_t high = 0;
+
+	while (op_cursor_left(&units)) {
+		uint16_t raw = op_cursor_u16(&units);
+		uint32_t unit = swapped ? __builtin_bswap16(raw) : raw;
+
+		if ((unit & 0xfc00) == 0xd800)
+			high = 0x10000 + ((unit & 0x3ff) << 10);
+		else
+			add_utf8(&out, (unit & 0xfc00) == 0xdc00 ? high + (unit & 0x3ff) : unit);
+	}
+	op_buffer_text(&out);
+	op_buffer_release(text);
+	*text = out;
+}
+
+bool op_read_typed_file(const char *path, size_t max_bytes, struct op_buffer *out,
+			struct op_error *err)
+{
+	if (!op_read_file(AT_FDCWD, path, max_bytes, out, err))
+		return false;
+	if (out->len >= 2 &&
+	    (!memcmp(out->bytes, "\xff\xfe", 2) || !memcmp(out->bytes, "\xfe\xff", 2)))
+		convert_utf16(out);
+	if (out->failed)
+		return op_fail_memory(err);
+	if (memchr(out->bytes, 0, out->len))
+		return op_fail(err, OP_ERR_INVALID, "%s is not text; save it as UTF-8", path);
+	return true;
+}
+
+bool op_read_line(int dir, const char *path, char *out, size_t capacity)
+{
+	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	ssize_t len = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, out, capacity - 1));
+
+	if (len < 0)
+		return false;
+	out[len - (len && out[len - 1] == '\n')] = '\0';
+	return true;
+}
+
+int64_t op_read_number(const char *path, int64_t fallback)
+{
+	char text[32], *end;
+	int64_t value;
+
+	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)))
+		return fallback;
+	value = strtoll(text, &end, 0);
+	return end == text ? fallback : value;
+}
+
+bool op_read_at(int fd, void *bytes, size_t len, uint64_t offset)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, len - done, (off_t)(offset + done)));
+
+		if (!got)
+			errno = ENODATA;
+		if (got <= 0)
+			return false;
+		done += (size_t)got;
+	}
+	return true;
+}
+
+bool op_write_all(int fd, const void *bytes, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, len - done));
+
+		if (put < 0)
+			return false;
+		done += (size_t)put;
+	}
+	return true;
+}
+
+bool op_make_dirs(const char *path, mode_t mode, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory) char *copy = strdup(path);
+	struct stat st;
+
+	if (!copy)
+		return op_fail_memory(err);
+	for (char *end = copy + strspn(copy, "/"); *end; end += strspn(end, "/")) {
+		char separator;
+
+		end += strcspn(end, "/");
+		separator = *end;
+		*end = '\0';
+		if (mkdir(copy, mode) < 0 && errno != EEXIST && access(copy, F_OK) < 0)
+			return op_fail_os(err, "cannot create directory %s", copy);
+		*end = separator;
+	}
+	if (stat(path, &st) < 0)
+		return op_fail_os(err, "cannot create directory %s", path);
+	if (!S_ISDIR(st.st_mode))
+		return op_fail(err, OP_ERR_INVALID, "%s exists and is not a directory", path);
+	return true;
+}
+
+bool op_list_dir(int dir, const char *path, struct op_strings *names, struct op_error *err)
+{
+	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_drop_dir) DIR *stream = fd < 0 ? NULL : fdopendir(fd);
+	struct dirent *entry;
+
+	if (!stream)
+		return op_fail_os(err, "cannot open directory %s", path);
+	op_take_fd(&fd);
+	while (errno = 0, (entry = readdir(stream)))
+		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+		    !op_strings_add(names, entry->d_name))
+			return op_fail_memory(err);
+	if (errno)
+		return op_fail_os(err, "cannot read directory %s", path);
+	op_strings_sort(names);
+	return true;
+}
+
+static int open_subdir(int dir, const char *name)
+{
+	return openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+bool op_remove_tree(int dir, const char *name, struct op_error *err)
+{
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	OP_SCOPED(op_drop_fd) int fd = open_subdir(dir, name);
+
+	if (fd >= 0 && !op_list_dir(fd, ".", &names, err))
+		return op_fail_within(err, "cannot remove %s", name);
+	for (size_t i = 0; i < names.count; i++)
+		if (!op_remove_tree(fd, names.items[i], err))
+			return false;
+	if (unlinkat(dir, name, fd >= 0 ? AT_REMOVEDIR : 0) < 0 && errno != ENOENT)
+		return op_fail_os(err, "cannot remove %s", name);
+	return true;
+}
+
+uint64_t op_tree_bytes(int dir, const char *name)
+{
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	OP_SCOPED(op_drop_fd) int fd = -1;
+	struct op_error ignored;
+	struct stat st;
+	uint64_t bytes;
+
+	if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return 0;
+	bytes = (uint64_t)st.st_blocks * 512;
+	fd = S_ISDIR(st.st_mode) ? open_subdir(dir, name) : -1;
+	if (fd >= 0 && op_list_dir(fd, ".", &names, &ignored))
+		for (size_t i = 0; i < names.count; i++)
+			bytes += op_tree_bytes(fd, names.items[i]);
+	return bytes;
+}
+
+bool op_draft_open(struct op_draft *draft, int dir, const char *path, mode_t mode,
+		   struct op_error *err)
+{
+	int dir_len = (int)(op_base_name(path) - path);
+	char hidden[PATH_MAX];
+
+	*draft = (struct op_draft){ .dir = dir, .fd = -1 };
+	errno = ENAMETOOLONG;
+	if (op_copy_text(draft->path, sizeof(draft->path), path) &&
+	    snprintf(hidden, sizeof(hidden), "%.*s" OP_DRAFT_PREFIX "%d-%" PRIx64, dir_len, path,
+		     gettid(), op_now_ns()) < (int)sizeof(hidden))
+		draft->fd = openat(dir, hidden, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (draft->fd < 0)
+		return op_fail_os(err, "cannot create %s", path);
+	memcpy(draft->hidden_path, hidden, sizeof(hidden));
+	return true;
+}
+
+static bool sync_parent(int dir, const char *path)
+{
+	OP_SCOPED(op_drop_fd) int fd = -1;
+	char parent[PATH_MAX + 1];
+
+	snprintf(parent, sizeof(parent), "%.*s.", (int)(op_base_name(path) - path), path);
+	fd = openat(dir, parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	/* Some file systems cannot sync a directory, and a write-only one cannot be opened. */
+	return fd < 0 ? errno == EACCES : !fsync(fd) || errno == EINVAL;
+}
+
+bool op_draft_commit(struct op_draft *draft, bool durable, struct op_error *err)
+{
+	if ((durable && fdatasync(draft->fd) < 0) ||
+	    renameat(draft->dir, draft->hidden_path, draft->dir, draft->path) < 0)
+		return op_fail_os(err, "cannot write %s", draft->path);
+	draft->hidden_path[0] = '\0';
+	if (durable && !sync_parent(draft->dir, draft->path))
+		return op_fail_os(err, "cannot sync the directory of %s", draft->path);
+	return true;
+}
+
+void op_draft_close(struct op_draft *draft)
+{
+	if (draft->hidden_path[0])
+		unlinkat(draft->dir, draft->hidden_path, 0);
+	if (draft->path[0])
+		op_drop_fd(&draft->fd);
+	draft->hidden_path[0] = '\0';
+}
+
+bool op_write_file(int dir, const char *path, mode_t mode, const void *bytes, size_t len,
+		   struct op_error *err)
+{
+	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
+
+	if (!op_draft_open(&draft, dir, path, mode, err))
+		return false;
+	if (!op_write_all(draft.fd, bytes, len))
+		return op_fail_os(err, "cannot write %s", path);
+	return op_draft_commit(&draft, true, err);
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Files and directories. A @dir is a descriptor or AT_FDCWD. Descriptors are close-on-exec. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "libutil/buffer.h"
+#include "libutil/error.h"
+#include "libutil/strings.h"
+
+/*
+ * Opens a regular file for reading, and fills @st unless it is NULL. A FIFO or device is never
+ * opened: it gives EINVAL. @flags is 0 or O_NOFOLLOW. Returns -1 with errno set on failure.
+ */
+int op_open_regular(int dir, const char *path, int flags, struct stat *st);
+
+/* Replaces the contents of @out with the file's and an uncounted NUL. Suits /proc and /sys too. */
+OP_MUST_USE bool op_read_file(int dir, const char *path, size_t max_bytes, struct op_buffer *out,
+			      struct op_error *err);
+/* op_read_file() for a file that people edit: UTF-16 becomes UTF-8, and binary data is refused. */
+OP_MUST_USE bool op_read_typed_file(const char *path, size_t max_bytes, struct op_buffer *out,
+				    struct op_error *err);
+/* The start of a small /proc or /sys file, without its last newline. False with errno set. */
+OP_MUST_USE bool op_read_line(int dir, const char *path, char *out, size_t capacity);
+/* The number in a /proc or /sys file, or @fallback. */
+int64_t op_read_number(const char *path, int64_t fallback);
+
+/* These retry short transfers, and return false with errno set; ENODATA if the file ends. */
+OP_MUST_USE bool op_read_at(int fd, void *bytes, size_t len, uint64_t offset);
+OP_MUST_USE bool op_write_all(int fd, const void *bytes, size_t len);
+
+/* Creates @path and its missing parents. */
+OP_MUST_USE bool op_make_dirs(const char *path, mode_t mode, struct op_error *err);
+/* Adds the names in a directory, sorted, without "." and "..". */
+OP_MUST_USE bool op_list_dir(int dir, const char *path, struct op_strings *names,
+			     struct op_error *err);
+/* Removes a file or tree without following links. It is no error if there is none. */
+OP_MUST_USE bool op_remove_tree(int dir, const char *name, struct op_error *err);
+/* The disk space that a file or tree takes. */
+uint64_t op_tree_bytes(int dir, const char *name);
+
+/*
+ * A file that appears whole or not at all: write to @fd, then commit. Until then it has a hidden
+ * name that starts with OP_DRAFT_PREFIX. @dir must stay open.
+ */
+struct op_draft {
+	int dir;
+	int fd;
+	char path[PATH_MAX];
+	char hidden_path[PATH_MAX]; /* "" when there is nothing to remove. */
+};
+
+#define OP_DRAFT_PREFIX ".draft-"
+
+OP_MUST_USE bool op_draft_open(struct op_draft *draft, int dir, const char *path, mode_t mode,
+			       struct op_error *err);
+/* Gives the file its name. If @durable, both the data and the name survive a power loss. */
+OP_MUST_USE bool op_draft_commit(struct op_draft *draft, bool durable, struct op_error *err);
+/* Closes the draft, and removes it unless committed. Accepts a zeroed one. Suits OP_SCOPED. */
+void op_draft_close(struct op_draft *draft);
+
+/* Writes a whole file through a durable draft. */
+OP_MUST_USE bool op_write_file(int dir, const char *path, mode_t mode, const void *bytes,
+			       size_t len, struct op_error *err);

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libutil/path.h"
+
+#include <pwd.h>
+#include <string.h>
+
+#include "libutil/scoped.h"
+
+const char *op_base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+char *op_path_join(const char *dir, const char *name)
+{
+	size_t len = strlen(dir);
+	char *path;
+
+	while (len && dir[len - 1] == '/')
+		len--;
+	name += strspn(name, "/");
+	return asprintf(&path, "%.*s/%s", (int)len, dir, name) < 0 ? NULL : path;
+}
+
+char *op_expand_home(const char *path)
+{
+	const char *rest = path + strcspn(path, "/"), *home = getenv("HOME");
+	struct passwd account, *found = NULL;
+	char storage[4096], user[256];
+
+	if (path[0] != '~')
+		return strdup(path);
+	if (rest > path + 1) {
+		snprintf(user, sizeof(user), "%.*s", (int)(rest - path - 1), path + 1);
+		getpwnam_r(user, &account, storage, sizeof(storage), &found);
+		home = found ? found->pw_dir : NULL;
+	} else if (!home || !*home) {
+		getpwuid_r(geteuid(), &account, storage, sizeof(storage), &found);
+		home = found ? found->pw_dir : NULL;
+	}
+	if (!home)
+		return strdup(path);
+	return *rest ? op_path_join(home, rest) : strdup(home);
+}
+
+char *op_absolute_path(const char *path)
+{
+	OP_SCOPED(op_drop_memory) char *whole = op_expand_home(path);
+	OP_SCOPED(op_drop_memory) char *resolved = NULL;
+	size_t len = whole ? strlen(whole) : 0;
+
+	if (!whole)
+		return NULL;
+	while (len > 1 && whole[len - 1] == '/')
+		whole[--len] = '\0';
+	/* Shorten the path until it exists. */
+	for (;;) {
+		char cut = whole[len];
+
+		whole[len] = '\0';
+		resolved = realpath(len ? whole : cut == '/' ? "/" : ".", NULL);
+		whole[len] = cut;
+		if (resolved)
+			return cut ? op_path_join(resolved, whole + len) : op_take(resolved);
+		if (!len)
+			return op_take(whole);
+		while (--len && whole[len] != '/')
+			;
+	}
+}
+
+char *op_installed_path(const char *relative, const char *fallback)
+{
+	OP_SCOPED(op_drop_memory) char *self = realpath("/proc/self/exe", NULL);
+	OP_SCOPED(op_drop_memory) char *beside = NULL;
+	char *resolved = NULL;
+
+	if (self) {
+		self[op_base_name(self) - self] = '\0';
+		beside = op_path_join(self, relative);
+		resolved = beside ? realpath(beside, NULL) : NULL;
+	}
+	return resolved ? resolved : strdup(fallback);
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libutil/strings.h"
+
+#include <string.h>
+
+#include "libutil/array.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+void op_strings_release(struct op_strings *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i]);
+	free(list->items);
+	*list = (struct op_strings){ 0 };
+}
+
+bool op_strings_add(struct op_strings *list, const char *text)
+{
+	char *copy = op_reserve(list->items, list->capacity, list->count + 1) ? strdup(text) : NULL;
+
+	if (!copy)
+		return false;
+	list->items[list->count++] = copy;
+	return true;
+}
+
+bool op_strings_split(struct op_strings *list, const char *text)
+{
+	OP_SCOPED(op_drop_memory) char *item = malloc(strlen(text) + 1);
+
+	if (!item)
+		return false;
+	while (*text) {
+		const char *trimmed;
+		size_t len = 0;
+
+		for (; *text && *text != ','; text++) {
+			text += text[0] == '\\' && text[1] == ',';
+			item[len++] = *text;
+		}
+		text += *text == ',';
+		item[len] = '\0';
+		trimmed = op_trim(item);
+		if (*trimmed && !op_strings_add(list, trimmed))
+			return false;
+	}
+	return true;
+}
+
+void op_strings_join(const struct op_strings *list, struct op_buffer *out)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		if (i)
+			op_buffer_add_text(out, ",");
+		for (const char *at = list->items[i]; *at; at++) {
+			if (*at == ',')
+				op_buffer_add_text(out, "\\");
+			op_buffer_add(out, at, 1);
+		}
+	}
+}
+
+bool op_strings_contain(const struct op_strings *list, const char *text)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (!strcmp(list->items[i], text))
+			return true;
+	return false;
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void op_strings_sort(struct op_strings *list)
+{
+	op_sort(list->items, list->count, sizeof(*list->items), compare_strings);
+}
