@@ -23,14 +23,26 @@ struct event_variant {
 	struct op_cpus cpus; /* Otherwise, on these. */
 };
 
+enum event_kind {
+	EVENT_HARDWARE, /* It takes one of a core's counters. */
+	EVENT_SOFTWARE,
+	EVENT_TRACEPOINT,
+	EVENT_DEVICE, /* Of another PMU in sysfs, such as a memory controller's. */
+};
+
 struct event {
+	enum event_kind kind;
 	char name[EVENT_NAME_BYTES]; /* In its usual spelling, whatever was typed. */
 	char description[EVENT_TEXT_BYTES];
 	uint64_t count; /* Events per sample as the user gave it; 0 to sample at a rate. */
+	uint64_t min_count;
+	uint64_t code; /* Its number in the table that it came from. */
 	uint64_t unit_mask;
+	char unit_mask_name[EVENT_NAME_BYTES]; /* "" unless it has one. */
 	char unit_mask_description[EVENT_TEXT_BYTES];
 	bool is_clock;	 /* It counts nanoseconds, from a kernel timer. */
 	bool is_default; /* It was not asked for by name, so TIMER may stand in for it. */
+	bool has_modes;	 /* The user said whether to count in the kernel and in user mode. */
 	size_t n_variants;
 	struct event_variant variants[EVENT_MAX_VARIANTS];
 };
@@ -80,6 +92,12 @@ enum event_syntax {
 OP_MUST_USE bool event_list_add(struct event_list *list, struct event_catalog *catalog,
 				const char *specs, enum event_syntax syntax, struct op_error *err);
 
+/*
+ * Where this user may not count in the kernel, confines the events of @list to user mode and
+ * returns true. Events that ask for the kernel alone stay as they are, for event_open() to refuse.
+ */
+bool event_list_confine(struct event_list *list);
+
 /* The variant for @cpu, or NULL if the event does not exist there. */
 const struct event_variant *event_variant_for(const struct event *event, unsigned cpu);
 
@@ -91,7 +109,8 @@ struct event_target {
 };
 
 /*
- * Opens a counter, close-on-exec. Lowers @attr->precise_ip until the PMU accepts it. On failure
+ * Opens a counter, close-on-exec. Lowers @attr->precise_ip until the PMU accepts it, and gives way
+ * on exclude_idle and exclude_guest where a PMU insists. On failure leaves @attr as it was and
  * returns -1, with the cause (CPU, hypervisor, permission or limit) and the remedy in @err, whose
  * os_errno is the kernel's answer. Its code is OP_ERR_PERMISSION, OP_ERR_UNSUPPORTED (this machine
  * cannot count it), OP_ERR_NOT_FOUND (the thread is gone or the CPU offline), OP_ERR_LIMIT, or
