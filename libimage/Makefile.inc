@@ -22,3 +22,29 @@ libimage_libunwinder_la_SOURCES = \
 	libimage/unwind.h \
 	libimage/xxh64.c \
 	libimage/xxh64.h
+
+# The stack walker. Only its reader of compressed sections needs more than libc.
+libimage_libimage_la_SOURCES += libimage/unwind_inflate.c
+libimage_libunwinder_la_SOURCES += \
+	libimage/cfi.h \
+	libimage/cfi_apply.c \
+	libimage/cfi_file.c \
+	libimage/cfi_file.h \
+	libimage/cfi_record.c \
+	libimage/cfi_record.h \
+	libimage/cfi_row.c \
+	libimage/go_table.c \
+	libimage/go_table.h \
+	libimage/paged_file.c \
+	libimage/paged_file.h \
+	libimage/unwind.c \
+	libimage/unwind_arch.h \
+	libimage/unwind_arm64.c \
+	libimage/unwind_other.c \
+	libimage/unwind_pattern.c \
+	libimage/unwind_rule.h \
+	libimage/unwind_source.c \
+	libimage/unwind_source.h \
+	libimage/unwind_table.c \
+	libimage/unwind_table.h \
+	libimage/unwind_x86.c

@@ -20,7 +20,27 @@ OP_MUST_USE bool unwind_table_create(int fd, const struct op_binary *binary,
 				     struct unwind_table **ret, struct op_error *err);
 void unwind_table_destroy(struct unwind_table *table); /* Accepts NULL. */
 
-/* The registers to sample on this architecture: perf_event_attr.sample_regs_user. */
+/* Reads a compressed section in order. @type is the ELFCOMPRESS value; @open may return NULL. */
+struct unwind_inflater {
+	struct unwind_stream *(*open)(uint32_t type, int fd, uint64_t offset, uint64_t len);
+	size_t (*read)(struct unwind_stream *stream, void *out, size_t len); /* Short at the end. */
+	void (*close)(struct unwind_stream *stream);
+};
+
+/* For zlib and zstd. It is the one thing here that needs those, and all of libimage. */
+extern const struct unwind_inflater unwind_standard_inflater;
+
+/* Lets a new table use a compressed .debug_frame. */
+void unwind_table_use_inflater(struct unwind_table *table, const struct unwind_inflater *inflater);
+
+/*
+ * The range of the unwind entry that holds the link-time @address, in a binary for any machine. In
+ * a file without a search table, this may read every entry.
+ */
+OP_MUST_USE bool unwind_table_function(struct unwind_table *table, uint64_t address,
+				       uint64_t *start, uint64_t *size);
+
+/* The registers to sample: perf_event_attr.sample_regs_user. If 0, a stack copy is of no use. */
 uint64_t unwind_register_mask(void);
 
 /* A thread's state, as a perf_event sample has it. */
@@ -58,7 +78,8 @@ struct unwind_frame {
 /*
  * Fills @frames from the inside out, starting with the pc, and returns their number; 0 if the pc is
  * in no mapping. @complete tells whether the last is the thread's root. It stops rather than guess.
- * In the steady state it allocates nothing and makes no system call.
+ * In the steady state it allocates nothing and makes no system call. Its work is bounded: the first
+ * few walks through a large binary that has no search table end early.
  */
 size_t unwind_stack(const struct unwind_input *input, const struct unwind_space *space,
 		    struct unwind_frame *frames, size_t capacity, bool *complete);

@@ -1,0 +1,487 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * The walk. Nearly every frame needs only the stack and frame pointers, so those two are all that a
+ * step updates. When a rule turns out to need another register, the frames since the last full set
+ * of registers are gone through again with their whole rows.
+ */
+#include "libimage/unwind.h"
+
+#include "libimage/unwind_table.h"
+
+/* The bytes of unwind information that one walk may work through. */
+#define WALK_BUDGET (512 * OP_KIB)
+
+/* Another CPU wrote the copy, so every line of it is a cache miss. */
+#define LINE_BYTES 64
+#define PREFETCH_BYTES 1024
+
+/* One frame's state. An @fp of 0 is not known. */
+struct position {
+	uint64_t pc;
+	uint64_t sp;
+	uint64_t fp;
+	bool is_return;
+};
+
+enum footing {
+	ON_STACK,
+	ON_RECORDS, /* The stack pointer is only a lower bound. */
+	ON_CHAIN,   /* Past the copy, in the kernel's chain. */
+};
+
+struct walk {
+	const struct unwind_arch *arch;
+	const struct unwind_input *input;
+	const struct unwind_space *space;
+	struct cfi_memory stack;
+	uint64_t address_mask;
+	int64_t budget;
+	uint64_t first_fp;
+
+	struct unwind_frame *frames;
+	size_t depth; /* The index of the frame at @at. */
+	struct position at;
+	enum footing footing;
+	size_t chain_index; /* On the chain, where the next caller is. */
+
+	struct cfi_registers registers;
+	size_t registers_depth; /* The frame that they belong to. */
+};
+
+static const struct unwind_rule no_rule = { .kind = UNWIND_NO_RULE };
+
+static uint64_t offset_in(const struct unwind_mapping *mapping, uint64_t address)
+{
+	return address - mapping->start + mapping->offset;
+}
+
+static const struct unwind_rule *rule_at(struct walk *walk, const struct unwind_mapping *mapping,
+					 uint64_t address, bool is_return)
+{
+	if (!mapping->table)
+		return &no_rule;
+	return unwind_table_rule(mapping->table, offset_in(mapping, address), is_return,
+				 &walk->budget);
+}
+
+static const struct cfi_row *row_of(struct walk *walk, const struct unwind_frame *frame)
+{
+	const struct unwind_mapping *mapping = frame->mapping;
+
+	if (!mapping->table)
+		return NULL;
+	return unwind_table_row(mapping->table, offset_in(mapping, frame->address),
+				frame->is_return, &walk->budget);
+}
+
+static void set_register(struct walk *walk, unsigned number, uint64_t value)
+{
+	if (walk->stack.word_bytes == 4)
+		value = (uint32_t)value;
+	if (number == UNWIND_PC)
+		walk->at.pc = value;
+	else
+		cfi_set_register(&walk->registers, number, value);
+}
+
+/* Goes on from @walk->registers, which are those of the frame at @depth. */
+static void adopt_registers(struct walk *walk, size_t depth)
+{
+	walk->registers_depth = depth;
+	walk->at.sp = walk->registers.values[walk->arch->sp];
+	if (!cfi_register(&walk->registers, walk->arch->fp, &walk->at.fp))
+		walk->at.fp = 0;
+}
+
+/* Keeps only the two registers that @walk->at has, as those of the frame at @depth. */
+static void forget_registers(struct walk *walk, size_t depth)
+{
+	walk->registers_depth = depth;
+	walk->registers.known = 0;
+	cfi_set_register(&walk->registers, walk->arch->sp, walk->at.sp);
+	if (walk->at.fp)
+		cfi_set_register(&walk->registers, walk->arch->fp, walk->at.fp);
+}
+
+static bool current_register(const struct walk *walk, unsigned number, uint64_t *ret)
+{
+	return walk->registers_depth == walk->depth && cfi_register(&walk->registers, number, ret);
+}
+
+static inline bool step_compact(const struct cfi_memory *stack, const struct unwind_rule *rule,
+				struct position *at)
+{
+	uint64_t cfa =
+		(rule->kind == UNWIND_FROM_FP ? at->fp : at->sp) + (uint64_t)rule->cfa_offset;
+	uint64_t slot = cfa + (uint64_t)rule->return_offset;
+
+	if (cfa <= at->sp || !cfi_load(stack, slot, &at->pc))
+		return false;
+	if (rule->fp_offset && !cfi_load(stack, slot + (uint64_t)rule->fp_offset, &at->fp))
+		at->fp = 0;
+	at->sp = cfa;
+	at->is_return = !rule->interrupts;
+	return true;
+}
+
+/* Turns @walk->registers into the caller's, and gives its pc. */
+static bool apply_row(struct walk *walk, const struct unwind_frame *frame, uint64_t *pc)
+{
+	const struct cfi_row *row = row_of(walk, frame);
+	unsigned sp = walk->arch->sp;
+	struct cfi_registers caller;
+
+	if (!row)
+		return false;
+	/* On x86 this is the instruction pointer, by which a PLT's rule tells its parts apart. */
+	if (walk->arch->link == UNWIND_UNUSED)
+		cfi_set_register(&walk->registers, row->return_register, frame->address);
+	if (!cfi_apply_row(row, &walk->registers, &walk->stack, sp, &caller) ||
+	    !cfi_register(&caller, row->return_register, pc) || !(caller.known >> sp & 1))
+		return false;
+	if (!row->is_signal_frame)
+		caller.known &= ~(1U << row->return_register);
+	walk->registers = caller;
+	return true;
+}
+
+static bool step_row(struct walk *walk, const struct unwind_rule *rule)
+{
+	const struct unwind_frame *frame = &walk->frames[walk->depth];
+	struct cfi_registers older = walk->registers;
+	size_t older_depth = walk->registers_depth;
+	uint64_t pc;
+
+	if (older_depth < walk->depth)
+		forget_registers(walk, walk->depth);
+	if (!apply_row(walk, frame, &pc)) {
+		if (older_depth == walk->depth)
+			return false;
+		walk->registers = older;
+		for (size_t i = older_depth; i <= walk->depth; i++)
+			if (!apply_row(walk, &walk->frames[i], &pc))
+				return false;
+	}
+	walk->at.pc = pc;
+	walk->at.is_return = !rule->interrupts;
+	adopt_registers(walk, walk->depth + 1);
+	return true;
+}
+
+static bool step_link(struct walk *walk, const struct unwind_rule *rule)
+{
+	if (!current_register(walk, walk->arch->link, &walk->at.pc))
+		return false;
+	walk->at.sp += (uint64_t)rule->cfa_offset;
+	walk->at.is_return = true;
+	return true;
+}
+
+static bool step_signal(struct walk *walk)
+{
+	const struct unwind_arch *arch = walk->arch;
+	uint64_t slot = walk->at.sp + arch->signal_offset;
+
+	for (size_t i = 0; i < arch->n_signal_saved; i++, slot += arch->word_bytes) {
+		uint64_t value;
+
+		if (!cfi_load(&walk->stack, slot, &value))
+			return false;
+		set_register(walk, arch->signal_saved[i], value);
+	}
+	walk->at.is_return = false;
+	adopt_registers(walk, walk->depth + 1);
+	return true;
+}
+
+/* What is known of a word that may be a return address. */
+struct candidate {
+	enum unwind_call call;
+	bool in_file;
+	bool has_rule;
+};
+
+static struct candidate examine(struct walk *walk, uint64_t address)
+{
+	const struct unwind_mapping *mapping;
+
+	address &= walk->address_mask;
+	mapping = walk->space->find(walk->space->context, address - 1);
+	if (!mapping)
+		return (struct candidate){ .call = UNWIND_CALL_NONE };
+	if (!mapping->table)
+		return (struct candidate){ .call = UNWIND_CALL_INDIRECT };
+
+	struct unwind_rule rule = *rule_at(walk, mapping, address, true);
+	struct candidate candidate = { UNWIND_CALL_INDIRECT, true, rule.kind != UNWIND_NO_RULE };
+
+	if (!rule.is_planted && rule.kind != UNWIND_ROOT)
+		candidate.call = unwind_table_call(mapping->table, offset_in(mapping, address),
+						   &walk->budget);
+	return candidate;
+}
+
+/*
+ * Whether @address can be where a function without rules returns to. Such a function may keep no
+ * frame record, and then the frame pointer leads to some outer function's. That shows when the call
+ * was to a function that does have rules.
+ */
+static bool may_return_to(struct walk *walk, uint64_t address, bool has_rule)
+{
+	enum unwind_call call = examine(walk, address).call;
+
+	return call == UNWIND_CALL_INDIRECT || call == UNWIND_CALL_DIRECT ||
+	       (call == UNWIND_CALL_TO_RULES && has_rule);
+}
+
+static bool step_chain(struct walk *walk, bool has_rule)
+{
+	if (walk->chain_index >= walk->input->chain_len)
+		return false;
+	walk->at.pc = walk->input->chain[walk->chain_index++];
+	walk->at.is_return = true;
+	return may_return_to(walk, walk->at.pc, has_rule);
+}
+
+/*
+ * The kernel followed frame pointers from the sampled one, whether or not they were any. Its chain
+ * is ours from the point where it passes through the current frame's record, if it does.
+ */
+static bool join_chain(struct walk *walk, bool has_rule)
+{
+	uint64_t record = walk->first_fp;
+	size_t index = 1;
+
+	for (; index < walk->input->chain_len && record != walk->at.fp; index++) {
+		uint64_t pc;
+
+		if (!cfi_load(&walk->stack, record + walk->stack.word_bytes, &pc) ||
+		    (pc ^ walk->input->chain[index]) & walk->address_mask ||
+		    !cfi_load(&walk->stack, record, &record))
+			return false;
+	}
+	walk->footing = ON_CHAIN;
+	walk->chain_index = index;
+	return walk->at.fp && step_chain(walk, has_rule);
+}
+
+static bool step_record(struct walk *walk)
+{
+	uint64_t record = walk->at.fp, word_bytes = walk->stack.word_bytes, pc, fp;
+
+	if (!cfi_load(&walk->stack, record, &fp) ||
+	    !cfi_load(&walk->stack, record + word_bytes, &pc))
+		return join_chain(walk, false);
+	if (record < walk->at.sp || record % word_bytes || !may_return_to(walk, pc, false))
+		return false;
+	walk->at = (struct position){ pc, record + 2 * word_bytes, fp, true };
+	/* With a link register, the record may be anywhere in the frame. */
+	if (walk->arch->link != UNWIND_UNUSED)
+		walk->footing = ON_RECORDS;
+	forget_registers(walk, walk->depth + 1);
+	return true;
+}
+
+/* Whether @address is the return address of the interrupted function, which has no rules. */
+static bool is_leaf_caller(struct walk *walk, uint64_t address)
+{
+	struct candidate candidate = examine(walk, address);
+	bool leaf_in_file = walk->frames[walk->depth].mapping->table != NULL;
+
+	/* A link register into code without rules may be left from the function's own call. */
+	if (!candidate.in_file || (walk->arch->link != UNWIND_UNUSED && !candidate.has_rule))
+		return false;
+	return candidate.call == UNWIND_CALL_INDIRECT ||
+	       (leaf_in_file && candidate.call >= UNWIND_CALL_DIRECT);
+}
+
+/* An interrupted function may have no record of its own: not yet, no longer, or never. */
+static bool step_frameless(struct walk *walk)
+{
+	uint64_t word_bytes = walk->stack.word_bytes, slot = walk->at.sp, pc, word;
+
+	if (walk->arch->link != UNWIND_UNUSED) {
+		if (!current_register(walk, walk->arch->link, &pc) || !is_leaf_caller(walk, pc) ||
+		    (cfi_load(&walk->stack, walk->at.fp + word_bytes, &word) && word == pc))
+			return false;
+		walk->footing = ON_RECORDS;
+	} else {
+		if (cfi_load(&walk->stack, slot, &word) && word == walk->at.fp)
+			slot += word_bytes;
+		/* A call is made with the stack aligned, which rules out most stale words. */
+		if ((slot + word_bytes) % 16 || !cfi_load(&walk->stack, slot, &pc) ||
+		    !is_leaf_caller(walk, pc))
+			return false;
+		walk->at.sp = slot + word_bytes;
+	}
+	walk->at.pc = pc;
+	walk->at.is_return = true;
+	forget_registers(walk, walk->depth + 1);
+	return true;
+}
+
+static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
+{
+	uint64_t record_offset = (uint64_t)rule->cfa_offset + (uint64_t)rule->return_offset +
+				 (uint64_t)rule->fp_offset;
+
+	if (walk->footing == ON_RECORDS) {
+		if (rule->kind == UNWIND_FROM_SP && !rule->has_record)
+			return false;
+		if (rule->kind == UNWIND_FROM_SP)
+			walk->at.sp = walk->at.fp - record_offset;
+		walk->footing = ON_STACK;
+		forget_registers(walk, walk->depth);
+	}
+	if (step_compact(&walk->stack, rule, &walk->at))
+		return true;
+	if (rule->kind == UNWIND_FROM_SP && walk->at.fp != walk->at.sp + record_offset)
+		return false;
+	return rule->has_record && join_chain(walk, true);
+}
+
+/* Moves to the caller in any of the ways that there are. */
+static bool step(struct walk *walk, const struct unwind_rule *rule)
+{
+	if (walk->footing == ON_CHAIN)
+		return (rule->has_record || rule->kind == UNWIND_NO_RULE) &&
+		       step_chain(walk, rule->has_record);
+
+	switch (rule->kind) {
+	case UNWIND_FROM_SP:
+	case UNWIND_FROM_FP:
+	case UNWIND_CLONED:
+		return step_by_rule(walk, rule);
+	case UNWIND_FROM_LINK:
+		return step_link(walk, rule);
+	case UNWIND_ROW:
+		return walk->footing == ON_STACK && step_row(walk, rule);
+	case UNWIND_SIGRETURN:
+		return walk->footing == ON_STACK && step_signal(walk);
+	case UNWIND_NO_RULE:
+		return (!walk->at.is_return && step_frameless(walk)) || step_record(walk);
+	default:
+		return false;
+	}
+}
+
+static bool is_root(const struct walk *walk, const struct unwind_rule *rule)
+{
+	uint64_t result;
+
+	/* A system call's result is in register 0. */
+	return rule->kind == UNWIND_ROOT ||
+	       (rule->kind == UNWIND_CLONED && current_register(walk, 0, &result) && !result);
+}
+
+/*
+ * Records frames for as long as their rules are compact, and returns the rule of the frame at
+ * @walk->depth where that ends; NULL if that frame is in no mapping.
+ */
+static const struct unwind_rule *run(struct walk *walk, size_t capacity)
+{
+	/* These are copies, so that they can stay in registers. */
+	const struct cfi_memory stack = walk->stack;
+	const uint64_t address_mask = walk->address_mask;
+	const size_t last = walk->footing == ON_STACK ? capacity - 1 : walk->depth;
+	struct unwind_frame *frames = walk->frames;
+	struct position at = walk->at;
+	size_t depth = walk->depth;
+	const struct unwind_mapping *mapping = depth ? frames[depth - 1].mapping : NULL;
+	const struct unwind_rule *rule;
+
+	for (;; depth++) {
+		at.pc &= address_mask;
+
+		uint64_t inside = at.pc - at.is_return;
+
+		if (!mapping || inside < mapping->start || inside >= mapping->end)
+			mapping = walk->space->find(walk->space->context, inside);
+		if (!mapping) {
+			rule = NULL;
+			break;
+		}
+		frames[depth] = (struct unwind_frame){ at.pc, mapping, at.is_return };
+		rule = rule_at(walk, mapping, at.pc, at.is_return);
+		if (rule->kind > UNWIND_FROM_FP || depth == last ||
+		    !step_compact(&stack, rule, &at))
+			break;
+		__builtin_prefetch((const void *)((uintptr_t)stack.bytes + (at.sp - stack.start) +
+						  PREFETCH_BYTES));
+	}
+	walk->at = at;
+	walk->depth = depth;
+	return rule;
+}
+
+static size_t walk_stack(struct walk *walk, size_t capacity, bool *complete)
+{
+	for (;;) {
+		const struct unwind_rule *cached = run(walk, capacity);
+
+		if (!cached)
+			return walk->depth;
+
+		const struct unwind_rule rule = *cached;
+		struct unwind_frame *frame = &walk->frames[walk->depth];
+		/* A signal's trampoline has not run yet, and called nothing. */
+		bool is_hidden = rule.is_planted && frame->is_return && rule.kind != UNWIND_ROOT;
+
+		*complete = is_root(walk, &rule);
+		if (*complete || (walk->depth + 1 == capacity && !is_hidden) ||
+		    !step(walk, &rule)) {
+			frame->is_return &= !rule.is_planted;
+			return walk->depth + 1;
+		}
+		if (is_hidden)
+			walk->registers_depth = walk->depth;
+		else
+			walk->depth++;
+	}
+}
+
+static size_t copy_chain(const struct unwind_input *input, const struct unwind_space *space,
+			 struct unwind_frame *frames, size_t capacity)
+{
+	size_t count = 0;
+
+	for (; count < OP_MIN(capacity, input->chain_len); count++) {
+		uint64_t address = input->chain[count];
+		const struct unwind_mapping *mapping =
+			space->find(space->context, address - (count > 0));
+
+		if (!mapping)
+			break;
+		frames[count] = (struct unwind_frame){ address, mapping, count > 0 };
+	}
+	return count;
+}
+
+size_t unwind_stack(const struct unwind_input *input, const struct unwind_space *space,
+		    struct unwind_frame *frames, size_t capacity, bool *complete)
+{
+	const struct unwind_arch *arch = unwind_arch_get(input->is_32_bit);
+
+	*complete = false;
+	if (!capacity || !arch->n_sampled || !input->registers)
+		return copy_chain(input, space, frames, capacity);
+	for (size_t at = 0; at < OP_MIN(input->stack_bytes, PREFETCH_BYTES); at += LINE_BYTES)
+		__builtin_prefetch(input->stack + at);
+
+	struct walk walk = {
+		.arch = arch,
+		.input = input,
+		.space = space,
+		.stack = { input->stack, 0, input->stack_bytes, arch->word_bytes },
+		.address_mask = unwind_address_mask(),
+		.budget = WALK_BUDGET,
+		.frames = frames,
+	};
+
+	for (size_t i = 0; i < arch->n_sampled; i++)
+		set_register(&walk, arch->sampled[i], input->registers[i]);
+	adopt_registers(&walk, 0);
+	walk.stack.start = walk.at.sp;
+	walk.first_fp = walk.at.fp;
+	return walk_stack(&walk, capacity, complete);
+}

@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libimage/unwind_source.h"
+
+#include "libutil/scoped.h"
+
+#define MAX_SECTIONS_SEARCHED 4096
+
+/* Puts the section for each of @names in @ret, where there is one. */
+static void find_sections(struct unwind_source *source, const struct elf_headers *headers,
+			  const char *const *names, size_t count, const Elf64_Shdr **ret)
+{
+	if (headers->names_index >= headers->n_sections)
+		return;
+
+	uint64_t names_offset = headers->sections[headers->names_index].sh_offset;
+
+	for (size_t i = 0; i < OP_MIN(headers->n_sections, MAX_SECTIONS_SEARCHED); i++) {
+		char name[32] = "";
+
+		paged_file_read_some(&source->file, names_offset + headers->sections[i].sh_name,
+				     name, sizeof(name) - 1);
+		for (size_t j = 0; j < count; j++)
+			if (!ret[j] && !strcmp(name, names[j]))
+				ret[j] = &headers->sections[i];
+	}
+}
+
+static void open_source(struct unwind_source *source)
+{
+	enum {
+		EH_FRAME,
+		DEBUG_FRAME,
+		TEXT,
+		GO,
+		GO_PIE
+	};
+	static const char *const names[] = {
+		".eh_frame", ".debug_frame", ".text", ".gopclntab", ".data.rel.ro.gopclntab",
+	};
+	const Elf64_Shdr *sections[OP_COUNT(names)] = { 0 };
+	OP_SCOPED(elf_headers_release) struct elf_headers headers = { 0 };
+	struct cfi_layout layout = { .file = &source->file,
+				     .binary = &source->binary,
+				     .inflater = source->inflater };
+	struct op_error ignored; /* Whoever names the samples reports a damaged file. */
+
+	source->is_open = true;
+	if (!elf_headers_read(source->file.fd, &headers, &ignored))
+		return;
+	source->binary.word_bytes = (uint8_t)elf_headers_word_bytes(&headers);
+	source->entry_address = headers.file.e_entry;
+
+	const struct unwind_arch *arch = unwind_arch_get(source->binary.word_bytes == 4);
+
+	if (arch->call_before && arch->machine == headers.file.e_machine)
+		source->arch = arch;
+
+	for (size_t i = 0; i < headers.n_segments; i++)
+		if (headers.segments[i].p_type == PT_GNU_EH_FRAME)
+			layout.eh_frame_hdr = &headers.segments[i];
+	if (elf_headers_read_sections(source->file.fd, &headers, &ignored))
+		find_sections(source, &headers, names, OP_COUNT(names), sections);
+	layout.eh_frame = sections[EH_FRAME];
+
+	const Elf64_Shdr *go = sections[GO] ? sections[GO] : sections[GO_PIE];
+
+	if (go && sections[TEXT])
+		go_table_open(&source->go, &source->file, go->sh_offset, sections[TEXT]->sh_addr);
+	/* Go's .debug_frame says less than its table, and is large. */
+	if (!source->go.n_functions)
+		layout.debug_frame = sections[DEBUG_FRAME];
+	cfi_file_open(&source->cfi, &layout);
+}
+
+void unwind_source_release(struct unwind_source *source)
+{
+	cfi_file_close(&source->cfi);
+	paged_file_release(&source->file);
+}
+
+bool unwind_source_function(struct unwind_source *source, uint64_t address, uint64_t *start,
+			    uint64_t *size)
+{
+	int64_t budget = INT64_MAX;
+	struct cfi_function function;
+	struct go_function go;
+
+	if (!source->is_open)
+		open_source(source);
+	if (go_table_find(&source->go, address, &go)) {
+		*start = go.start;
+		*size = go.size;
+		return true;
+	}
+	if (cfi_file_find(&source->cfi, address, &budget, &function) != CFI_FOUND)
+		return false;
+	*start = function.fde.start;
+	*size = function.fde.size;
+	return true;
+}
+
+/* One address in the file. */
+struct site {
+	uint64_t offset;
+	uint64_t address;
+	bool is_return;
+};
+
+/* A call may end its function, so a return address belongs to the instruction before it. */
+static uint64_t instruction_of(const struct site *site)
+{
+	return site->address - site->is_return;
+}
+
+static bool locate(struct unwind_source *source, uint64_t offset, bool is_return, struct site *ret)
+{
+	if (!source->is_open)
+		open_source(source);
+	if (!source->arch || !op_binary_address(&source->binary, offset - is_return, &ret->address))
+		return false;
+	ret->offset = offset;
+	ret->address += is_return;
+	ret->is_return = is_return;
+	return true;
+}
+
+/* Reads around @address, which is in the same segment as @site or else gives nonsense. */
+static void read_code(struct unwind_source *source, const struct site *site, uint64_t address,
+		      struct unwind_code *ret)
+{
+	uint64_t offset = site->offset + (address - site->address);
+
+	*ret = (struct unwind_code){ .address = address };
+	paged_file_read_some(&source->file, offset - UNWIND_CODE_REACH, ret->bytes,
+			     sizeof(ret->bytes));
+}
+
+static const struct unwind_pattern *match_code(struct unwind_source *source,
+					       const struct site *site, uint64_t address,
+					       const struct unwind_pattern *patterns)
+{
+	struct unwind_code code;
+
+	read_code(source, site, address, &code);
+	return unwind_pattern_find(patterns, &code);
+}
+
+/* With @planted_only, the code has rules of its own if it was reached in the usual way. */
+static bool rule_from_pattern(struct unwind_source *source, const struct site *site,
+			      bool planted_only, struct unwind_rule *rule)
+{
+	const struct unwind_pattern *pattern;
+	struct unwind_code code;
+	uint64_t target;
+
+	read_code(source, site, site->address, &code);
+	pattern = unwind_pattern_find(source->arch->patterns, &code);
+	if (!pattern || (planted_only && !pattern->is_planted))
+		return false;
+	if (pattern->kind == UNWIND_ROOT) {
+		bool was_called = source->arch->call_before(&code, &target) != UNWIND_CALL_NONE;
+
+		if (!site->is_return || was_called == pattern->is_planted)
+			return false;
+	} else if (site->is_return && !pattern->is_planted) {
+		return false;
+	}
+	*rule = (struct unwind_rule){ .kind = pattern->kind,
+				      .cfa_offset = pattern->cfa_offset,
+				      .return_offset = -source->arch->word_bytes,
+				      .is_planted = pattern->is_planted };
+	return true;
+}
+
+/* A program's first instructions, where they have no rules to say that nothing called them. */
+static bool is_entry_point(struct unwind_source *source, const struct site *site, int64_t *budget)
+{
+	uint64_t distance = instruction_of(site) - source->entry_address;
+	const struct unwind_pattern *pattern;
+	struct cfi_function function;
+
+	if (distance > UINT8_MAX)
+		return false;
+	pattern = match_code(source, site, source->entry_address, source->arch->entry_points);
+	return pattern && distance < pattern->span &&
+	       cfi_file_find(&source->cfi, source->entry_address, budget, &function) == CFI_ABSENT;
+}
+
+static void rule_from_go(const struct unwind_arch *arch, enum go_role role, int32_t depth,
+			 struct unwind_rule *rule)
+{
+	bool has_link = arch->link != UNWIND_UNUSED;
+
+	if (role == GO_ROOT) {
+		rule->kind = UNWIND_ROOT;
+	} else if (role == GO_SWITCHES_STACK) {
+		rule->kind = depth ? UNWIND_NO_RULE : UNWIND_STOP;
+	} else if (role == GO_INJECTED && has_link) {
+		/* The interrupted function's link register is out of the rules' reach. */
+		rule->kind = UNWIND_STOP;
+	} else {
+		rule->kind = has_link && !depth ? UNWIND_FROM_LINK : UNWIND_FROM_SP;
+		rule->cfa_offset = has_link ? depth : depth + arch->word_bytes;
+		rule->return_offset = has_link ? -depth : -arch->word_bytes;
+		rule->has_record = depth && arch->word_bytes == 8;
+		rule->fp_offset = rule->has_record ? -8 : 0;
+		rule->interrupts = role == GO_INJECTED;
+	}
+}
+
+/* False if @row says more than a compact rule can. */
+static bool compact_row(const struct unwind_arch *arch, const struct cfi_row *row,
+			struct unwind_rule *rule)
+{
+	const struct cfi_rule *ra = &row->registers[row->return_register];
+	const struct cfi_rule *fp = &row->registers[arch->fp];
+	bool from_sp = row->cfa.number == arch->sp;
+	int64_t fp_offset = (int64_t)fp->offset - ra->offset;
+
+	if (row->cfa.kind != CFI_IS_REGISTER || (!from_sp && row->cfa.number != arch->fp) ||
+	    row->registers[arch->sp].kind != CFI_SAME || row->is_signal_frame)
+		return false;
+	rule->cfa_offset = row->cfa.offset;
+	if (ra->kind == CFI_SAME) {
+		rule->kind = UNWIND_FROM_LINK;
+		return from_sp && row->return_register == arch->link && fp->kind == CFI_SAME;
+	}
+	rule->kind = from_sp ? UNWIND_FROM_SP : UNWIND_FROM_FP;
+	rule->return_offset = ra->offset;
+	if (ra->kind != CFI_AT_OFFSET || fp->kind == CFI_SAME)
+		return ra->kind == CFI_AT_OFFSET;
+	if (fp->kind != CFI_AT_OFFSET || fp_offset != (int16_t)fp_offset)
+		return false;
+	if (from_sp && (int64_t)row->cfa.offset + fp->offset < 0 && cfi_was_popped(row, fp->offset))
+		return true;
+
+	/* With a link register, compilers keep a record and still reckon from the stack pointer. */
+	bool points_at_slot =
+		from_sp ? arch->link != UNWIND_UNUSED : (int64_t)row->cfa.offset + fp->offset == 0;
+
+	rule->fp_offset = (int16_t)fp_offset;
+	rule->has_record = fp_offset == -arch->word_bytes && points_at_slot;
+	return true;
+}
+
+static void rule_from_cfi(struct unwind_source *source, const struct site *site,
+			  const struct cfi_function *function, struct unwind_rule *rule)
+{
+	bool is_at_end = site->address - function->fde.start == function->fde.size;
+	struct cfi_row row;
+
+	if ((is_at_end || function->cie.is_signal_frame) &&
+	    rule_from_pattern(source, site, true, rule))
+		return;
+	if (!cfi_find_row(&function->cie, &function->fde, instruction_of(site), &row))
+		*rule = (struct unwind_rule){ .kind = UNWIND_STOP };
+	else if (row.registers[row.return_register].kind == CFI_UNDEFINED)
+		*rule = (struct unwind_rule){ .kind = UNWIND_ROOT };
+	else if (!compact_row(source->arch, &row, rule))
+		*rule = (struct unwind_rule){ .kind = UNWIND_ROW,
+					      .cfa_offset = (int32_t)row.start,
+					      .interrupts = row.is_signal_frame,
+					      .is_planted = row.is_signal_frame };
+}
+
+bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_return,
+			int64_t *budget, struct unwind_rule *ret)
+{
+	struct cfi_function function;
+	enum cfi_outcome outcome;
+	struct go_function go;
+	struct site site;
+	int32_t depth;
+
+	*ret = (struct unwind_rule){ .kind = UNWIND_NO_RULE };
+	if (!locate(source, offset, is_return, &site))
+		return true;
+	if (go_table_find(&source->go, instruction_of(&site), &go)) {
+		if (!rule_from_pattern(source, &site, true, ret) &&
+		    go_table_depth(&source->go, &go, instruction_of(&site), budget, &depth))
+			rule_from_go(source->arch, go.role, depth, ret);
+		return true;
+	}
+
+	outcome = cfi_file_find(&source->cfi, instruction_of(&site), budget, &function);
+	if (outcome == CFI_FOUND)
+		rule_from_cfi(source, &site, &function, ret);
+	else if (outcome == CFI_ABSENT && !rule_from_pattern(source, &site, false, ret) &&
+		 is_entry_point(source, &site, budget))
+		ret->kind = UNWIND_ROOT;
+	return outcome != CFI_PENDING;
+}
+
+bool unwind_source_row(struct unwind_source *source, uint64_t offset, bool is_return,
+		       int64_t *budget, struct cfi_row *ret)
+{
+	struct cfi_function function;
+	struct site site;
+
+	return locate(source, offset, is_return, &site) &&
+	       cfi_file_find(&source->cfi, instruction_of(&site), budget, &function) == CFI_FOUND &&
+	       cfi_find_row(&function.cie, &function.fde, instruction_of(&site), ret);
+}
+
+enum unwind_call unwind_source_call(struct unwind_source *source, uint64_t offset, int64_t *budget)
+{
+	struct cfi_function function;
+	struct unwind_code code;
+	enum unwind_call call;
+	struct site site;
+	uint64_t target;
+
+	/* A file that we cannot make out is no better known than code in no file. */
+	if (!locate(source, offset, true, &site))
+		return UNWIND_CALL_INDIRECT;
+	read_code(source, &site, site.address, &code);
+	call = source->arch->call_before(&code, &target);
+	if (call != UNWIND_CALL_DIRECT)
+		return call;
+	if (match_code(source, &site, target, source->arch->patterns))
+		return UNWIND_CALL_INDIRECT;
+
+	switch (cfi_file_find(&source->cfi, target, budget, &function)) {
+	case CFI_FOUND:
+		return UNWIND_CALL_TO_RULES;
+	case CFI_ABSENT:
+		return UNWIND_CALL_DIRECT;
+	default:
+		return UNWIND_CALL_UNKNOWN;
+	}
+}

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The caches in front of a binary's unwind rules. Each is emptied when it is full. */
+#include "libimage/unwind_table.h"
+
+#include <stdlib.h>
+
+#include "libimage/unwind_source.h"
+#include "libutil/arena.h"
+#include "libutil/map.h"
+
+#define FIRST_SLOTS 256
+#define MAX_SLOTS (1U << 17)
+#define MAX_ROWS_BYTES (512 * OP_KIB)
+
+/* What a miss costs besides the bytes that it reads, in the same unit. */
+#define MISS_COST 128
+
+struct unwind_table {
+	struct unwind_cache cache;
+	struct unwind_rule first_slot; /* Always empty: most mapped files are never sampled. */
+	struct op_map rows;
+	struct op_arena rows_memory;
+	size_t rows_bytes;
+	struct unwind_source source;
+};
+
+bool unwind_table_create(int fd, const struct op_binary *binary, struct unwind_table **ret,
+			 struct op_error *err)
+{
+	struct unwind_table *table = calloc(1, sizeof(*table));
+
+	if (!table)
+		return op_fail_memory(err);
+	table->cache.slots = &table->first_slot;
+	table->cache.base = binary->n_loads ? binary->loads[0].offset : 0;
+	/* Where code is in several segments, one further back may hold some. */
+	if (binary->file_bytes < UNWIND_MAX_CODE_BYTES)
+		table->cache.base = 0;
+	table->source.file.fd = fd;
+	table->source.binary = *binary;
+	*ret = table;
+	return true;
+}
+
+void unwind_table_use_inflater(struct unwind_table *table, const struct unwind_inflater *inflater)
+{
+	table->source.inflater = inflater;
+}
+
+static void drop_rows(struct unwind_table *table)
+{
+	op_map_release(&table->rows);
+	op_arena_release(&table->rows_memory);
+	table->rows_bytes = 0;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+	if (!table)
+		return;
+	if (table->cache.mask)
+		free(table->cache.slots);
+	drop_rows(table);
+	unwind_source_release(&table->source);
+	free(table);
+}
+
+bool unwind_table_function(struct unwind_table *table, uint64_t address, uint64_t *start,
+			   uint64_t *size)
+{
+	return unwind_source_function(&table->source, address, start, size);
+}
+
+static bool grow(struct unwind_cache *cache)
+{
+	struct unwind_cache old = *cache;
+	uint32_t n_slots = old.mask ? 2 * (old.mask + 1) : FIRST_SLOTS;
+	struct unwind_rule *slots = n_slots <= MAX_SLOTS ? calloc(n_slots, sizeof(*slots)) : NULL;
+
+	if (!slots)
+		return false;
+	cache->slots = slots;
+	cache->mask = n_slots - 1;
+	if (!old.mask)
+		return true;
+	for (uint32_t i = 0; i <= old.mask; i++)
+		if (old.slots[i].key)
+			*unwind_slot(cache, old.slots[i].key) = old.slots[i];
+	free(old.slots);
+	return true;
+}
+
+static bool make_room(struct unwind_cache *cache)
+{
+	if (cache->count < cache->mask / 2 || grow(cache))
+		return true;
+	memset(cache->slots, 0, (cache->mask + 1) * sizeof(*cache->slots));
+	cache->count = 0;
+	return cache->mask != 0;
+}
+
+const struct unwind_rule *unwind_table_miss(struct unwind_table *table, uint64_t offset,
+					    bool is_return, int64_t *budget)
+{
+	static const struct unwind_rule stop = { .kind = UNWIND_STOP };
+	struct unwind_cache *cache = &table->cache;
+	struct unwind_rule rule, *slot;
+
+	if (*budget <= 0 || offset - cache->base >= UNWIND_MAX_CODE_BYTES)
+		return &stop;
+	*budget -= MISS_COST;
+	if (!unwind_source_rule(&table->source, offset, is_return, budget, &rule) ||
+	    !make_room(cache))
+		return &stop;
+	rule.key = unwind_key(cache, offset, is_return);
+	slot = unwind_slot(cache, rule.key);
+	*slot = rule;
+	cache->count++;
+	return slot;
+}
+
+static bool keep_expression(struct unwind_table *table, struct cfi_rule *rule)
+{
+	if (rule->kind != CFI_AT_EXPRESSION && rule->kind != CFI_IS_EXPRESSION)
+		return true;
+	table->rows_bytes += rule->expression_bytes;
+	rule->expression = (const uint8_t *)op_arena_copy(&table->rows_memory, rule->expression,
+							  rule->expression_bytes);
+	return rule->expression != NULL;
+}
+
+static const struct cfi_row *keep_row(struct unwind_table *table, uint64_t key,
+				      const struct cfi_row *row)
+{
+	struct cfi_row *kept;
+
+	if (table->rows_bytes > MAX_ROWS_BYTES)
+		drop_rows(table);
+	table->rows_bytes += sizeof(*kept);
+	kept = op_arena_array(&table->rows_memory, 1, sizeof(*kept));
+	if (!kept)
+		return NULL;
+	*kept = *row;
+	for (size_t i = 0; i < CFI_REGISTERS; i++)
+		if (!keep_expression(table, &kept->registers[i]))
+			return NULL;
+	if (!keep_expression(table, &kept->cfa) || !op_map_add(&table->rows, key, (uintptr_t)kept))
+		return NULL;
+	return kept;
+}
+
+const struct cfi_row *unwind_table_row(struct unwind_table *table, uint64_t offset, bool is_return,
+				       int64_t *budget)
+{
+	const struct unwind_rule *rule = unwind_table_rule(table, offset, is_return, budget);
+	/* All the addresses of a long loop in assembly share one row. */
+	uint64_t key =
+		rule->kind == UNWIND_ROW ? 1ULL << 32 | (uint32_t)rule->cfa_offset : rule->key;
+	const struct cfi_row *kept = op_map_get_pointer(&table->rows, key);
+	struct cfi_row row;
+
+	if (kept || !key || *budget <= 0)
+		return kept;
+	*budget -= MISS_COST;
+	if (!unwind_source_row(&table->source, offset, is_return, budget, &row))
+		return NULL;
+	return keep_row(table, key, &row);
+}
+
+enum unwind_call unwind_table_call(struct unwind_table *table, uint64_t offset, int64_t *budget)
+{
+	uint32_t key = unwind_table_rule(table, offset, true, budget)->key;
+	struct unwind_rule *slot = unwind_slot(&table->cache, key);
+
+	if (!key)
+		return UNWIND_CALL_UNKNOWN;
+	if (slot->call == UNWIND_CALL_UNKNOWN && *budget > 0) {
+		*budget -= MISS_COST;
+		slot->call = unwind_source_call(&table->source, offset, budget);
+	}
+	return slot->call;
+}
