@@ -1,3 +1,18 @@
 check_PROGRAMS += tests/unit/util_test
 tests_unit_util_test_SOURCES = tests/unit/util_test.c tests/unit/unit.h
 tests_unit_util_test_LDADD = $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/cfi_test
+tests_unit_cfi_test_SOURCES = tests/unit/cfi_test.c
+tests_unit_cfi_test_LDADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/unwind_test
+tests_unit_unwind_test_SOURCES = tests/unit/unwind_test.c tests/tools/space.c tests/tools/space.h \
+	tests/tools/snapshot.c tests/tools/snapshot.h
+tests_unit_unwind_test_LDADD = libimage/libimage.la $(TEST_LIBS)
+
+# Programs that the bats files run.
+EXTRA_PROGRAMS = tests/tools/stepper
+tests_tools_stepper_SOURCES = tests/tools/stepper.c tests/tools/space.c tests/tools/space.h
+tests_tools_stepper_LDADD = libimage/libimage.la
+check-local: tests/tools/stepper
