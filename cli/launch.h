@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Runs a command that is to be measured from its first instruction. Start it before any thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "libutil/error.h"
+
+struct cli_child {
+	pid_t pid; /* 0 once it has been waited for. */
+	int channel;
+	const char *name;
+};
+
+/*
+ * Forks a child that waits to be released and then runs @argv, found on PATH. It has the signal
+ * settings and limits of this moment. If the caller ends first, the command is never run.
+ */
+OP_MUST_USE bool cli_child_start(struct cli_child *child, const char *const *argv,
+				 struct op_error *err);
+/* Returns once the command runs. If it cannot, *@status is 126 or 127, as from a shell. */
+OP_MUST_USE bool cli_child_release(struct cli_child *child, int *status, struct op_error *err);
+/* Ends a child that was never released. Does nothing otherwise. Suits OP_SCOPED. */
+void cli_child_abandon(struct cli_child *child);
+
+/*
+ * True once the command has ended, with its exit status in *@status, or 128 plus the signal that
+ * killed it, which is also reported on standard error.
+ */
+bool cli_child_wait(struct cli_child *child, bool block, int *status);

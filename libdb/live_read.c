@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Reads a live segment, perhaps while its writer is adding to it. */
+#include "libdb/loader.h"
+
+#include "libutil/array.h"
+#include "libutil/hash.h"
+#include "libutil/scoped.h"
+
+/* A block, with its length at one instant. */
+struct extent {
+	struct odb_block block;
+	const uint8_t *entries;
+};
+
+struct snapshot {
+	struct extent *extents;
+	size_t count, capacity;
+	bool damaged;
+};
+
+static void release_snapshot(struct snapshot *snapshot)
+{
+	free(snapshot->extents);
+}
+
+static bool is_valid_block(const struct odb_block *block, uint64_t position, uint64_t end)
+{
+	return block->check == odb_block_check(block, position) && block->bytes >= sizeof(*block) &&
+	       block->bytes % sizeof(*block) == 0 && block->bytes <= end - position &&
+	       block->used_bytes <= block->bytes - sizeof(*block) && block->entry_bytes % 8 == 0;
+}
+
+static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type, const uint8_t *bytes,
+			    size_t len)
+{
+	const struct odb_file_header *header = (const void *)bytes;
+	uint64_t end = __atomic_load_n(&header->used_bytes, __ATOMIC_ACQUIRE);
+	uint64_t position = sizeof(*header);
+
+	while (position + sizeof(struct odb_block) <= OP_MIN(end, len)) {
+		const struct odb_block *stored = (const void *)(bytes + position);
+		struct extent extent = { .entries = (const uint8_t *)(stored + 1) };
+
+		memcpy(&extent.block, stored, offsetof(struct odb_block, used_bytes));
+		extent.block.used_bytes = __atomic_load_n(&stored->used_bytes, __ATOMIC_ACQUIRE);
+		if (!is_valid_block(&extent.block, position, OP_MIN(end, len)))
+			break;
+		position += extent.block.bytes;
+		if (extent.block.type != type)
+			continue;
+		if (!op_reserve(snapshot->extents, snapshot->capacity, snapshot->count + 1))
+			return false;
+		snapshot->extents[snapshot->count++] = extent;
+	}
+	snapshot->damaged |= position != end;
+	return true;
+}
+
+/* The order of loading, which also brings the blocks of a table together. */
+static int compare_extents(const void *a_extent, const void *b_extent)
+{
+	const struct extent *a = a_extent, *b = b_extent;
+
+	if (a->block.type != b->block.type)
+		return OP_COMPARE(a->block.type, b->block.type);
+	if (a->block.image != b->block.image)
+		return OP_COMPARE(a->block.image, b->block.image);
+	if (a->block.metric != b->block.metric)
+		return OP_COMPARE(a->block.metric, b->block.metric);
+	return OP_COMPARE(a->entries, b->entries);
+}
+
+/* An entry may be longer than this release knows, but not shorter. */
+static size_t count_entries(struct odb_loader *loader, const struct extent *extent,
+			    size_t min_bytes)
+{
+	if (extent->block.entry_bytes >= min_bytes)
+		return extent->block.used_bytes / extent->block.entry_bytes;
+	loader->segment->n_damaged++;
+	return 0;
+}
+
+static const void *entry_at(const struct extent *extent, size_t index)
+{
+	return extent->entries + index * extent->block.entry_bytes;
+}
+
+static bool load_nodes(struct odb_loader *loader, const struct extent *extent)
+{
+	size_t count = count_entries(loader, extent, sizeof(struct odb_node_entry));
+
+	if (!odb_reserve_nodes(loader, count))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		const struct odb_node_entry *entry = entry_at(extent, i);
+		struct odb_node node = { .offset = entry->offset,
+					 .parent = entry->parent,
+					 .image = entry->image,
+					 .detail = entry->detail,
+					 .flags = entry->flags };
+
+		if (entry->check != odb_node_check(entry) ||
+		    entry->number != loader->segment->n_nodes) {
+			loader->segment->n_damaged++;
+			break;
+		}
+		if (!odb_load_node(loader, &node))
+			break;
+	}
+	return true;
+}
+
+static void load_rows(struct odb_loader *loader, struct odb_table *table,
+		      const struct extent *extent, size_t n_columns)
+{
+	size_t count = extent->block.used_bytes / extent->block.entry_bytes;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct odb_row_entry *entry = entry_at(extent, i);
+		const uint64_t *stored = (const void *)(entry + 1);
+		struct odb_row row = { .offset = entry->offset,
+				       .context = entry->context,
+				       .caller = entry->caller,
+				       .detail = entry->detail,
+				       .flags = entry->flags };
+		uint64_t *values;
+
+		if (entry->check != odb_row_check(entry) || entry->image != table->image) {
+			loader->segment->n_damaged++;
+			continue;
+		}
+		values = odb_load_row(loader, table, row);
+		for (size_t column = 0; column < n_columns; column++)
+			values[column] = __atomic_load_n(&stored[column], __ATOMIC_RELAXED);
+	}
+}
+
+static bool is_same_table(const struct odb_block *a, const struct odb_block *b)
+{
+	return a->type == b->type && a->image == b->image && a->metric == b->metric &&
+	       a->entry_bytes == b->entry_bytes;
+}
+
+/* Loads the run of blocks that starts at *@first, and moves *@first to the last of them. */
+static bool load_table(struct odb_loader *loader, const struct extent **first,
+		       const struct extent *end)
+{
+	const struct extent *start = *first, *stop = start;
+	size_t n_columns = (start->block.entry_bytes - sizeof(struct odb_row_entry)) / 8,
+	       n_rows = 0;
+	struct odb_table *table = NULL;
+
+	for (; stop < end && is_same_table(&stop->block, &start->block); stop++)
+		n_rows += count_entries(loader, stop, sizeof(struct odb_row_entry));
+	*first = stop - 1;
+	if (n_rows && !odb_load_table(loader, start->block.image, start->block.metric, n_columns,
+				      n_rows, &table))
+		return false;
+	for (; table && start < stop; start++)
+		load_rows(loader, table, start, n_columns);
+	return true;
+}
+
+static bool load_counters(struct odb_loader *loader, const struct extent *extent)
+{
+	size_t count = count_entries(loader, extent, sizeof(struct odb_counter_entry));
+
+	for (size_t i = 0; i < count; i++) {
+		const struct odb_counter_entry *entry = entry_at(extent, i);
+
+		if (entry->crc != op_crc32(0, entry, offsetof(struct odb_counter_entry, crc)) ||
+		    entry->name[sizeof(entry->name) - 1])
+			loader->segment->n_damaged++;
+		else if (!odb_load_counter(loader, entry->metric, entry->name,
+					   __atomic_load_n(&entry->value, __ATOMIC_RELAXED)))
+			return false;
+	}
+	return true;
+}
+
+static bool load_snapshot(struct odb_loader *loader, const struct snapshot *snapshot)
+{
+	const struct extent *end = snapshot->extents + snapshot->count;
+	bool ok = true;
+
+	for (const struct extent *extent = snapshot->extents; ok && extent < end; extent++) {
+		if (extent->block.type == ODB_PART_DEFINITIONS)
+			ok = odb_load_definitions(
+				loader, op_cursor_over(extent->entries, extent->block.used_bytes));
+		else if (extent->block.type == ODB_PART_NODES)
+			ok = !loader->with_callers || load_nodes(loader, extent);
+		else if (extent->block.type == ODB_PART_ROWS)
+			ok = load_table(loader, &extent, end);
+		else
+			ok = load_counters(loader, extent);
+	}
+	return ok;
+}
+
+bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
+		   struct op_error *err)
+{
+	OP_SCOPED(release_snapshot) struct snapshot snapshot = { 0 };
+	const struct odb_file_header *header = (const void *)bytes;
+
+	/* The writer publishes a thing before any that refers to it, so look in the reverse order.
+	 */
+	for (enum odb_part type = ODB_PART_COUNTERS; type >= ODB_PART_DEFINITIONS; type--)
+		if (!snapshot_blocks(&snapshot, type, bytes, len))
+			return op_fail_memory(err);
+	if (!snapshot.count)
+		return op_fail(err, OP_ERR_CORRUPT, "the sample file's first block is damaged");
+	op_sort(snapshot.extents, snapshot.count, sizeof(*snapshot.extents), compare_extents);
+	loader->segment->end_ns = __atomic_load_n(&header->end_ns, __ATOMIC_RELAXED);
+	loader->segment->n_damaged = snapshot.damaged;
+	return load_snapshot(loader, &snapshot) || op_fail_memory(err);
+}
