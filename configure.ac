@@ -45,6 +45,8 @@ AC_CHECK_LIB([iberty], [rust_demangle], [AC_SUBST([IBERTY_LIBS], [-liberty])],
 
 OP_OPTIONAL([LIBPFM], [libpfm], [perfmon/pfmlib.h], [pfm], [pfm_initialize],
 	[the CPU vendors' event names])
+AM_CONDITIONAL([HAVE_LIBPFM], [test "$have_libpfm" = yes])
+AC_SEARCH_LIBS([dlopen], [dl])
 OP_OPTIONAL([DEBUGINFOD], [debuginfod], [elfutils/debuginfod.h], [debuginfod], [debuginfod_begin],
 	[debug files from a server])
 OP_OPTIONAL([LZMA], [lzma], [lzma.h], [lzma], [lzma_code], [MiniDebugInfo])

@@ -2,6 +2,8 @@ noinst_LTLIBRARIES += events/libevents.la
 events_libevents_la_SOURCES = \
 	events/catalog.c \
 	events/catalog.h \
+	events/counting.c \
+	events/counting.h \
 	events/event.h \
 	events/generic.c \
 	events/listing.c \
@@ -13,5 +15,17 @@ events_libevents_la_SOURCES = \
 	events/pmu.h \
 	events/resolve.c \
 	events/spec.c \
-	events/spec.h
+	events/spec.h \
+	events/sysfs.c \
+	events/tables.c \
+	events/tables.h \
+	events/tracepoint.c
+if HAVE_LIBPFM
+events_libevents_la_SOURCES += events/pfm.c events/pfm.h events/vendor.c
+else
+events_libevents_la_SOURCES += events/no_vendor.c
+endif
 events_libevents_la_LIBADD = libutil/libutil.la
+
+eventsdir = $(pkgdatadir)/events
+dist_events_DATA = events/aliases.events events/metrics.events

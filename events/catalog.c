@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "libutil/scoped.h"
+
 /* 3 would confine an Intel event to one counter, for little gain. */
 #define DEFAULT_PRECISE 2
 #define PMU_TYPE_SHIFT 32
@@ -18,6 +20,7 @@ bool event_catalog_create(const struct event_catalog_options *options, struct ev
 		catalog->options = *options;
 	if (!catalog->options.sysfs)
 		catalog->options.sysfs = "/sys";
+	catalog->tracefs = -1;
 	*ret = catalog;
 	return true;
 }
@@ -27,7 +30,9 @@ void event_catalog_destroy(struct event_catalog *catalog)
 	if (!catalog)
 		return;
 	pmu_set_release(&catalog->pmus);
-	op_arena_release(&catalog->arena);
+	tables_release(&catalog->tables);
+	vendor_unload(catalog);
+	op_drop_fd(&catalog->tracefs);
 	free(catalog);
 }
 
@@ -39,6 +44,16 @@ const struct pmu_set *catalog_pmus(struct event_catalog *catalog, struct op_erro
 	}
 	catalog->has_pmus = true;
 	return &catalog->pmus;
+}
+
+const struct tables *catalog_tables(struct event_catalog *catalog, struct op_error *err)
+{
+	if (!catalog->has_tables && !tables_load(&catalog->tables, err)) {
+		tables_release(&catalog->tables);
+		return NULL;
+	}
+	catalog->has_tables = true;
+	return &catalog->tables;
 }
 
 bool catalog_add_variant(struct event_catalog *catalog, struct event *event, const struct pmu *pmu,

@@ -5,12 +5,16 @@
 #include "events/listing.h"
 #include "events/pmu.h"
 #include "events/spec.h"
+#include "events/tables.h"
 
 struct event_catalog {
 	struct event_catalog_options options;
-	struct op_arena arena;
 	bool has_pmus;
 	struct pmu_set pmus;
+	bool has_tables;
+	struct tables tables;
+	struct pfm *pfm; /* NULL until it is needed. */
+	int tracefs;	 /* The directory of tracepoints, or -1 until it is needed. */
 };
 
 enum lookup {
@@ -19,8 +23,9 @@ enum lookup {
 	LOOKUP_ABSENT, /* This source has no such name. */
 };
 
-/* Loads them on first use. NULL on failure. */
+/* These load on first use, and give NULL on failure. */
 const struct pmu_set *catalog_pmus(struct event_catalog *catalog, struct op_error *err);
+const struct tables *catalog_tables(struct event_catalog *catalog, struct op_error *err);
 
 /* Adds a variant for @pmu, or for every CPU if that is NULL. */
 OP_MUST_USE bool catalog_add_variant(struct event_catalog *catalog, struct event *event,
@@ -34,9 +39,42 @@ OP_MUST_USE bool catalog_add_core_variants(struct event_catalog *catalog, struct
 struct event_entry *listing_append(struct event_listing *listing, enum event_source source,
 				   const char *name, const char *description);
 
-/* Each lookup fills a zeroed @event with all but what the count and the modes decide. */
+/* Adds to @err the names from @sources that are nearest to @typed. */
+void listing_advise_nearest(struct event_catalog *catalog, unsigned sources, const char *typed,
+			    struct op_error *err);
+
+/*
+ * Each lookup fills a zeroed @event with all but what the count and the modes decide. One that
+ * leaves @event->unit_mask_description empty has taken no unit mask.
+ */
 enum lookup generic_lookup(struct event_catalog *catalog, const struct spec *spec,
 			   struct event *event, struct op_error *err);
+/* As generic_lookup(), but "_" may stand for "-". */
+enum lookup generic_lookup_loosely(struct event_catalog *catalog, const struct spec *spec,
+				   struct event *event, struct op_error *err);
+/* Reads a raw code, such as "r01c2". */
+bool generic_parse_raw(const char *name, uint64_t *ret);
 OP_MUST_USE bool generic_list(struct event_listing *listing, struct op_error *err);
-/* Finds the config of a generic hardware or cache event. */
-bool generic_find_hardware(const char *name, struct perf_event_attr *attr);
+
+/* For PMU/TERMS/, and for the bare name of an event in sysfs. */
+enum lookup sysfs_lookup(struct event_catalog *catalog, const struct spec *spec,
+			 struct event *event, struct op_error *err);
+/* Whether sysfs shows that @pmu lacks an event, which it would open all the same. */
+bool sysfs_rules_out(const struct pmu *pmu, uint64_t config);
+OP_MUST_USE bool sysfs_list(struct event_listing *listing, struct event_catalog *catalog,
+			    struct op_error *err);
+
+/* For [MODEL::]EVENT[.MASK]. */
+enum lookup vendor_lookup(struct event_catalog *catalog, const struct spec *spec,
+			  struct event *event, struct op_error *err);
+bool vendor_has_event(struct event_catalog *catalog, const char *name);
+bool vendor_has_model(struct event_catalog *catalog, const char *name);
+OP_MUST_USE bool vendor_list(struct event_listing *listing, struct event_catalog *catalog,
+			     struct op_error *err);
+void vendor_unload(struct event_catalog *catalog);
+
+/* For SUBSYSTEM:NAME. Fails if tracefs is out of reach. */
+enum lookup tracepoint_lookup(struct event_catalog *catalog, const struct spec *spec,
+			      struct event *event, struct op_error *err);
+OP_MUST_USE bool tracepoint_list(struct event_listing *listing, struct event_catalog *catalog,
+				 struct op_error *err);

@@ -32,7 +32,8 @@ enum event_kind {
 
 struct event {
 	enum event_kind kind;
-	char name[EVENT_NAME_BYTES]; /* In its usual spelling, whatever was typed. */
+	char name[EVENT_NAME_BYTES];   /* In its usual spelling, whatever was typed. */
+	char fields[EVENT_NAME_BYTES]; /* What was typed after the name, such as ":0x1:0:1". */
 	char description[EVENT_TEXT_BYTES];
 	uint64_t count; /* Events per sample as the user gave it; 0 to sample at a rate. */
 	uint64_t min_count;
@@ -74,7 +75,11 @@ struct event_catalog_options {
 	const struct op_notices *notices;
 };
 
-/* Cheap: tables and libpfm4 are loaded when a name first needs them. */
+/*
+ * Cheap: tables and libpfm4 are loaded when a name first needs them. libpfm4 has global state, so
+ * keep to one catalog at a time; it takes @cpu_type from the environment, so no other thread may
+ * be running if that is set.
+ */
 OP_MUST_USE bool event_catalog_create(const struct event_catalog_options *options,
 				      struct event_catalog **ret, struct op_error *err);
 void event_catalog_destroy(struct event_catalog *catalog); /* Accepts NULL. */
@@ -87,7 +92,8 @@ enum event_syntax {
 /*
  * Adds what the comma list @specs names: events, derived metrics with their events, or "default".
  * An event that @list has already is not added twice. The default is CPU cycles, and "TIMER" is the
- * kernel timer. It opens no counter.
+ * kernel timer. It opens no counter. An unknown name gives OP_ERR_NOT_FOUND, with the nearest ones.
+ * After a failure @list may hold some of the events.
  */
 OP_MUST_USE bool event_list_add(struct event_list *list, struct event_catalog *catalog,
 				const char *specs, enum event_syntax syntax, struct op_error *err);
@@ -118,3 +124,6 @@ struct event_target {
  */
 int event_open(const char *name, struct perf_event_attr *attr, const struct event_target *target,
 	       struct op_error *err);
+
+/* Whether this user can count @event at all, found by opening it. Fails as event_open() does. */
+OP_MUST_USE bool event_probe(const struct event *event, struct op_error *err);

@@ -106,21 +106,27 @@ static bool nth_generic(size_t index, struct generic *ret, struct generic_texts 
 	return true;
 }
 
+static bool is_same(const char *a, const char *b, bool loosely)
+{
+	return loosely ? !op_edit_distance(a, b) : !strcasecmp(a, b);
+}
+
 /* Leaves in @ret->name the spelling that @name stands for. */
-static bool find_generic(const char *name, struct generic *ret, struct generic_texts *texts)
+static bool find_generic(const char *name, bool loosely, struct generic *ret,
+			 struct generic_texts *texts)
 {
 	for (size_t i = 0; i < N_GENERICS; i++) {
 		if (!nth_generic(i, ret, texts))
 			continue;
-		if (ret->other_name && !op_edit_distance(name, ret->other_name))
+		if (ret->other_name && is_same(name, ret->other_name, loosely))
 			ret->name = ret->other_name;
-		if (!op_edit_distance(name, ret->name))
+		if (is_same(name, ret->name, loosely))
 			return true;
 	}
 	return false;
 }
 
-static bool find_raw(const char *name, struct generic *ret, struct generic_texts *texts)
+bool generic_parse_raw(const char *name, uint64_t *ret)
 {
 	const char *digits = name + 1;
 	size_t len;
@@ -129,26 +135,16 @@ static bool find_raw(const char *name, struct generic *ret, struct generic_texts
 		return false;
 	digits += strncasecmp(digits, "0x", 2) ? 0 : 2;
 	len = strspn(digits, "0123456789abcdefABCDEF");
-	if (!len || len > 16 || digits[len])
-		return false;
-	*ret = (struct generic){ .name = texts->name,
-				 .type = PERF_TYPE_RAW,
-				 .config = strtoull(digits, NULL, 16),
-				 .description = "Raw hardware event" };
-	snprintf(texts->name, sizeof(texts->name), "r%0*jx", (int)len, (uintmax_t)ret->config);
-	return true;
+	*ret = strtoull(digits, NULL, 16);
+	return len && len <= 16 && !digits[len];
 }
 
-bool generic_find_hardware(const char *name, struct perf_event_attr *attr)
+static bool find_raw(const char *name, struct generic *ret)
 {
-	struct generic_texts texts;
-	struct generic found;
-
-	if (!find_generic(name, &found, &texts) || found.type == PERF_TYPE_SOFTWARE)
-		return false;
-	attr->type = found.type;
-	attr->config = found.config;
-	return true;
+	*ret = (struct generic){ .name = name,
+				 .type = PERF_TYPE_RAW,
+				 .description = "Raw hardware event" };
+	return generic_parse_raw(name, &ret->config);
 }
 
 static bool runs_with_the_clock(const struct generic *generic)
@@ -159,14 +155,14 @@ static bool runs_with_the_clock(const struct generic *generic)
 		generic->config == PERF_COUNT_HW_INSTRUCTIONS);
 }
 
-enum lookup generic_lookup(struct event_catalog *catalog, const struct spec *spec,
+static enum lookup look_up(struct event_catalog *catalog, const struct spec *spec, bool loosely,
 			   struct event *event, struct op_error *err)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE };
 	struct generic_texts texts;
 	struct generic found;
 
-	if (!find_generic(spec->name, &found, &texts) && !find_raw(spec->name, &found, &texts))
+	if (!find_generic(spec->name, loosely, &found, &texts) && !find_raw(spec->name, &found))
 		return LOOKUP_ABSENT;
 	op_copy_text(event->name, sizeof(event->name), found.name);
 	op_copy_text(event->description, sizeof(event->description), found.description);
@@ -181,6 +177,18 @@ enum lookup generic_lookup(struct event_catalog *catalog, const struct spec *spe
 		found.config == PERF_COUNT_SW_CPU_CLOCK || found.config == PERF_COUNT_SW_TASK_CLOCK;
 	event->min_count = event->is_clock ? MIN_CLOCK_PERIOD_NS : 0;
 	return catalog_add_variant(catalog, event, NULL, &attr, err);
+}
+
+enum lookup generic_lookup(struct event_catalog *catalog, const struct spec *spec,
+			   struct event *event, struct op_error *err)
+{
+	return look_up(catalog, spec, false, event, err);
+}
+
+enum lookup generic_lookup_loosely(struct event_catalog *catalog, const struct spec *spec,
+				   struct event *event, struct op_error *err)
+{
+	return look_up(catalog, spec, true, event, err);
 }
 
 bool generic_list(struct event_listing *listing, struct op_error *err)

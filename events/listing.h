@@ -21,17 +21,20 @@ struct event_mask {
 	const char *description;
 	uint64_t value;
 	bool is_default;
+	bool is_synonym; /* It is defined in terms of another. */
 };
 
 struct event_entry {
 	enum event_source source;
 	const char *name;
 	const char *description;
+	uint64_t code; /* Of a vendor's event. */
 	const struct event_mask *masks;
 	size_t n_masks;
+	bool masks_combine;
 };
 
-/* It owns all that its entries point to. A zeroed listing is empty. */
+/* The texts of masks belong to the catalog, and all else to it. A zeroed listing is empty. */
 struct event_listing {
 	struct op_arena arena;
 	struct event_entry *entries;
@@ -44,3 +47,14 @@ OP_MUST_USE bool event_listing_add(struct event_listing *listing, struct event_c
 				   unsigned sources, struct op_error *err);
 /* Leaves the listing empty and usable. Suits OP_SCOPED. */
 void event_listing_release(struct event_listing *listing);
+
+/* The CPU model whose vendor table is in use. Its texts last as long as the catalog. */
+struct event_model {
+	const char *name; /* libpfm4's; NULL if there is none, and then @description says why. */
+	const char *description;
+	unsigned n_counters; /* 0 if unknown. */
+};
+
+/* Fails if the catalog's cpu_type is unknown. */
+OP_MUST_USE bool event_catalog_model(struct event_catalog *catalog, struct event_model *ret,
+				     struct op_error *err);

@@ -288,3 +288,29 @@ bool event_list_confine(struct event_list *list)
 	}
 	return true;
 }
+
+bool event_probe(const struct event *event, struct op_error *err)
+{
+	bool user_only = !can_count_self(true);
+
+	for (size_t i = 0; i < event->n_variants; i++) {
+		const struct event_variant *variant = &event->variants[i];
+		struct event_target target = { .pid = 0, .cpu = -1 };
+		struct perf_event_attr attr = variant->attr;
+		int fd;
+
+		if (!variant->on_all_cpus)
+			target.cpu = op_cpus_next(&variant->cpus, -1);
+		if (event->kind == EVENT_DEVICE)
+			target = (struct event_target){ .pid = -1, .cpu = OP_MAX(target.cpu, 0) };
+		else if (user_only && !attr.exclude_user)
+			attr.exclude_kernel = attr.exclude_hv = 1;
+		attr.disabled = 1;
+		fd = event_open(event->name, &attr, &target, err);
+		if (fd < 0 && err->code != OP_ERR_NOT_FOUND)
+			return false;
+		if (fd >= 0)
+			close(fd);
+	}
+	return true;
+}

@@ -142,6 +142,9 @@ bool spec_parse(const struct spec_fields *fields, size_t n_name_fields, enum eve
 		return false;
 	if (!*ret->name)
 		return op_fail(err, OP_ERR_INVALID, "it has no name");
+	for (size_t i = n_name_fields, len = 0; i < fields->count && len < sizeof(ret->fields); i++)
+		len += (size_t)snprintf(ret->fields + len, sizeof(ret->fields) - len, ":%s",
+					fields->items[i]);
 	if (at < end && is_modifiers(end[-1]))
 		apply_modifiers(ret, *--end);
 	/* libpfm4's users write NAME:MASK, without a count. */

@@ -19,6 +19,7 @@ struct spec {
 	enum event_syntax syntax;
 	char name[EVENT_NAME_BYTES];
 	char mask[EVENT_NAME_BYTES]; /* A number, or names joined by colons; "" for the default. */
+	char fields[EVENT_NAME_BYTES]; /* The start of all that follows the name. */
 	uint64_t count;
 	bool has_modes;
 	bool exclude_kernel;
