@@ -24,7 +24,9 @@ struct unwind_pattern {
 	const char *code; /* Bytes in hex or "??", with "|" at the address; NULL ends a list. */
 	enum unwind_kind kind;
 	uint8_t cfa_offset;
-	bool is_planted; /* It may be reached by a return. */
+	/* Without one of these two, it is only for an interrupted address. */
+	bool follows_call;
+	bool is_planted; /* A return leads here, but no call came from here. */
 	uint8_t span;	 /* For an entry point, its length. */
 };
 

@@ -55,11 +55,11 @@ static const struct unwind_pattern patterns[] = {
 	{ .code = "| " ANY ANY ANY BR_X17, .kind = UNWIND_FROM_LINK },
 	{ .code = "| " ANY ANY ANY ANY BR_X17, .kind = UNWIND_FROM_LINK },
 
-	/* makecontext's trampoline: mov x0, x19; cbnz x0 or cbz x19. */
+	/* makecontext's trampoline: perhaps nop or bti; mov x0, x19; cbnz x0. */
 	{ .code = "| e0 03 13 aa ?? ?? ?? b5", .kind = UNWIND_ROOT, .is_planted = true },
-	{ .code = "| e0 03 13 aa ?? ?? ?? b4", .kind = UNWIND_ROOT, .is_planted = true },
+	{ .code = "| ?? ?? 03 d5 e0 03 13 aa ?? ?? ?? b5", .kind = UNWIND_ROOT, .is_planted = true },
 	/* musl's clone: ldp x1, x0, [sp], #16; blr x1 */
-	{ .code = "e1 03 c1 a8 20 00 3f d6 |", .kind = UNWIND_ROOT },
+	{ .code = "e1 03 c1 a8 20 00 3f d6 |", .kind = UNWIND_ROOT, .follows_call = true },
 	{ 0 },
 };
 

@@ -157,14 +157,12 @@ static bool rule_from_pattern(struct unwind_source *source, const struct site *s
 	pattern = unwind_pattern_find(source->arch->patterns, &code);
 	if (!pattern || (planted_only && !pattern->is_planted))
 		return false;
-	if (pattern->kind == UNWIND_ROOT) {
-		bool was_called = source->arch->call_before(&code, &target) != UNWIND_CALL_NONE;
-
-		if (!site->is_return || was_called == pattern->is_planted)
-			return false;
-	} else if (site->is_return && !pattern->is_planted) {
+	if (site->is_return && !pattern->is_planted && !pattern->follows_call)
 		return false;
-	}
+	/* These are common instructions; what marks a trampoline is a return to them without a call. */
+	if (pattern->kind == UNWIND_ROOT && pattern->is_planted &&
+	    (!site->is_return || source->arch->call_before(&code, &target) != UNWIND_CALL_NONE))
+		return false;
 	*rule = (struct unwind_rule){ .kind = pattern->kind,
 				      .cfa_offset = pattern->cfa_offset,
 				      .return_offset = -source->arch->word_bytes,
@@ -243,13 +241,33 @@ static bool compact_row(const struct unwind_arch *arch, const struct cfi_row *ro
 	return true;
 }
 
+static bool ends_at(const struct cfi_function *function, uint64_t address)
+{
+	return address - function->fde.start == function->fde.size;
+}
+
+/* A signal trampoline's entry should start a byte early. Where it does not, this changes @site. */
+static enum cfi_outcome find_function(struct unwind_source *source, struct site *site,
+				      int64_t *budget, struct cfi_function *ret)
+{
+	enum cfi_outcome outcome = cfi_file_find(&source->cfi, instruction_of(site), budget, ret);
+
+	if (!site->is_return || (outcome == CFI_FOUND && !ends_at(ret, site->address)))
+		return outcome;
+	if (cfi_file_find(&source->cfi, site->address, budget, ret) == CFI_FOUND &&
+	    ret->cie.is_signal_frame) {
+		site->is_return = false;
+		return CFI_FOUND;
+	}
+	return cfi_file_find(&source->cfi, instruction_of(site), budget, ret);
+}
+
 static void rule_from_cfi(struct unwind_source *source, const struct site *site,
 			  const struct cfi_function *function, struct unwind_rule *rule)
 {
-	bool is_at_end = site->address - function->fde.start == function->fde.size;
 	struct cfi_row row;
 
-	if ((is_at_end || function->cie.is_signal_frame) &&
+	if ((ends_at(function, site->address) || function->cie.is_signal_frame) &&
 	    rule_from_pattern(source, site, true, rule))
 		return;
 	if (!cfi_find_row(&function->cie, &function->fde, instruction_of(site), &row))
@@ -282,7 +300,7 @@ bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_r
 		return true;
 	}
 
-	outcome = cfi_file_find(&source->cfi, instruction_of(&site), budget, &function);
+	outcome = find_function(source, &site, budget, &function);
 	if (outcome == CFI_FOUND)
 		rule_from_cfi(source, &site, &function, ret);
 	else if (outcome == CFI_ABSENT && !rule_from_pattern(source, &site, false, ret) &&
@@ -298,7 +316,7 @@ bool unwind_source_row(struct unwind_source *source, uint64_t offset, bool is_re
 	struct site site;
 
 	return locate(source, offset, is_return, &site) &&
-	       cfi_file_find(&source->cfi, instruction_of(&site), budget, &function) == CFI_FOUND &&
+	       find_function(source, &site, budget, &function) == CFI_FOUND &&
 	       cfi_find_row(&function.cie, &function.fde, instruction_of(&site), ret);
 }
 

@@ -75,6 +75,9 @@ static const struct unwind_pattern patterns_32[] = {
 	/* PLT entries: jmp *slot, or jmp *slot(%ebx); then push $index; jmp header. */
 	{ .code = "| ff 25", .kind = UNWIND_FROM_SP, .cfa_offset = 4 },
 	{ .code = "| ff a3 ?? ?? ?? ?? 68", .kind = UNWIND_FROM_SP, .cfa_offset = 4 },
+	/* The thunks that position-independent code calls: mov (%esp),%reg; ret */
+	{ .code = "| 8b ?? 24 c3", .kind = UNWIND_FROM_SP, .cfa_offset = 4 },
+	{ .code = "8b ?? 24 | c3", .kind = UNWIND_FROM_SP, .cfa_offset = 4 },
 	/* makecontext's trampoline: lea (%esp,%ebx,4),%esp */
 	{ .code = "| 8d 24 9c", .kind = UNWIND_ROOT, .is_planted = true },
 	{ 0 },
@@ -130,7 +133,12 @@ static const struct unwind_pattern patterns_64[] = {
 	{ .code = "b8 38 00 00 00 0f 05 | 48 85 c0", .kind = UNWIND_CLONED, .cfa_offset = 8 },
 	{ .code = "b8 b3 01 00 00 0f 05 | 48 85 c0", .kind = UNWIND_CLONED, .cfa_offset = 8 },
 	/* musl's clone: xor %ebp,%ebp; pop %rdi; call *%r9 */
-	{ .code = "31 ed 5f 41 ff d1 |", .kind = UNWIND_ROOT },
+	{ .code = "31 ed 5f 41 ff d1 |", .kind = UNWIND_ROOT, .follows_call = true },
+	/* Its callers of main and of a thread's function. A wrong size here would lead to no root. */
+	{ .code = "48 83 ec 08 e8 ?? ?? ?? ?? ?? ?? ?? ?? ?? ?? ?? ?? ff ?? | 89 c7 e8",
+	  .kind = UNWIND_FROM_SP, .cfa_offset = 48, .follows_call = true },
+	{ .code = "0f 05 48 8b 7b 08 ff 13 | 48 89 c7 e8",
+	  .kind = UNWIND_FROM_SP, .cfa_offset = 32, .follows_call = true },
 	/* makecontext's trampoline: mov %rbx,%rsp */
 	{ .code = "| 48 89 dc", .kind = UNWIND_ROOT, .is_planted = true },
 	{ .code = "| f3 0f 1e fa 48 89 dc", .kind = UNWIND_ROOT, .is_planted = true },

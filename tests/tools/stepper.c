@@ -128,7 +128,7 @@ static void follow(struct tracee *tracee, const struct user_regs_struct *before,
 	if (was_signalled) {
 		push(tracee, (struct caller){ before->rip, before->rsp - 1, false });
 	} else if (now->rsp == before->rsp - (is_32_bit ? 4 : 8) &&
-		   top - before->rip - 1 < MAX_INSTRUCTION_BYTES) {
+		   top - before->rip - 1 < MAX_INSTRUCTION_BYTES && top != now->rip) {
 		push(tracee, (struct caller){ top, now->rsp, true });
 	} else {
 		while (tracee->depth && tracee->callers[tracee->depth - 1].slot < now->rsp)
