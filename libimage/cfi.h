@@ -87,7 +87,8 @@ struct cfi_rule {
 
 /* How to find the caller's registers, for a run of instructions. */
 struct cfi_row {
-	uint64_t start; /* No two rows of a function share it. */
+	uint64_t start;
+	uint64_t end;
 	struct cfi_rule cfa;
 	struct cfi_rule registers[CFI_REGISTERS];
 	/* How far below the CFA the stack pointer has been, or INT32_MAX if the rules do not say.

@@ -51,7 +51,7 @@ struct machine {
 	uint64_t end_position; /* Of @code. */
 	uint64_t location;
 	uint64_t target;
-	bool arrived;
+	uint64_t next_location; /* Once it is past the target; until then 0. */
 	struct rules now;
 	struct rules initial;
 	int32_t deepest_bytes;
@@ -62,7 +62,7 @@ struct machine {
 static void move_to(struct machine *machine, uint64_t location)
 {
 	if (location > machine->target)
-		machine->arrived = true;
+		machine->next_location = location;
 	else
 		machine->location = location;
 }
@@ -221,7 +221,7 @@ static void execute(struct machine *machine, uint8_t opcode)
 static bool run(struct machine *machine, struct op_cursor code)
 {
 	machine->code = code;
-	while (!machine->arrived && op_cursor_left(&machine->code)) {
+	while (!machine->next_location && op_cursor_left(&machine->code)) {
 		uint8_t opcode = op_cursor_u8(&machine->code);
 		uint8_t operand = opcode & OPERAND_MASK;
 
@@ -258,6 +258,7 @@ bool cfi_find_row(const struct cfi_cie *cie, const struct cfi_fde *fde, uint64_t
 		return false;
 
 	ret->start = machine.location;
+	ret->end = OP_MIN(machine.next_location - 1, fde->start + fde->size - 1) + 1;
 	ret->cfa = machine.now.cfa;
 	memcpy(ret->registers, machine.now.registers, sizeof(ret->registers));
 	ret->deepest_bytes = machine.deepest_bytes;

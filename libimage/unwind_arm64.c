@@ -57,7 +57,9 @@ static const struct unwind_pattern patterns[] = {
 
 	/* makecontext's trampoline: perhaps nop or bti; mov x0, x19; cbnz x0. */
 	{ .code = "| e0 03 13 aa ?? ?? ?? b5", .kind = UNWIND_ROOT, .is_planted = true },
-	{ .code = "| ?? ?? 03 d5 e0 03 13 aa ?? ?? ?? b5", .kind = UNWIND_ROOT, .is_planted = true },
+	{ .code = "| ?? ?? 03 d5 e0 03 13 aa ?? ?? ?? b5",
+	  .kind = UNWIND_ROOT,
+	  .is_planted = true },
 	/* musl's clone: ldp x1, x0, [sp], #16; blr x1 */
 	{ .code = "e1 03 c1 a8 20 00 3f d6 |", .kind = UNWIND_ROOT, .follows_call = true },
 	{ 0 },

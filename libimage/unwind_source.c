@@ -159,7 +159,8 @@ static bool rule_from_pattern(struct unwind_source *source, const struct site *s
 		return false;
 	if (site->is_return && !pattern->is_planted && !pattern->follows_call)
 		return false;
-	/* These are common instructions; what marks a trampoline is a return to them without a call. */
+	/* These are common instructions; what marks a trampoline is a return to them without a
+	 * call. */
 	if (pattern->kind == UNWIND_ROOT && pattern->is_planted &&
 	    (!site->is_return || source->arch->call_before(&code, &target) != UNWIND_CALL_NONE))
 		return false;
@@ -263,16 +264,21 @@ static enum cfi_outcome find_function(struct unwind_source *source, struct site 
 }
 
 static void rule_from_cfi(struct unwind_source *source, const struct site *site,
-			  const struct cfi_function *function, struct unwind_rule *rule)
+			  const struct cfi_function *function, struct unwind_answer *answer)
 {
+	struct unwind_rule *rule = &answer->rule;
 	struct cfi_row row;
 
 	if ((ends_at(function, site->address) || function->cie.is_signal_frame) &&
 	    rule_from_pattern(source, site, true, rule))
 		return;
-	if (!cfi_find_row(&function->cie, &function->fde, instruction_of(site), &row))
-		*rule = (struct unwind_rule){ .kind = UNWIND_STOP };
-	else if (row.registers[row.return_register].kind == CFI_UNDEFINED)
+	if (!cfi_find_row(&function->cie, &function->fde, instruction_of(site), &row)) {
+		rule->kind = UNWIND_STOP;
+		return;
+	}
+	answer->bytes_before = site->address - row.start;
+	answer->bytes_after = row.end - site->address;
+	if (row.registers[row.return_register].kind == CFI_UNDEFINED)
 		*rule = (struct unwind_rule){ .kind = UNWIND_ROOT };
 	else if (!compact_row(source->arch, &row, rule))
 		*rule = (struct unwind_rule){ .kind = UNWIND_ROW,
@@ -282,7 +288,7 @@ static void rule_from_cfi(struct unwind_source *source, const struct site *site,
 }
 
 bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_return,
-			int64_t *budget, struct unwind_rule *ret)
+			int64_t *budget, struct unwind_answer *ret)
 {
 	struct cfi_function function;
 	enum cfi_outcome outcome;
@@ -290,22 +296,22 @@ bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_r
 	struct site site;
 	int32_t depth;
 
-	*ret = (struct unwind_rule){ .kind = UNWIND_NO_RULE };
+	*ret = (struct unwind_answer){ .rule.kind = UNWIND_NO_RULE };
 	if (!locate(source, offset, is_return, &site))
 		return true;
 	if (go_table_find(&source->go, instruction_of(&site), &go)) {
-		if (!rule_from_pattern(source, &site, true, ret) &&
+		if (!rule_from_pattern(source, &site, true, &ret->rule) &&
 		    go_table_depth(&source->go, &go, instruction_of(&site), budget, &depth))
-			rule_from_go(source->arch, go.role, depth, ret);
+			rule_from_go(source->arch, go.role, depth, &ret->rule);
 		return true;
 	}
 
 	outcome = find_function(source, &site, budget, &function);
 	if (outcome == CFI_FOUND)
 		rule_from_cfi(source, &site, &function, ret);
-	else if (outcome == CFI_ABSENT && !rule_from_pattern(source, &site, false, ret) &&
+	else if (outcome == CFI_ABSENT && !rule_from_pattern(source, &site, false, &ret->rule) &&
 		 is_entry_point(source, &site, budget))
-		ret->kind = UNWIND_ROOT;
+		ret->rule.kind = UNWIND_ROOT;
 	return outcome != CFI_PENDING;
 }
 

@@ -23,9 +23,17 @@ void unwind_source_release(struct unwind_source *source);
 OP_MUST_USE bool unwind_source_function(struct unwind_source *source, uint64_t address,
 					uint64_t *start, uint64_t *size);
 
-/* False if @budget ran out. For UNWIND_ROW, @ret->cfa_offset is the low half of the row's start. */
+struct unwind_answer {
+	/* For UNWIND_ROW, its cfa_offset is the low half of the row's start. */
+	struct unwind_rule rule;
+	/* How much code around an interrupted address is known to have the same rule. */
+	uint64_t bytes_before;
+	uint64_t bytes_after;
+};
+
+/* False if @budget ran out. */
 OP_MUST_USE bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_return,
-				    int64_t *budget, struct unwind_rule *ret);
+				    int64_t *budget, struct unwind_answer *ret);
 
 /* The row's expressions are valid until the next call. */
 OP_MUST_USE bool unwind_source_row(struct unwind_source *source, uint64_t offset, bool is_return,

@@ -10,13 +10,19 @@
 
 #define FIRST_SLOTS 256
 #define MAX_SLOTS (1U << 17)
+#define MAX_CODE_BYTES (2 * OP_GIB) /* A key has 32 bits. */
 #define MAX_ROWS_BYTES (512 * OP_KIB)
 
 /* What a miss costs besides the bytes that it reads, in the same unit. */
 #define MISS_COST 128
 
+/* Any instruction may be interrupted, so one entry stands for a block of them where it can. */
+#define BLOCK_BYTES 256
+#define BLOCK_KEY (1U << 31)
+
 struct unwind_table {
-	struct unwind_cache cache;
+	struct unwind_returns returns;
+	struct unwind_cache interrupted;
 	struct unwind_rule first_slot; /* Always empty: most mapped files are never sampled. */
 	struct op_map rows;
 	struct op_arena rows_memory;
@@ -31,11 +37,9 @@ bool unwind_table_create(int fd, const struct op_binary *binary, struct unwind_t
 
 	if (!table)
 		return op_fail_memory(err);
-	table->cache.slots = &table->first_slot;
-	table->cache.base = binary->n_loads ? binary->loads[0].offset : 0;
-	/* Where code is in several segments, one further back may hold some. */
-	if (binary->file_bytes < UNWIND_MAX_CODE_BYTES)
-		table->cache.base = 0;
+	table->returns.cache.slots = table->interrupted.slots = &table->first_slot;
+	if (binary->file_bytes >= MAX_CODE_BYTES)
+		table->returns.base = binary->loads[0].offset / BLOCK_BYTES * BLOCK_BYTES;
 	table->source.file.fd = fd;
 	table->source.binary = *binary;
 	*ret = table;
@@ -58,8 +62,10 @@ void unwind_table_destroy(struct unwind_table *table)
 {
 	if (!table)
 		return;
-	if (table->cache.mask)
-		free(table->cache.slots);
+	if (table->returns.cache.mask)
+		free(table->returns.cache.slots);
+	if (table->interrupted.mask)
+		free(table->interrupted.slots);
 	drop_rows(table);
 	unwind_source_release(&table->source);
 	free(table);
@@ -99,22 +105,33 @@ static bool make_room(struct unwind_cache *cache)
 	return cache->mask != 0;
 }
 
-const struct unwind_rule *unwind_table_miss(struct unwind_table *table, uint64_t offset,
-					    bool is_return, int64_t *budget)
+const struct unwind_rule *unwind_table_search(struct unwind_table *table, uint64_t offset,
+					      bool is_return, int64_t *budget)
 {
 	static const struct unwind_rule stop = { .kind = UNWIND_STOP };
-	struct unwind_cache *cache = &table->cache;
-	struct unwind_rule rule, *slot;
+	struct unwind_cache *cache = is_return ? &table->returns.cache : &table->interrupted;
+	uint64_t key = offset - table->returns.base, block_key = BLOCK_KEY | key / BLOCK_BYTES;
+	struct unwind_answer answer;
+	struct unwind_rule *slot;
 
-	if (*budget <= 0 || offset - cache->base >= UNWIND_MAX_CODE_BYTES)
+	if (key >= MAX_CODE_BYTES)
+		return &stop;
+	if (!is_return &&
+	    ((slot = unwind_slot(cache, block_key))->key || (slot = unwind_slot(cache, key))->key))
+		return slot;
+
+	if (*budget <= 0)
 		return &stop;
 	*budget -= MISS_COST;
-	if (!unwind_source_rule(&table->source, offset, is_return, budget, &rule) ||
+	if (!unwind_source_rule(&table->source, offset, is_return, budget, &answer) ||
 	    !make_room(cache))
 		return &stop;
-	rule.key = unwind_key(cache, offset, is_return);
-	slot = unwind_slot(cache, rule.key);
-	*slot = rule;
+	if (!is_return && answer.bytes_before >= key % BLOCK_BYTES &&
+	    answer.bytes_after >= BLOCK_BYTES - key % BLOCK_BYTES)
+		key = block_key;
+	slot = unwind_slot(cache, key);
+	*slot = answer.rule;
+	slot->key = (uint32_t)key;
 	cache->count++;
 	return slot;
 }
@@ -154,12 +171,12 @@ const struct cfi_row *unwind_table_row(struct unwind_table *table, uint64_t offs
 {
 	const struct unwind_rule *rule = unwind_table_rule(table, offset, is_return, budget);
 	/* All the addresses of a long loop in assembly share one row. */
-	uint64_t key =
-		rule->kind == UNWIND_ROW ? 1ULL << 32 | (uint32_t)rule->cfa_offset : rule->key;
+	uint64_t key = rule->kind == UNWIND_ROW ? 2ULL << 32 | (uint32_t)rule->cfa_offset
+						: (uint64_t)is_return << 32 | rule->key;
 	const struct cfi_row *kept = op_map_get_pointer(&table->rows, key);
 	struct cfi_row row;
 
-	if (kept || !key || *budget <= 0)
+	if (kept || !rule->key || *budget <= 0)
 		return kept;
 	*budget -= MISS_COST;
 	if (!unwind_source_row(&table->source, offset, is_return, budget, &row))
@@ -170,7 +187,7 @@ const struct cfi_row *unwind_table_row(struct unwind_table *table, uint64_t offs
 enum unwind_call unwind_table_call(struct unwind_table *table, uint64_t offset, int64_t *budget)
 {
 	uint32_t key = unwind_table_rule(table, offset, true, budget)->key;
-	struct unwind_rule *slot = unwind_slot(&table->cache, key);
+	struct unwind_rule *slot = unwind_slot(&table->returns.cache, key);
 
 	if (!key)
 		return UNWIND_CALL_UNKNOWN;

@@ -8,25 +8,25 @@
 #include "libimage/unwind.h"
 #include "libimage/unwind_arch.h"
 
-/* The start of every table: open addressing, at most half full, with at least one slot. */
+/* Open addressing, at most half full, with at least one slot. */
 struct unwind_cache {
 	struct unwind_rule *slots;
 	uint32_t mask;
 	uint32_t count;
-	uint64_t base; /* The file offset where code starts. */
 };
 
-/* Keys are 32 bits, and one of those tells the kind of address. */
-#define UNWIND_MAX_CODE_BYTES (INT32_MAX - 1)
+/*
+ * The start of every table. Return addresses are few and are met again and again, so they have a
+ * cache to themselves, which stays small enough for the processor's.
+ */
+struct unwind_returns {
+	struct unwind_cache cache;
+	uint64_t base; /* The file offset whose key would be 0. */
+};
 
-static inline uint32_t unwind_key(const struct unwind_cache *cache, uint64_t offset, bool is_return)
+static inline struct unwind_rule *unwind_slot(const struct unwind_cache *cache, uint64_t key)
 {
-	return (uint32_t)(offset - cache->base + 1) << 1 | is_return;
-}
-
-static inline struct unwind_rule *unwind_slot(const struct unwind_cache *cache, uint32_t key)
-{
-	for (uint32_t at = key * 0x9e3779b1 >> 15;; at++) {
+	for (uint32_t at = (uint32_t)key * 0x9e3779b1 >> 15;; at++) {
 		struct unwind_rule *slot = &cache->slots[at & cache->mask];
 
 		if (op_likely(slot->key == key) || !slot->key)
@@ -34,19 +34,22 @@ static inline struct unwind_rule *unwind_slot(const struct unwind_cache *cache, 
 	}
 }
 
-const struct unwind_rule *unwind_table_miss(struct unwind_table *table, uint64_t offset,
-					    bool is_return, int64_t *budget);
+const struct unwind_rule *unwind_table_search(struct unwind_table *table, uint64_t offset,
+					      bool is_return, int64_t *budget);
 
 /* Never NULL. */
 static inline const struct unwind_rule *
 unwind_table_rule(struct unwind_table *table, uint64_t offset, bool is_return, int64_t *budget)
 {
-	const struct unwind_cache *cache = (const struct unwind_cache *)table;
-	const struct unwind_rule *slot = unwind_slot(cache, unwind_key(cache, offset, is_return));
+	if (op_likely(is_return)) {
+		const struct unwind_returns *returns = (const struct unwind_returns *)table;
+		const struct unwind_rule *slot =
+			unwind_slot(&returns->cache, offset - returns->base);
 
-	if (op_likely(slot->key && offset - cache->base < UNWIND_MAX_CODE_BYTES))
-		return slot;
-	return unwind_table_miss(table, offset, is_return, budget);
+		if (op_likely(slot->key))
+			return slot;
+	}
+	return unwind_table_search(table, offset, is_return, budget);
 }
 
 /* The rules for all registers, or NULL. */

@@ -70,13 +70,15 @@ static size_t compare_function(Dwarf_CFI *theirs, const struct cfi_cie *cie,
 		Dwarf_Frame *frame;
 		struct cfi_row row;
 		bool is_signal_frame;
+		Dwarf_Addr end;
 
 		assert_true(cfi_find_row(cie, fde, address, &row));
 		/* It refuses some hand-written functions. */
 		if (dwarf_cfi_addrframe(theirs, address, &frame))
 			break;
-		assert_int_equal(dwarf_frame_info(frame, NULL, NULL, &is_signal_frame),
+		assert_int_equal(dwarf_frame_info(frame, NULL, &end, &is_signal_frame),
 				 row.return_register);
+		assert_int_equal(OP_MIN(end, fde->start + fde->size), row.end);
 		assert_int_equal(is_signal_frame, row.is_signal_frame);
 		compare_cfa(&row.cfa, frame);
 		for (int i = 0; i <= row.return_register; i++)
