@@ -49,6 +49,7 @@ AM_CONDITIONAL([HAVE_LIBPFM], [test "$have_libpfm" = yes])
 AC_SEARCH_LIBS([dlopen], [dl])
 OP_OPTIONAL([DEBUGINFOD], [debuginfod], [elfutils/debuginfod.h], [debuginfod], [debuginfod_begin],
 	[debug files from a server])
+AC_SEARCH_LIBS([dlopen], [dl])
 OP_OPTIONAL([LZMA], [lzma], [lzma.h], [lzma], [lzma_code], [MiniDebugInfo])
 OP_OPTIONAL([LIBARCHIVE], [libarchive], [archive.h], [archive], [archive_read_new],
 	[archives in one file])

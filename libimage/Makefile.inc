@@ -5,11 +5,51 @@ libimage_libimage_la_LIBADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(I
 libimage_libimage_la_SOURCES = \
 	libimage/alias.c \
 	libimage/alias.h \
+	libimage/companions.c \
+	libimage/companions.h \
+	libimage/debug_info.c \
+	libimage/debug_info.h \
+	libimage/decompress.c \
+	libimage/decompress.h \
+	libimage/demangle.c \
+	libimage/dwarf_file.c \
+	libimage/dwarf_file.h \
+	libimage/elf_contents.c \
+	libimage/elf_file.c \
+	libimage/elf_file.h \
+	libimage/finder.c \
+	libimage/finder.h \
+	libimage/image.c \
 	libimage/image.h \
+	libimage/image_files.c \
+	libimage/image_parts.h \
+	libimage/inlines.c \
+	libimage/inlines.h \
 	libimage/keep.h \
 	libimage/keep_names.c \
+	libimage/line_table.c \
+	libimage/line_table.h \
+	libimage/machine.h \
+	libimage/machine_arm64.c \
+	libimage/machine_x86.c \
+	libimage/namer.c \
+	libimage/namer.h \
+	libimage/plt.c \
+	libimage/plt.h \
+	libimage/server.c \
+	libimage/server.h \
+	libimage/sources.c \
+	libimage/sources.h \
+	libimage/spans.c \
+	libimage/spans.h \
 	libimage/syms_file.c \
-	libimage/syms_file.h
+	libimage/syms_file.h \
+	libimage/symtab.c \
+	libimage/symtab.h \
+	libimage/tree_index.c \
+	libimage/tree_index.h \
+	libimage/unit.c \
+	libimage/unit.h
 
 # Identity and unwinding, which need only libc.
 noinst_LTLIBRARIES += libimage/libunwinder.la

@@ -85,5 +85,25 @@ const char *image_debug_path(struct image *image);
 /* Copies code. False if it is not at hand. */
 bool image_read_code(struct image *image, uint64_t address, void *out, size_t len);
 
+/* A file that names or annotates the image, and where an archive must have it to be found again. */
+struct image_file {
+	const char *path;
+	/* From the archive's root. NULL if it has no such place. */
+	const char *mirror_path;
+	/*
+	 * A name in a kept directory, which serves as well. Use it if @mirror_path is NULL, or
+	 * taken by another build. NULL for a file that must be mirrored: one of an image without an
+	 * ID.
+	 */
+	const char *kept_name;
+};
+
+/* Every file that the functions above would read. Fails only for want of memory. */
+OP_MUST_USE bool image_files(struct image *image, const struct image_file **ret, size_t *count,
+			     struct op_error *err);
+
+/* The path of a debuginfod server's copy of a location's @file, or NULL. */
+const char *image_fetch_source(struct image *image, const char *file);
+
 /* A C++ or Rust name for people, on the heap. NULL if @name is not mangled. Thread-safe. */
 char *image_demangle(const char *name);

@@ -24,7 +24,6 @@ static bool helps_naming(const Elf64_Shdr *section, const char *name, size_t wor
 
 	switch (section->sh_type) {
 	case SHT_SYMTAB:
-	case SHT_SYMTAB_SHNDX:
 	case SHT_DYNSYM:
 	case SHT_GNU_versym:
 		return true;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 const char *op_base_name(const char *path)
 {
@@ -83,4 +84,52 @@ char *op_installed_path(const char *relative, const char *fallback)
 		resolved = beside ? realpath(beside, NULL) : NULL;
 	}
 	return resolved ? resolved : strdup(fallback);
+}
+
+/* Moves @done one component on, or puts the target of a link in front of @rest. */
+static bool step_in_root(char done[static PATH_MAX], size_t root_len, char rest[static PATH_MAX],
+			 unsigned *links_left)
+{
+	const size_t done_len = strlen(done), len = strcspn(rest, "/");
+	char target[PATH_MAX];
+	ssize_t target_len = -1;
+
+	if (len == 2 && !memcmp(rest, "..", 2)) {
+		if (done_len > root_len)
+			*strrchr(done, '/') = '\0';
+	} else if (len > 1 || (len && rest[0] != '.')) {
+		if (done_len + 1 + len >= PATH_MAX)
+			return errno = ENAMETOOLONG, false;
+		snprintf(done + done_len, PATH_MAX - done_len, "/%.*s", (int)len, rest);
+		target_len = readlink(done, target, sizeof(target));
+		if (target_len < 0 && errno != EINVAL)
+			return false;
+	}
+	if (target_len < 0) {
+		memmove(rest, rest + len + (rest[len] == '/'), strlen(rest + len) + !rest[len]);
+		return true;
+	}
+	if (!(*links_left)--)
+		return errno = ELOOP, false;
+	if ((size_t)target_len + strlen(rest + len) >= PATH_MAX)
+		return errno = ENAMETOOLONG, false;
+	memmove(rest + target_len, rest + len, strlen(rest + len) + 1);
+	memcpy(rest, target, (size_t)target_len);
+	done[target[0] == '/' ? root_len : done_len] = '\0';
+	return true;
+}
+
+char *op_path_in_root(const char *root, const char *path)
+{
+	char done[PATH_MAX], rest[PATH_MAX];
+	unsigned links_left = 40; /* As in the kernel. */
+
+	if (!op_copy_text(done, sizeof(done), root) || !op_copy_text(rest, sizeof(rest), path)) {
+		errno = ENAMETOOLONG;
+		return NULL;
+	}
+	while (*rest)
+		if (!step_in_root(done, strlen(root), rest, &links_left))
+			return NULL;
+	return strdup(done);
 }

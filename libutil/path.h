@@ -10,6 +10,11 @@ char *op_path_join(const char *dir, const char *name);
 char *op_expand_home(const char *path);
 /* op_expand_home(), made absolute, with links resolved as far as the path exists. */
 char *op_absolute_path(const char *path);
+/*
+ * The existing file that @path names when @root is taken for "/". Links are resolved, and neither
+ * they nor ".." lead out of @root. The result starts with @root. NULL with errno set.
+ */
+char *op_path_in_root(const char *root, const char *path);
 /* @relative to the running program's directory if that exists, so that an installed tree can be
  * moved; otherwise @fallback. */
 char *op_installed_path(const char *relative, const char *fallback);

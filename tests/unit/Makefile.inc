@@ -16,3 +16,8 @@ EXTRA_PROGRAMS = tests/tools/stepper
 tests_tools_stepper_SOURCES = tests/tools/stepper.c tests/tools/space.c tests/tools/space.h
 tests_tools_stepper_LDADD = libimage/libimage.la
 check-local: tests/tools/stepper
+
+EXTRA_PROGRAMS += tests/tools/symbolize
+tests_tools_symbolize_SOURCES = tests/tools/symbolize.c
+tests_tools_symbolize_LDADD = libimage/libimage.la
+check-local: tests/tools/symbolize
