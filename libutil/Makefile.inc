@@ -15,6 +15,8 @@ libutil_libutil_la_SOURCES = \
 	libutil/cursor.h \
 	libutil/error.c \
 	libutil/error.h \
+	libutil/escape.c \
+	libutil/escape.h \
 	libutil/file.c \
 	libutil/file.h \
 	libutil/hash.c \
