@@ -50,7 +50,8 @@ bool event_listing_add(struct event_listing *listing, struct event_catalog *cata
 		list_tables(listing, catalog, sources, err)) &&
 	       (!(sources & EVENT_FROM_VENDOR) || vendor_list(listing, catalog, err)) &&
 	       (!(sources & EVENT_FROM_SYSFS) || sysfs_list(listing, catalog, err)) &&
-	       (!(sources & EVENT_FROM_TRACEPOINTS) || tracepoint_list(listing, catalog, err));
+	       (!(sources & EVENT_FROM_TRACEPOINTS) || tracepoint_list(listing, catalog, err) ||
+		(sources != EVENT_FROM_TRACEPOINTS && err->code != OP_ERR_MEMORY));
 }
 
 /* Slips rank before names that merely contain @typed. SIZE_MAX if it is neither. */

@@ -42,7 +42,10 @@ struct event_listing {
 	size_t capacity;
 };
 
-/* Adds the names from @sources, a set of enum event_source. Those out of reach add none. */
+/*
+ * Adds the names from @sources, a set of enum event_source. Tracepoints that are out of reach are
+ * an error only if nothing else was asked for.
+ */
 OP_MUST_USE bool event_listing_add(struct event_listing *listing, struct event_catalog *catalog,
 				   unsigned sources, struct op_error *err);
 /* Leaves the listing empty and usable. Suits OP_SCOPED. */

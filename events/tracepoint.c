@@ -128,7 +128,7 @@ bool tracepoint_list(struct event_listing *listing, struct event_catalog *catalo
 	OP_SCOPED(op_strings_release) struct op_strings subsystems = { 0 };
 
 	if (!open_tracefs(catalog, err) || !op_list_dir(catalog->tracefs, ".", &subsystems, err))
-		return err->code != OP_ERR_MEMORY;
+		return false;
 	/* Those of "ftrace" are the tracers' own record types, and never fire for a counter. */
 	for (size_t i = 0; i < subsystems.count; i++)
 		if (strcmp(subsystems.items[i], "ftrace") != 0 &&

@@ -1,0 +1,2 @@
+include tools/ocount/Makefile.inc
+include tools/ophelp/Makefile.inc

@@ -1,0 +1,7 @@
+bin_PROGRAMS += bin/ophelp
+bin_ophelp_SOURCES = \
+	tools/ophelp/check.c \
+	tools/ophelp/list.c \
+	tools/ophelp/main.c \
+	tools/ophelp/ophelp.h
+bin_ophelp_LDADD = events/libevents.la cli/libcli.la
