@@ -7,3 +7,10 @@ cli_libcli_la_SOURCES = \
 	cli/words.c \
 	cli/words.h
 cli_libcli_la_LIBADD = libutil/libutil.la $(POPT_LIBS)
+
+# All that a report command links.
+noinst_LTLIBRARIES += cli/libreport.la
+cli_libreport_la_SOURCES = \
+	cli/report.c \
+	cli/report.h
+cli_libreport_la_LIBADD = cli/libcli.la libpp/libpp.la

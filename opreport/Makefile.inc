@@ -1,0 +1,6 @@
+bin_PROGRAMS += bin/opreport
+bin_opreport_SOURCES = \
+	opreport/opreport.c \
+	opreport/options.c \
+	opreport/options.h
+bin_opreport_LDADD = cli/libreport.la

@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Differentials: which old row is which new one, and how much it has changed. */
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#include "libpp/views.h"
+#include "libutil/array.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+
+/* Standard errors that chance exceeds one time in twenty. */
+#define NOISE_SIGMAS 1.96
+
+/* Ways to know a function again, from the strictest. Each sees only the rows that are left. */
+enum likeness {
+	SAME_CODE,
+	SAME_PATHS,
+	SAME_BASE_NAMES,
+	SAME_LIBRARY,	    /* Under any application. */
+	SAME_KIND_OF_IMAGE, /* Any two programs, or two versions or copies of a library. */
+	N_LIKENESSES,
+};
+
+static uint64_t hash_id(uint64_t hash, const struct pp_image *image)
+{
+	return op_hash_bytes(hash, image->record.binary.id.bytes, image->record.binary.id.len);
+}
+
+/* Rebuilding changes the hash in a Rust name and the ".isra.0" of a copy: go by the shown name. */
+static uint64_t hash_loose_name(struct pp_profile *profile, struct pp_symbol *symbol)
+{
+	const char *name = pp_symbol_name(profile, symbol), *clone = strstr(name, " [clone ");
+
+	if (name == symbol->name && symbol->kind != PP_SYMBOL_NAMED && *name)
+		clone = strchr(name + 1, '.');
+	return op_hash_bytes(0, name, clone ? (size_t)(clone - name) : strlen(name));
+}
+
+static uint64_t hash_name(struct pp_profile *profile, struct pp_symbol *symbol, bool is_loose)
+{
+	switch (symbol->kind) {
+	case PP_SYMBOL_REST:
+		return 0;
+	case PP_SYMBOL_STRIPPED:
+		/* In another build that address is another function's. */
+		return hash_id(symbol->address, symbol->image);
+	case PP_SYMBOL_NAMED:
+		return op_hash_text(op_hash_text(0, symbol->name),
+				    op_base_name(symbol->file ?: ""));
+	default:
+		return is_loose ? hash_loose_name(profile, symbol) : op_hash_text(0, symbol->name);
+	}
+}
+
+static uint64_t hash_row(struct pp_profile *profile, const struct pp_row *row,
+			 enum likeness likeness, bool is_loose)
+{
+	const struct pp_image *image = row->at.symbol->image;
+	const char *path = image->record.path, *application = row->application->record.path;
+	const char *base = op_base_name(path), *suffix = strstr(base, ".so");
+	uint64_t hash = hash_name(profile, row->at.symbol, is_loose);
+
+	switch (likeness) {
+	case SAME_CODE:
+		hash = op_hash_mix(hash_id(hash, image), row->at.address);
+		return op_hash_text(op_hash_text(hash, path), application);
+	case SAME_PATHS:
+		return op_hash_text(op_hash_text(hash, path), application);
+	case SAME_BASE_NAMES:
+		return op_hash_text(op_hash_text(hash, base), op_base_name(application));
+	case SAME_LIBRARY:
+		return op_hash_text(hash, base);
+	default:
+		if (!suffix)
+			return image->record.kind == ODB_IMAGE_FILE ? hash
+								    : op_hash_text(hash, base);
+		/* A function's name is proof enough. The rest of an image has none. */
+		return op_hash_bytes(hash + 1, base,
+				     row->at.symbol->kind == PP_SYMBOL_REST ? suffix - base : 0);
+	}
+}
+
+struct candidate {
+	uint64_t hash;
+	struct pp_row *row;
+	bool is_new;
+};
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return OP_COMPARE(a->hash, b->hash) ?: a->is_new - b->is_new ?:
+		       OP_COMPARE(a->row->at.address, b->row->at.address) ?:
+		       pp_compare_identities(a->row, b->row);
+}
+
+static size_t add_candidates(struct candidate *out, const struct pp_listing *side, bool is_new,
+			     enum likeness likeness, bool is_loose)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < side->all.count; i++) {
+		struct pp_row *row = side->all.items[i];
+
+		if (!row->twin)
+			out[count++] = (struct candidate){
+				hash_row(side->profile, row, likeness, is_loose), row, is_new
+			};
+	}
+	return count;
+}
+
+/* Namesakes pair in the order of their addresses, but only where both sides have as many. */
+static void pair_rows(struct pp_listing *listing, struct candidate *list, enum likeness likeness,
+		      bool is_loose)
+{
+	size_t count = add_candidates(list, listing->old, false, likeness, is_loose);
+
+	count += add_candidates(list + count, listing, true, likeness, is_loose);
+	op_sort(list, count, sizeof(*list), compare_candidates);
+	for (size_t first = 0, end; first < count; first = end) {
+		size_t n_old = 0;
+
+		for (end = first; end < count && list[end].hash == list[first].hash; end++)
+			n_old += !list[end].is_new;
+		if (end - first != 2 * n_old || (n_old > 1 && likeness > SAME_BASE_NAMES))
+			continue;
+		for (size_t i = first; i < first + n_old; i++) {
+			list[i].row->twin = list[i + n_old].row;
+			list[i + n_old].row->twin = list[i].row;
+		}
+	}
+}
+
+static void make_old(struct pp_figures *figures)
+{
+	figures->old = op_take(figures->now);
+}
+
+/* Addresses correspond only within a function whose size is unchanged. */
+static uint64_t hash_position(const struct pp_frame *frame)
+{
+	const struct pp_symbol *symbol = frame->symbol;
+	uint64_t hash = op_hash_mix(op_hash_mix(1, symbol->size), frame->address - symbol->address);
+
+	if (symbol->kind == PP_SYMBOL_NAMED)
+		return frame->line - symbol->line;
+	return symbol->size ? hash : hash_id(op_hash_mix(1, frame->address), symbol->image);
+}
+
+static bool pair_parts(struct pp_row *row, const struct pp_row *old)
+{
+	OP_SCOPED(op_map_release) struct op_map index = { 0 };
+
+	for (size_t i = 0; i < row->parts.count; i++)
+		if (!op_map_add(&index, hash_position(&row->parts.items[i]->at), i + 1))
+			return false;
+	for (size_t i = 0; i < old->parts.count; i++) {
+		struct pp_row *part = old->parts.items[i];
+		uintptr_t found = op_map_get(&index, hash_position(&part->at));
+
+		make_old(&part->self);
+		if (found)
+			row->parts.items[found - 1]->self.old = part->self.old;
+		else if (!pp_rows_add(&row->parts, part))
+			return false;
+	}
+	return true;
+}
+
+static void make_arcs_old(struct pp_arcs *arcs)
+{
+	for (size_t i = 0; i < arcs->count; i++) {
+		make_old(&arcs->items[i].figures);
+		arcs->items[i].row = arcs->items[i].row->twin ?: arcs->items[i].row;
+	}
+}
+
+static uint64_t hash_arc(const struct pp_arc *arc)
+{
+	uint64_t hash = op_hash_mix(arc->is_self, (uintptr_t)arc->row);
+
+	return arc->site ? op_hash_mix(hash, hash_position(arc->site)) : hash;
+}
+
+static bool pair_arcs(struct pp_listing *listing, struct pp_arcs *arcs, const struct pp_arcs *old)
+{
+	OP_SCOPED(op_map_release) struct op_map index = { 0 };
+	struct pp_arc *both;
+
+	if (!old->count)
+		return true;
+	both = op_arena_array(&listing->arena, arcs->count + old->count, sizeof(*both));
+	if (!both)
+		return false;
+	for (size_t i = 0; i < arcs->count; i++) {
+		both[i] = arcs->items[i];
+		if (!op_map_add(&index, hash_arc(&both[i]), i + 1))
+			return false;
+	}
+	arcs->items = both;
+	for (size_t i = 0; i < old->count; i++) {
+		uintptr_t found = op_map_get(&index, hash_arc(&old->items[i]));
+
+		if (found)
+			both[found - 1].figures.old = old->items[i].figures.old;
+		else
+			both[arcs->count++] = old->items[i];
+	}
+	return true;
+}
+
+static bool take_over(struct pp_listing *listing, struct pp_row *old)
+{
+	struct pp_row *row = old->twin;
+
+	make_old(&old->self);
+	make_old(&old->total);
+	make_arcs_old(&old->callers);
+	make_arcs_old(&old->callees);
+	if (!row) {
+		for (size_t i = 0; i < old->parts.count; i++)
+			make_old(&old->parts.items[i]->self);
+		return pp_rows_add(&listing->rows, old);
+	}
+	row->self.old = old->self.old;
+	row->total.old = old->total.old;
+	return pair_parts(row, old) && pair_arcs(listing, &row->callers, &old->callers) &&
+	       pair_arcs(listing, &row->callees, &old->callees);
+}
+
+bool pp_check_comparable(const struct pp_profile *profile, const struct pp_profile *old,
+			 struct op_error *err)
+{
+	if (profile->n_classes != old->n_classes ||
+	    pp_profile_axis(profile) != pp_profile_axis(old))
+		return op_fail(
+			err, OP_ERR_INVALID,
+			"the two sides need like columns, but the old one has %zu and the new "
+			"one %zu%s; use --merge=all, or choose with event:, cpu: or tid:",
+			old->n_classes, profile->n_classes,
+			profile->n_classes == old->n_classes ? " along another axis" : "");
+	for (size_t c = 0; c < profile->n_classes; c++) {
+		const char *name = profile->classes[c].metric.name;
+
+		if (strcasecmp(name, old->classes[c].metric.name) != 0)
+			return op_fail(
+				err, OP_ERR_INVALID,
+				"the old side counted %s and the new side %s; record both with "
+				"the same event",
+				old->classes[c].metric.name, name);
+	}
+	return true;
+}
+
+static void find_worst(struct pp_listing *listing)
+{
+	for (size_t i = 0; i < listing->rows.count; i++) {
+		const struct pp_row *row = listing->rows.items[i];
+		const struct pp_figures *figures = pp_row_figures(row);
+		struct pp_change change = pp_listing_change(listing, figures, 0);
+		double growth = figures->old && figures->old->value ? change.percent : INFINITY;
+
+		if (change.is_noise || change.points <= 0 || growth <= listing->worst_growth)
+			continue;
+		listing->worst = row;
+		listing->worst_growth = growth;
+	}
+}
+
+bool pp_compare_rows(struct pp_listing *listing, struct op_error *err)
+{
+	const struct pp_listing *old = listing->old;
+	OP_SCOPED(op_drop_memory)
+	struct candidate *list = calloc(listing->all.count + old->all.count + 1, sizeof(*list));
+
+	if (!list)
+		return op_fail_memory(err);
+	if (!pp_check_comparable(listing->profile, old->profile, err))
+		return false;
+	for (enum likeness likeness = 0; likeness < N_LIKENESSES; likeness++) {
+		pair_rows(listing, list, likeness, false);
+		if (likeness != SAME_CODE)
+			pair_rows(listing, list, likeness, true);
+	}
+	for (size_t i = 0; i < old->rows.count; i++)
+		if (!take_over(listing, old->rows.items[i]))
+			return op_fail_memory(err);
+	listing->has_applications |= old->has_applications;
+	find_worst(listing);
+	return true;
+}
+
+/* How many samples were really taken of @value. */
+static double samples_in(const struct pp_class *class, uint64_t value)
+{
+	return (double)value / class->period * class->counted_share;
+}
+
+struct pp_change pp_listing_change(const struct pp_listing *listing,
+				   const struct pp_figures *figures, size_t class_index)
+{
+	const struct pp_class *class = &listing->profile->classes[class_index];
+	const struct pp_class *old_class = &listing->old->profile->classes[class_index];
+	const struct pp_cell *now = figures->now ? &figures->now[class_index] : NULL;
+	const struct pp_cell *old = figures->old ? &figures->old[class_index] : NULL;
+	double share = now ? pp_cell_percent(now) / 100 : 0;
+	double old_share = old ? pp_cell_percent(old) / 100 : 0;
+	double n = samples_in(class, now ? now->whole : class->totals[0]);
+	double old_n = samples_in(old_class, old ? old->whole : old_class->totals[0]);
+	struct pp_change change = { .points = 100 * (share - old_share) };
+
+	if (old_share > 0)
+		change.percent = change.points / old_share;
+	if (class->is_sampled && n > 0 && old_n > 0) {
+		/* The test for two proportions, with Yates's correction for small counts. */
+		double pooled = (share * n + old_share * old_n) / (n + old_n);
+		double spread = 1 / n + 1 / old_n;
+		double gap = fabs(share - old_share) - spread / 2;
+
+		change.is_noise = gap <= 0 || gap * gap <= NOISE_SIGMAS * NOISE_SIGMAS * pooled *
+								   (1 - pooled) * spread;
+	}
+	return change;
+}

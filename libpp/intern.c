@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Pools the images, places, callers and contexts of many segments, so that each is held once. */
+#include <string.h>
+
+#include "libpp/loader.h"
+#include "libutil/array.h"
+
+bool pp_keep_text(struct pp_profile *profile, const char **text)
+{
+	*text = *text && **text ? op_arena_text(&profile->arena, *text) : "";
+	return *text;
+}
+
+bool pp_keep_metric(struct pp_profile *profile, struct odb_metric *metric)
+{
+	for (size_t i = 0; i < metric->n_columns; i++)
+		if (!pp_keep_text(profile, &metric->columns[i].name) ||
+		    !pp_keep_text(profile, &metric->columns[i].unit))
+			return false;
+	return pp_keep_text(profile, &metric->name) &&
+	       pp_keep_text(profile, &metric->description) &&
+	       pp_keep_text(profile, &metric->unit_mask_description);
+}
+
+/* Counts the item that was just put at the end of its array, and returns its index. */
+static uint32_t append(struct pp_index *index, uint64_t hash, size_t *count)
+{
+	if (*count >= PP_NO_INDEX || !op_map_add(&index->map, hash, *count + 1))
+		return PP_NO_INDEX;
+	index->n_mapped = *count + 1;
+	return (uint32_t)(*count)++;
+}
+
+static bool is_same_image(const struct odb_image *a, const struct odb_image *b)
+{
+	if (a->kind != b->kind || strcmp(a->path, b->path) != 0 ||
+	    strcmp(a->symbol, b->symbol) != 0 || a->binary.id.kind != b->binary.id.kind)
+		return false;
+	if (a->binary.id.kind != OP_ID_NONE)
+		return op_id_equal(&a->binary.id, &b->binary.id);
+	return a->tgid == b->tgid && a->process_start_ns == b->process_start_ns &&
+	       a->start == b->start && a->end == b->end && a->binary.mtime_ns == b->binary.mtime_ns;
+}
+
+uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *record)
+{
+	struct pp_profile *profile = loader->profile;
+	uint64_t hash = op_hash_mix(op_hash_text(record->tgid, record->path), record->start);
+	struct op_map_probe probe;
+	struct pp_image *image;
+
+	hash = op_hash_bytes(op_hash_text(hash, record->symbol), record->binary.id.bytes,
+			     record->binary.id.len);
+	probe = op_map_probe(&loader->images.map, hash);
+	for (uintptr_t found; (found = op_map_next(&probe));)
+		if (is_same_image(&profile->images[found - 1]->record, record))
+			return found - 1;
+	image = op_arena_array(&profile->arena, 1, sizeof(*image));
+	if (!image || !op_reserve(profile->images, loader->images.capacity, profile->n_images + 1))
+		return PP_NO_INDEX;
+	image->index = profile->n_images;
+	image->record = *record;
+	image->is_kernel = record->kind == ODB_IMAGE_KERNEL || record->kind == ODB_IMAGE_MODULE ||
+			   record->kind == ODB_IMAGE_BPF;
+	if (!pp_keep_text(profile, &image->record.path) ||
+	    !pp_keep_text(profile, &image->record.symbol) ||
+	    !pp_keep_text(profile, &image->record.debug_path))
+		return PP_NO_INDEX;
+	profile->images[profile->n_images] = image;
+	return append(&loader->images, hash, &profile->n_images);
+}
+
+uint32_t pp_intern_name(struct pp_loader *loader, const struct odb_name *name)
+{
+	struct pp_profile *profile = loader->profile;
+	uint64_t hash = op_hash_text(op_hash_text(name->line, name->name), name->file);
+	struct op_map_probe probe = op_map_probe(&loader->names.map, hash);
+	struct odb_name copy = *name;
+
+	for (uintptr_t found; (found = op_map_next(&probe));) {
+		const struct odb_name *other = &profile->names[found - 1];
+
+		if (other->line == name->line && !strcmp(other->name, name->name) &&
+		    !strcmp(other->file, name->file))
+			return found - 1;
+	}
+	if (!pp_keep_text(profile, &copy.name) || !pp_keep_text(profile, &copy.file) ||
+	    !op_reserve(profile->names, loader->names.capacity, profile->n_names + 1))
+		return PP_NO_INDEX;
+	profile->names[profile->n_names] = copy;
+	return append(&loader->names, hash, &profile->n_names);
+}
+
+uint32_t pp_intern_place(struct pp_loader *loader, const struct pp_place *place)
+{
+	struct pp_profile *profile = loader->profile;
+	uint64_t hash =
+		op_hash_mix(0, (uint64_t)place->detail << 32 | place->image) + place->offset;
+	struct op_map_probe probe = op_map_probe(&loader->places.map, hash);
+
+	for (uintptr_t found; (found = op_map_next(&probe));) {
+		const struct pp_place *other = &profile->places[found - 1];
+
+		if (other->offset == place->offset && other->image == place->image &&
+		    other->detail == place->detail && other->is_return == place->is_return)
+			return found - 1;
+	}
+	if (!op_reserve(profile->places, loader->places.capacity, profile->n_places + 1))
+		return PP_NO_INDEX;
+	profile->places[profile->n_places] = *place;
+	return append(&loader->places, hash, &profile->n_places);
+}
+
+uint32_t pp_intern_context(struct pp_loader *loader, const struct pp_context *context)
+{
+	struct pp_profile *profile = loader->profile;
+	uint64_t hash = op_hash_mix(pp_labels_hash(&context->labels), context->class_index);
+	struct pp_context copy = *context;
+	struct op_map_probe probe;
+
+	hash = op_hash_text(op_hash_mix(hash, context->program), context->host);
+	probe = op_map_probe(&loader->contexts.map, hash);
+	for (uintptr_t found; (found = op_map_next(&probe));) {
+		const struct pp_context *other = &profile->contexts[found - 1];
+
+		if (other->class_index == copy.class_index && other->program == copy.program &&
+		    other->application == copy.application && !strcmp(other->state, copy.state) &&
+		    !strcmp(other->host, copy.host) &&
+		    !pp_labels_compare(&other->labels, &copy.labels))
+			return found - 1;
+	}
+	if (!pp_keep_text(profile, &copy.labels.comm) || !pp_keep_text(profile, &copy.state) ||
+	    !pp_keep_text(profile, &copy.labels.cgroup) || !pp_keep_text(profile, &copy.host) ||
+	    !op_reserve(profile->contexts, loader->contexts.capacity, profile->n_contexts + 1))
+		return PP_NO_INDEX;
+	profile->contexts[profile->n_contexts] = copy;
+	return append(&loader->contexts, hash, &profile->n_contexts);
+}
+
+static uint64_t node_key(struct pp_node node)
+{
+	return (uint64_t)node.parent << 32 | node.place;
+}
+
+uint32_t pp_intern_node(struct pp_loader *loader, struct pp_node node, bool is_new)
+{
+	struct pp_profile *profile = loader->profile;
+	struct pp_index *index = &loader->nodes;
+
+	if (!is_new) {
+		uintptr_t found;
+
+		for (size_t *i = &index->n_mapped; *i < profile->n_nodes; ++*i)
+			if (!op_map_add(&index->map, node_key(profile->nodes[*i]), *i + 1))
+				return PP_NO_INDEX;
+		found = op_map_get(&index->map, node_key(node));
+		if (found)
+			return found - 1;
+	}
+	if (profile->n_nodes >= PP_NO_INDEX ||
+	    !op_reserve(profile->nodes, index->capacity, profile->n_nodes + 1))
+		return PP_NO_INDEX;
+	profile->nodes[profile->n_nodes] = node;
+	return profile->n_nodes++;
+}
+
+static uint64_t entry_hash(const struct pp_entry *entry)
+{
+	return op_hash_mix(0, entry->context) + ((uint64_t)entry->caller << 32 | entry->place);
+}
+
+static bool add_values(struct pp_loader *loader, struct pp_entry *entry, size_t count)
+{
+	struct pp_profile *profile = loader->profile;
+
+	if (profile->n_values + count >= PP_NO_INDEX ||
+	    !op_reserve(profile->values, loader->values_capacity, profile->n_values + count))
+		return false;
+	entry->first_value = profile->n_values;
+	memset(profile->values + profile->n_values, 0, count * sizeof(*profile->values));
+	profile->n_values += count;
+	return true;
+}
+
+uint32_t pp_intern_entry(struct pp_loader *loader, struct pp_entry entry, size_t n_columns,
+			 bool is_new)
+{
+	struct pp_profile *profile = loader->profile;
+	struct pp_index *index = &loader->entries;
+
+	if (!is_new) {
+		struct op_map_probe probe;
+
+		for (size_t *i = &index->n_mapped; *i < profile->n_entries; ++*i)
+			if (!op_map_add(&index->map, entry_hash(&profile->entries[*i]), *i + 1))
+				return PP_NO_INDEX;
+		probe = op_map_probe(&index->map, entry_hash(&entry));
+		for (uintptr_t found; (found = op_map_next(&probe));) {
+			const struct pp_entry *other = &profile->entries[found - 1];
+
+			if (other->place == entry.place && other->caller == entry.caller &&
+			    other->context == entry.context)
+				return found - 1;
+		}
+	}
+	if (!add_values(loader, &entry, n_columns) ||
+	    !op_reserve(profile->entries, index->capacity, profile->n_entries + 1))
+		return PP_NO_INDEX;
+	profile->entries[profile->n_entries] = entry;
+	return profile->n_entries++;
+}
+
+bool pp_add_arc(struct pp_loader *loader, struct pp_entry arc, uint64_t value)
+{
+	struct pp_profile *profile = loader->profile;
+
+	if (!add_values(loader, &arc, ODB_MAX_COLUMNS) ||
+	    !op_reserve(profile->arcs, loader->arcs_capacity, profile->n_arcs + 1))
+		return false;
+	profile->values[arc.first_value] = value;
+	profile->arcs[profile->n_arcs++] = arc;
+	return true;
+}

@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Selects the samples of one segment, and adds them to a profile. */
+#include <string.h>
+
+#include "libdb/counters.h"
+#include "libpp/loader.h"
+#include "libutil/array.h"
+
+/* Counters are a little apart from each other even when the event is never multiplexed. */
+#define MULTIPLEXED_BELOW 0.99
+
+/* What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
+ */
+struct import {
+	struct pp_loader *loader;
+	const struct odb_segment *segment;
+	bool has_callers;
+	bool is_first; /* Nothing in it can be in the profile yet. */
+	unsigned *path_results;
+	bool *takes_context;
+	uint32_t *images;
+	uint32_t *contexts; /* For each metric in turn. */
+	uint32_t *nodes;
+	struct op_arena arena;
+};
+
+static uint32_t import_image(struct import *import, uint32_t number)
+{
+	if (!import->images[number])
+		import->images[number] =
+			pp_intern_image(import->loader, &import->segment->images[number]) + 1;
+	return import->images[number] - 1;
+}
+
+static uint32_t import_place(struct import *import, struct odb_frame frame)
+{
+	const struct odb_segment *segment = import->segment;
+	struct pp_place place = { .offset = frame.offset,
+				  .image = import_image(import, frame.image),
+				  .detail = frame.detail,
+				  .is_return = frame.flags & ODB_FRAME_RETURN };
+
+	if (place.image == PP_NO_INDEX)
+		return PP_NO_INDEX;
+	if (segment->images[frame.image].kind == ODB_IMAGE_NAMED) {
+		size_t name = frame.offset < segment->n_names ? frame.offset : 0;
+
+		place.offset = pp_intern_name(import->loader, &segment->names[name]);
+		if (place.offset == PP_NO_INDEX)
+			return PP_NO_INDEX;
+	}
+	return pp_intern_place(import->loader, &place);
+}
+
+static struct pp_labels labels_of(const struct odb_context *context)
+{
+	struct pp_labels labels = { .comm = context->comm, .cgroup = context->cgroup };
+
+	if (context->labels & ODB_LABEL_TGID) {
+		labels.known |= PP_AXIS_TGID;
+		labels.tgid = context->tgid;
+		labels.process_start_ns = context->process_start_ns;
+	}
+	if (context->labels & ODB_LABEL_TID) {
+		labels.known |= PP_AXIS_TID;
+		labels.tid = context->tid;
+	}
+	if (context->labels & ODB_LABEL_CPU) {
+		labels.known |= PP_AXIS_CPU;
+		labels.cpu = context->cpu;
+	}
+	return labels;
+}
+
+static uint32_t import_context(struct import *import, uint32_t metric, uint32_t number)
+{
+	const struct odb_segment *segment = import->segment;
+	const struct odb_context *stored = &segment->contexts[number];
+	uint32_t *known = &import->contexts[metric * segment->n_contexts + number];
+	struct pp_context context;
+
+	if (*known)
+		return *known - 1;
+	context = (struct pp_context){ .labels = labels_of(stored),
+				       .state = stored->state,
+				       .host = segment->origin.host };
+	if (stored->application && !import->loader->profile->options.merge_libraries)
+		context.application = import_image(import, stored->application);
+	if (stored->program || stored->application)
+		context.program = import_image(import, stored->program ?: stored->application);
+	context.class_index =
+		pp_intern_class(import->loader, &segment->metrics[metric], &context.labels);
+	if (context.application == PP_NO_INDEX || context.program == PP_NO_INDEX ||
+	    context.class_index == PP_NO_INDEX)
+		return PP_NO_INDEX;
+	*known = pp_intern_context(import->loader, &context) + 1;
+	return *known - 1;
+}
+
+/* The metric whose class a table belongs to, or 0 if the table is not wanted. */
+static uint32_t metric_of(const struct import *import, const struct odb_table *table)
+{
+	const struct odb_segment *segment = import->segment;
+	const struct odb_metric *metric = &segment->metrics[table->metric];
+
+	if (!metric->n_columns || !pp_spec_takes_metric(import->loader->spec, metric))
+		return 0;
+	if (metric->shape != ODB_SHAPE_ARCS)
+		return table->metric;
+	for (uint32_t i = 1; import->has_callers && i < segment->n_metrics; i++) {
+		const struct odb_metric *flat = &segment->metrics[i];
+
+		if (flat->shape == ODB_SHAPE_FLAT && flat->n_columns &&
+		    !strcmp(flat->name, metric->name) && flat->count == metric->count &&
+		    flat->unit_mask == metric->unit_mask)
+			return i;
+	}
+	return 0;
+}
+
+static bool takes_row(const struct import *import, uint32_t image, const struct odb_row *row)
+{
+	const struct odb_context *context = &import->segment->contexts[row->context];
+	uint32_t program = context->program ?: context->application ?: image;
+
+	if (import->loader->profile->options.exclude_dependent && context->application &&
+	    context->application != image)
+		return false;
+	return import->takes_context[row->context] &&
+	       pp_spec_takes_images(import->loader->spec, import->path_results[program],
+				    import->path_results[image]);
+}
+
+/* Takes only the callers of selected samples, so that no other binary needs opening. */
+static bool import_nodes(struct import *import)
+{
+	const struct odb_segment *segment = import->segment;
+	uint32_t *nodes = import->nodes;
+
+	for (size_t i = 0; i < segment->n_tables; i++) {
+		const struct odb_table *table = &segment->tables[i];
+		size_t n_rows = metric_of(import, table) ? table->n_rows : 0;
+
+		for (size_t r = 0; r < n_rows; r++)
+			if (takes_row(import, table->image, &table->rows[r]))
+				nodes[table->rows[r].caller] = 1;
+	}
+	for (size_t i = segment->n_nodes; i-- > ODB_FIRST_NODE;)
+		nodes[segment->nodes[i].parent] |= nodes[i];
+	nodes[ODB_NODE_ROOT] = ODB_NODE_ROOT;
+	nodes[ODB_NODE_TRUNCATED] = ODB_NODE_TRUNCATED;
+	for (size_t i = ODB_FIRST_NODE; i < segment->n_nodes; i++) {
+		const struct odb_node *stored = &segment->nodes[i];
+		struct pp_node node;
+
+		if (!nodes[i])
+			continue;
+		node.parent = nodes[stored->parent];
+		node.place =
+			import_place(import, (struct odb_frame){ stored->offset, stored->image,
+								 stored->detail, stored->flags });
+		if (node.place == PP_NO_INDEX)
+			return false;
+		nodes[i] = pp_intern_node(import->loader, node, import->is_first);
+		if (nodes[i] == PP_NO_INDEX)
+			return false;
+	}
+	return true;
+}
+
+static double multiplex_factor(const struct odb_segment *segment, uint32_t metric)
+{
+	double enabled = (double)odb_segment_counter(segment, metric,
+						     odb_count_info(ODB_COUNT_TIME_ENABLED)->name);
+	double running = (double)odb_segment_counter(segment, metric,
+						     odb_count_info(ODB_COUNT_TIME_RUNNING)->name);
+
+	return running > 0 && running < enabled * MULTIPLEXED_BELOW ? enabled / running : 1;
+}
+
+static bool add_entry(struct import *import, struct pp_entry entry, const struct odb_metric *metric,
+		      const uint64_t *values, double factor)
+{
+	struct pp_profile *profile = import->loader->profile;
+	struct pp_class *class = &profile->classes[profile->contexts[entry.context].class_index];
+	uint32_t index = pp_intern_entry(import->loader, entry, metric->n_columns,
+					 import->is_first && import->has_callers);
+	uint64_t *to;
+
+	if (index == PP_NO_INDEX)
+		return false;
+	/* Until the classes are finished, this is the weight of their samples as taken. */
+	class->period += (double)values[0];
+	to = &profile->values[profile->entries[index].first_value];
+	for (size_t i = 0; i < metric->n_columns; i++) {
+		enum odb_merge merge = metric->columns[i].merge;
+		uint64_t value = values[i];
+
+		if (!i && factor > 1)
+			value = (uint64_t)OP_MIN((double)value * factor + 0.5, 0x1p63);
+		to[i] = merge == ODB_MERGE_LAST ? value : pp_combine(merge, to[i], value);
+	}
+	return true;
+}
+
+static bool import_table(struct import *import, const struct odb_table *table)
+{
+	struct pp_profile *profile = import->loader->profile;
+	const struct odb_metric *metric = &import->segment->metrics[table->metric];
+	uint32_t class_metric = metric_of(import, table);
+	double factor = multiplex_factor(import->segment, table->metric);
+
+	for (size_t i = 0; class_metric && i < table->n_rows; i++) {
+		const struct odb_row *row = &table->rows[i];
+		const uint64_t *values = &table->values[i * metric->n_columns];
+		struct pp_entry entry = { 0 };
+		struct pp_class *class;
+
+		if (!takes_row(import, table->image, row))
+			continue;
+		entry.caller = import->has_callers ? import->nodes[row->caller] : row->caller;
+		entry.context = import_context(import, class_metric, row->context);
+		entry.place = import_place(import, (struct odb_frame){ row->offset, table->image,
+								       row->detail, row->flags });
+		if (entry.context == PP_NO_INDEX || entry.place == PP_NO_INDEX)
+			return false;
+		if (metric->shape != ODB_SHAPE_ARCS) {
+			if (!add_entry(import, entry, metric, values, factor))
+				return false;
+			continue;
+		}
+		class = &profile->classes[profile->contexts[entry.context].class_index];
+		if (class->metric.shape == ODB_SHAPE_FLAT)
+			class->metric.shape = ODB_SHAPE_ARCS;
+		if (entry.caller >= ODB_FIRST_NODE && !pp_add_arc(import->loader, entry, values[0]))
+			return false;
+	}
+	return true;
+}
+
+static bool add_tallies(struct pp_loader *loader, const struct odb_segment *segment)
+{
+	struct pp_profile *profile = loader->profile;
+
+	for (size_t i = 0; i < segment->n_counters; i++) {
+		const struct odb_counter *counter = &segment->counters[i];
+		size_t at = 0;
+
+		if (counter->metric &&
+		    !pp_spec_takes_metric(loader->spec, &segment->metrics[counter->metric]))
+			continue;
+		while (at < profile->n_tallies &&
+		       strcmp(profile->tallies[at].name, counter->name) != 0)
+			at++;
+		if (at == profile->n_tallies) {
+			struct pp_tally tally = { .name = counter->name };
+
+			if (!pp_keep_text(profile, &tally.name) ||
+			    !op_reserve(profile->tallies, loader->tallies_capacity, at + 1))
+				return false;
+			profile->tallies[profile->n_tallies++] = tally;
+		}
+		profile->tallies[at].value += counter->value;
+	}
+	return true;
+}
+
+static bool add_origin(struct pp_loader *loader, const struct odb_segment *segment)
+{
+	struct pp_profile *profile = loader->profile;
+	struct odb_origin *origin = &profile->origin;
+	uint64_t start = segment->origin.start_real_ns;
+	uint64_t span = segment->end_ns - OP_MIN(segment->end_ns, segment->origin.start_ns);
+
+	profile->end_real_ns = OP_MAX(profile->end_real_ns, start + span);
+	if (loader->n_segments++) {
+		profile->start_real_ns = OP_MIN(profile->start_real_ns, start);
+		return true;
+	}
+	profile->start_real_ns = start;
+	*origin = segment->origin;
+	return pp_keep_text(profile, &origin->writer) && pp_keep_text(profile, &origin->command) &&
+	       pp_keep_text(profile, &origin->host) && pp_keep_text(profile, &origin->kernel) &&
+	       pp_keep_text(profile, &origin->machine) && pp_keep_text(profile, &origin->boot_id) &&
+	       pp_keep_text(profile, &origin->cpu_name);
+}
+
+static bool import_all(struct import *import)
+{
+	const struct odb_segment *segment = import->segment;
+	const struct pp_spec *spec = import->loader->spec;
+	struct op_arena *arena = &import->arena;
+
+	import->path_results = op_arena_array(arena, segment->n_images, sizeof(unsigned));
+	import->takes_context = op_arena_array(arena, segment->n_contexts, sizeof(bool));
+	import->images = op_arena_array(arena, segment->n_images, sizeof(uint32_t));
+	import->contexts =
+		op_arena_array(arena, segment->n_metrics * segment->n_contexts, sizeof(uint32_t));
+	import->nodes = op_arena_array(arena, segment->n_nodes + ODB_FIRST_NODE, sizeof(uint32_t));
+	if (!import->path_results || !import->takes_context || !import->images ||
+	    !import->contexts || !import->nodes)
+		return false;
+	for (size_t i = 0; i < segment->n_images; i++)
+		import->path_results[i] = pp_spec_compare_path(spec, segment->images[i].path);
+	for (size_t i = 0; i < segment->n_contexts; i++)
+		import->takes_context[i] = pp_spec_takes_context(spec, &segment->contexts[i]);
+	if (import->has_callers && !import_nodes(import))
+		return false;
+	for (size_t i = 0; i < segment->n_tables; i++)
+		if (!import_table(import, &segment->tables[i]))
+			return false;
+	return true;
+}
+
+bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment, bool has_callers)
+{
+	struct import import = { .loader = loader,
+				 .segment = segment,
+				 .has_callers = has_callers,
+				 .is_first = !loader->profile->n_places };
+	bool ok;
+
+	if (!pp_spec_takes_origin(loader->spec, &segment->origin))
+		return true;
+	ok = import_all(&import) && add_origin(loader, segment) && add_tallies(loader, segment) &&
+	     pp_add_ratios(loader, segment);
+	op_arena_release(&import.arena);
+	return ok;
+}

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libpp/profile.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "libpp/loader.h"
+#include "libpp/source.h"
+#include "libutil/scoped.h"
+
+#define PROGRESS_EVERY_SEGMENTS 64
+
+static void release_loader(struct pp_loader *loader)
+{
+	op_map_release(&loader->images.map);
+	op_map_release(&loader->names.map);
+	op_map_release(&loader->places.map);
+	op_map_release(&loader->nodes.map);
+	op_map_release(&loader->classes.map);
+	op_map_release(&loader->contexts.map);
+	op_map_release(&loader->entries.map);
+	free(loader->ratios);
+}
+
+static bool add_roots(struct pp_loader *loader)
+{
+	const struct odb_image truncated = { .path = "[truncated]", .symbol = "" };
+	const struct pp_node root = { .parent = ODB_NODE_ROOT, .place = PP_NO_INDEX };
+
+	return pp_intern_image(loader, &truncated) == 0 &&
+	       pp_intern_node(loader, root, true) == ODB_NODE_ROOT &&
+	       pp_intern_node(loader, root, true) == ODB_NODE_TRUNCATED;
+}
+
+/* Which of two values is the last can only be told by their whole stacks. */
+static bool needs_callers(const struct odb_segment *segment)
+{
+	for (size_t i = 1; i < segment->n_metrics; i++)
+		for (size_t c = 0; c < segment->metrics[i].n_columns; c++)
+			if (segment->metrics[i].columns[c].merge == ODB_MERGE_LAST)
+				return true;
+	return false;
+}
+
+static bool load_segment(struct pp_loader *loader, size_t index, struct op_error *err)
+{
+	struct pp_profile *profile = loader->profile;
+	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
+	unsigned flags = profile->options.wants & PP_WANT_CALLERS ? 0 : ODB_READ_NO_CALLERS;
+
+	if (!pp_source_read(profile->source, index, flags, &segment, err))
+		return false;
+	if (segment && flags && needs_callers(segment)) {
+		odb_segment_destroy(op_take(segment));
+		flags = 0;
+		if (!pp_source_read(profile->source, index, flags, &segment, err))
+			return false;
+	}
+	if (!segment)
+		return true;
+	op_debug(profile->options.notices, "read %s",
+		 pp_source_segment_name(profile->source, index));
+	if (segment->n_damaged)
+		op_warn(profile->options.notices,
+			"%s: %" PRIu64 " damaged parts were skipped, so some samples are missing",
+			pp_source_segment_name(profile->source, index), segment->n_damaged);
+	return pp_load_segment(loader, segment, !flags) || op_fail_memory(err);
+}
+
+static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
+			 struct op_error *err)
+{
+	OP_SCOPED(release_loader) struct pp_loader loader = { .profile = profile, .spec = spec };
+	const struct op_notices *notices = profile->options.notices;
+	size_t count = pp_source_count(profile->source), n_skipped = 0;
+
+	if (!add_roots(&loader))
+		return op_fail_memory(err);
+	for (size_t i = 0; i < count; i++) {
+		if (i % PROGRESS_EVERY_SEGMENTS == PROGRESS_EVERY_SEGMENTS - 1)
+			op_notify(notices, OP_NOTICE_PROGRESS, "reading sample file %zu of %zu",
+				  i + 1, count);
+		if (load_segment(&loader, i, err))
+			continue;
+		if (err->code != OP_ERR_CORRUPT && err->code != OP_ERR_VERSION)
+			return false;
+		op_warn(notices, "%s; its samples are left out", err->text);
+		n_skipped++;
+	}
+	pp_report_losses(profile);
+	if (n_skipped && n_skipped == count)
+		return op_fail(err, OP_ERR_CORRUPT, "no sample file in %s can be read",
+			       pp_source_name(profile->source));
+	if (!profile->n_entries)
+		return pp_fail_empty(profile, spec, err);
+	return pp_finish_classes(&loader) || op_fail_memory(err);
+}
+
+bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *options,
+		     struct pp_profile **ret, struct op_error *err)
+{
+	OP_SCOPED(pp_drop_profile) struct pp_profile *profile = calloc(1, sizeof(*profile));
+
+	if (!profile)
+		return op_fail_memory(err);
+	profile->options = *options;
+	if (!pp_source_open(spec, options->notices, &profile->source, err) ||
+	    !load_samples(profile, spec, err) || !pp_symbolize(profile, err))
+		return false;
+	op_notify(options->notices, OP_NOTICE_PROGRESS, "%s", "");
+	*ret = op_take(profile);
+	return true;
+}
+
+void pp_profile_destroy(struct pp_profile *profile)
+{
+	if (!profile)
+		return;
+	for (size_t i = 0; i < profile->n_images; i++)
+		image_close(profile->images[i]->reader);
+	image_finder_destroy(profile->finder);
+	pp_source_close(profile->source);
+	free(profile->classes);
+	free(profile->images);
+	free(profile->symbols);
+	free(profile->frames);
+	free(profile->places);
+	free(profile->names);
+	free(profile->nodes);
+	free(profile->contexts);
+	free(profile->entries);
+	free(profile->arcs);
+	free(profile->values);
+	free(profile->ratios);
+	free(profile->tallies);
+	op_arena_release(&profile->arena);
+	free(profile);
+}
+
+const char *pp_symbol_name(struct pp_profile *profile, struct pp_symbol *symbol)
+{
+	bool is_code = symbol->kind == PP_SYMBOL_FUNCTION || symbol->kind == PP_SYMBOL_INLINED;
+
+	if (!symbol->shown && is_code && profile->options.demangler) {
+		OP_SCOPED(op_drop_memory)
+		char *shown = pp_demangle(profile->options.demangler, symbol->name);
+
+		symbol->shown = shown ? op_arena_text(&profile->arena, shown) : NULL;
+	}
+	if (!symbol->shown)
+		symbol->shown = symbol->name;
+	return symbol->shown;
+}
+
+/* "ns::f" also stands for "ns::f(int) const", which nobody likes to type. */
+bool pp_symbol_is_among(struct pp_profile *profile, struct pp_symbol *symbol,
+			const struct op_strings *names)
+{
+	for (size_t i = 0; i < names->count; i++) {
+		const char *name = names->items[i], *shown = pp_symbol_name(profile, symbol);
+		size_t len = strlen(name);
+
+		if (!strcmp(name, symbol->name) ||
+		    (!strncmp(name, shown, len) && (!shown[len] || shown[len] == '(')))
+			return true;
+	}
+	return false;
+}

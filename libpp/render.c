@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libpp/render.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "libpp/format.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+#define FLUSH_BYTES (64 * OP_KIB)
+
+static const struct pp_format formats[] = {
+	{ "text", ".txt ", .needs_one_axis = true, .write = pp_write_text },
+	{ "json", ".json ", .write = pp_write_json },
+	{ "csv", ".csv ", .write = pp_write_csv },
+	{ "folded", ".folded .collapsed ", .takes_stacks = true, .write = pp_write_folded },
+};
+
+bool pp_format_find(const char *name, const struct pp_format **ret, struct op_error *err)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer names = { 0 };
+
+	for (size_t i = 0; i < OP_COUNT(formats); i++) {
+		if (!strcasecmp(name, formats[i].name)) {
+			*ret = &formats[i];
+			return true;
+		}
+		op_buffer_printf(&names, "%s%s", i ? ", " : "", formats[i].name);
+	}
+	return op_fail(err, OP_ERR_INVALID, "unknown format \"%s\"; choose from %s", name,
+		       op_buffer_text(&names));
+}
+
+const struct pp_format *pp_format_for_path(const char *path)
+{
+	const char *extension = path ? strrchr(op_base_name(path), '.') : NULL;
+
+	for (size_t i = 0; extension && i < OP_COUNT(formats); i++) {
+		size_t len = strlen(extension);
+
+		for (const char *at = formats[i].extensions; *at; at = strchr(at, ' ') + 1)
+			if (!strncasecmp(at, extension, len) && at[len] == ' ')
+				return &formats[i];
+	}
+	return &formats[0];
+}
+
+void pp_flush(struct op_buffer *text, FILE *out, bool is_last)
+{
+	if (text->failed || !text->len || (!is_last && text->len < FLUSH_BYTES))
+		return;
+	fwrite(text->bytes, 1, text->len, out);
+	text->len = 0;
+}
+
+const char *pp_row_name(const struct pp_report *report, const struct pp_row *row)
+{
+	struct pp_symbol *symbol = row->at.symbol;
+	bool is_program =
+		report->view->layout == PP_LAYOUT_TREE && !report->view->focus.count && !row->depth;
+
+	if (is_program || !(report->profile->options.wants & PP_WANT_SYMBOLS))
+		return pp_image_name(symbol->image, report->style.long_filenames);
+	return pp_symbol_name(report->profile, symbol);
+}

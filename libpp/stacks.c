@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "libpp/stacks.h"
+
+#include <string.h>
+
+#include "libutil/array.h"
+#include "libutil/map.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+bool pp_filter_keeps(const struct pp_filter *filter, struct pp_profile *profile,
+		     struct pp_symbol *symbol)
+{
+	return !pp_symbol_is_among(profile, symbol, &filter->exclude) &&
+	       (!filter->include.count || pp_symbol_is_among(profile, symbol, &filter->include));
+}
+
+bool pp_profile_need_stacks(const struct pp_profile *profile, const char *what,
+			    struct op_error *err)
+{
+	enum odb_shape shape = pp_profile_shape(profile);
+
+	if (shape == ODB_SHAPE_STACKS)
+		return true;
+	return op_fail(err, OP_ERR_UNSUPPORTED, "%s needs whole stacks, but %s", what,
+		       shape == ODB_SHAPE_ARCS
+			       ? "this session holds only arcs from caller to callee, as OProfile "
+				 "recorded them; -c shows those"
+			       : "this session has none; record again without --no-callgraph");
+}
+
+static void warn_if_absent(struct pp_profile *profile, char *name)
+{
+	const struct op_strings one = { .items = &name, .count = 1 };
+	OP_SCOPED(op_drop_memory) const char **names = calloc(profile->n_symbols, sizeof(*names));
+	const char *nearest;
+
+	for (size_t i = 0; i < profile->n_symbols; i++) {
+		if (pp_symbol_is_among(profile, profile->symbols[i], &one))
+			return;
+		if (names)
+			names[i] = pp_symbol_name(profile, profile->symbols[i]);
+	}
+	nearest = names ? op_nearest_word(name, names, profile->n_symbols) : NULL;
+	op_warn(profile->options.notices, "%s is in no stack%s%s%s", name,
+		nearest ? "; did you mean " : "", nearest ?: "", nearest ? "?" : "");
+}
+
+bool pp_profile_focus(struct pp_profile *profile, const struct op_strings *names,
+		      struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory) bool *in_place = calloc(profile->n_places, sizeof(*in_place));
+	OP_SCOPED(op_drop_memory) bool *in_node = calloc(profile->n_nodes, sizeof(*in_node));
+	size_t n_kept = 0;
+
+	if (!in_place || !in_node)
+		return op_fail_memory(err);
+	if (!pp_profile_need_stacks(profile, "--focus", err))
+		return false;
+	for (size_t i = 0; i < names->count; i++)
+		warn_if_absent(profile, names->items[i]);
+	for (size_t i = 0; i < profile->n_places; i++) {
+		const struct pp_frame *frames = &profile->frames[profile->places[i].first_frame];
+
+		for (size_t f = 0; f < profile->places[i].n_frames; f++)
+			in_place[i] |= pp_symbol_is_among(profile, frames[f].symbol, names);
+	}
+	in_node[ODB_NODE_TRUNCATED] = pp_symbol_is_among(profile, profile->truncated, names);
+	for (size_t i = ODB_FIRST_NODE; i < profile->n_nodes; i++)
+		in_node[i] = in_node[profile->nodes[i].parent] || in_place[profile->nodes[i].place];
+	for (size_t i = 0; i < profile->n_entries; i++)
+		if (in_place[profile->entries[i].place] || in_node[profile->entries[i].caller])
+			profile->entries[n_kept++] = profile->entries[i];
+	profile->n_entries = n_kept;
+	profile->n_arcs = 0;
+	return true;
+}
+
+/* Where one of the profile's nodes went. The same node recurs under every program that has it. */
+struct memo {
+	uint32_t program;
+	uint32_t node;
+};
+
+struct builder {
+	struct pp_stacks *stacks;
+	struct pp_profile *profile;
+	const struct pp_stack_options *options;
+	size_t nodes_capacity;
+	struct op_map children; /* All but first ones, which most nodes of a large tree are. */
+	struct memo *memos;
+	uint32_t *path;
+	size_t path_capacity;
+	uint32_t *
+		targets; /* For each entry, its program's node and at last its own; 0 if dropped. */
+	uint32_t *order;
+};
+
+static void release_builder(struct builder *builder)
+{
+	op_map_release(&builder->children);
+	free(builder->memos);
+	free(builder->path);
+	free(builder->targets);
+	free(builder->order);
+}
+
+/* Returns 0 for want of memory, as do the next three. */
+static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t symbol, uint32_t site)
+{
+	struct pp_stacks *stacks = builder->stacks;
+	uint32_t first = stacks->nodes[parent].first_child, new = stacks->n_nodes;
+	uint64_t key = ((uint64_t)parent << 32 | symbol) + op_hash_mix(0, site);
+	struct op_map_probe probe = op_map_probe(&builder->children, key);
+
+	for (uint32_t at = first; at; at = op_map_next(&probe)) {
+		const struct pp_stack_node *node = &stacks->nodes[at];
+
+		if (node->symbol == symbol && node->site == site && node->parent == parent)
+			return at;
+	}
+	if (new == UINT32_MAX || !op_reserve(stacks->nodes, builder->nodes_capacity, new + 1) ||
+	    (first && !op_map_add(&builder->children, key, new)))
+		return 0;
+	stacks->nodes[stacks->n_nodes++] = (struct pp_stack_node){
+		.parent = parent,
+		.next_sibling = first ? stacks->nodes[first].next_sibling : 0,
+		.symbol = symbol,
+		.site = site,
+	};
+	*(first ? &stacks->nodes[first].next_sibling : &stacks->nodes[parent].first_child) = new;
+	return new;
+}
+
+static uint32_t add_place(struct builder *builder, uint32_t parent, uint32_t caller, uint32_t index)
+{
+	const struct pp_profile *profile = builder->profile;
+	const struct pp_place *place = &profile->places[index];
+	uint32_t site = PP_NO_SITE;
+
+	if (builder->options->sites && caller >= ODB_FIRST_NODE)
+		site = pp_place_frame(profile, profile->nodes[caller].place) - profile->frames;
+	for (uint32_t f = place->first_frame; parent && f < place->first_frame + place->n_frames;
+	     f++) {
+		const struct pp_stack_node *above = &builder->stacks->nodes[parent];
+		uint32_t symbol = profile->frames[f].symbol->index;
+
+		/* Between images, calls within one are of no interest. */
+		if (!(profile->options.wants & PP_WANT_SYMBOLS) && above->parent &&
+		    above->symbol == symbol)
+			continue;
+		parent = child_of(builder, parent, symbol, site);
+		site = builder->options->sites ? f : PP_NO_SITE;
+	}
+	return parent;
+}
+
+static uint32_t add_callers(struct builder *builder, uint32_t program, uint32_t node)
+{
+	const struct pp_profile *profile = builder->profile;
+	struct memo *memos = builder->memos;
+	size_t depth = 0;
+	uint32_t at;
+
+	memos[ODB_NODE_ROOT] = (struct memo){ program, program };
+	for (; memos[node].program != program; node = profile->nodes[node].parent) {
+		if (!op_reserve(builder->path, builder->path_capacity, depth + 1))
+			return 0;
+		builder->path[depth++] = node;
+	}
+	for (at = memos[node].node; at && depth--;) {
+		node = builder->path[depth];
+		if (node == ODB_NODE_TRUNCATED)
+			at = child_of(builder, at, profile->truncated->index, PP_NO_SITE);
+		else
+			at = add_place(builder, at, profile->nodes[node].parent,
+				       profile->nodes[node].place);
+		memos[node] = (struct memo){ program, at };
+	}
+	return at;
+}
+
+static uint32_t add_program(struct builder *builder, const struct pp_entry *entry)
+{
+	const struct pp_profile *profile = builder->profile;
+	const struct pp_context *context = &profile->contexts[entry->context];
+	uint32_t image =
+		context->application ?: context->program ?: profile->places[entry->place].image;
+
+	return child_of(builder, 0, profile->images[image]->rest->index, context->application);
+}
+
+/* Sorts the entries by program, so that a memo is never overwritten while it is still of use. */
+static bool order_entries(struct builder *builder)
+{
+	struct pp_profile *profile = builder->profile;
+	const struct pp_filter *filter = builder->options->filter;
+	OP_SCOPED(op_drop_memory) size_t *starts = NULL;
+
+	for (size_t i = 0; i < profile->n_entries; i++) {
+		const struct pp_entry *entry = &profile->entries[i];
+		size_t class = profile->contexts[entry->context].class_index;
+
+		if (!filter || pp_filter_keeps(filter, profile,
+					       pp_place_frame(profile, entry->place)->symbol)) {
+			builder->targets[i] = add_program(builder, entry);
+			if (!builder->targets[i])
+				return false;
+		} else if (profile->classes[class].metric.columns[0].merge != ODB_MERGE_MAX) {
+			builder->stacks->wholes[class] -= profile->values[entry->first_value];
+		}
+	}
+	starts = calloc(builder->stacks->n_nodes + 1, sizeof(*starts));
+	if (!starts)
+		return false;
+	for (size_t i = 0; i < profile->n_entries; i++)
+		starts[builder->targets[i] + 1]++;
+	for (size_t i = 1; i < builder->stacks->n_nodes; i++)
+		starts[i] += starts[i - 1];
+	for (size_t i = 0; i < profile->n_entries; i++)
+		builder->order[starts[builder->targets[i]]++] = i;
+	return true;
+}
+
+static bool add_up(struct pp_stacks *stacks, const struct pp_profile *profile,
+		   const uint32_t *targets)
+{
+	size_t width = profile->n_classes;
+
+	stacks->self = calloc(stacks->n_nodes, width * sizeof(*stacks->self));
+	stacks->total = calloc(stacks->n_nodes, width * sizeof(*stacks->total));
+	if (!stacks->self || !stacks->total)
+		return false;
+	for (size_t i = 0; i < profile->n_entries; i++) {
+		const struct pp_entry *entry = &profile->entries[i];
+		size_t class = profile->contexts[entry->context].class_index;
+		uint64_t *self = &stacks->self[targets[i] * width + class];
+
+		if (targets[i])
+			*self = pp_class_combine(&profile->classes[class], *self,
+						 profile->values[entry->first_value]);
+	}
+	for (size_t i = stacks->n_nodes; --i;) {
+		uint64_t *total = &stacks->total[i * width];
+		uint64_t *above = &stacks->total[stacks->nodes[i].parent * width];
+
+		for (size_t c = 0; c < width; c++) {
+			const struct pp_class *class = &profile->classes[c];
+
+			total[c] = pp_class_combine(class, total[c], stacks->self[i * width + c]);
+			above[c] = pp_class_combine(class, above[c], total[c]);
+		}
+	}
+	return true;
+}
+
+bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
+		     const struct pp_stack_options *options, struct op_error *err)
+{
+	OP_SCOPED(release_builder) struct builder builder = { stacks, profile, .options = options };
+
+	builder.memos = calloc(profile->n_nodes, sizeof(*builder.memos));
+	builder.targets = calloc(profile->n_entries + 1, sizeof(*builder.targets));
+	builder.order = calloc(profile->n_entries + 1, sizeof(*builder.order));
+	stacks->wholes = calloc(profile->n_classes, sizeof(*stacks->wholes));
+	if (!builder.memos || !builder.targets || !builder.order || !stacks->wholes ||
+	    !op_reserve(stacks->nodes, builder.nodes_capacity, 1))
+		return op_fail_memory(err);
+	stacks->nodes[stacks->n_nodes++] = (struct pp_stack_node){ 0 };
+	for (size_t c = 0; c < profile->n_classes; c++)
+		stacks->wholes[c] = profile->classes[c].totals[0];
+	if (!order_entries(&builder))
+		return op_fail_memory(err);
+	for (size_t i = 0; i < profile->n_entries; i++) {
+		const struct pp_entry *entry = &profile->entries[builder.order[i]];
+		uint32_t *target = &builder.targets[builder.order[i]];
+
+		if (!*target)
+			continue;
+		*target = add_place(&builder, add_callers(&builder, *target, entry->caller),
+				    entry->caller, entry->place);
+		if (!*target)
+			return op_fail_memory(err);
+	}
+	op_map_release(&builder.children);
+	free(op_take(builder.memos));
+	return add_up(stacks, profile, builder.targets) || op_fail_memory(err);
+}
+
+void pp_stacks_release(struct pp_stacks *stacks)
+{
+	free(stacks->nodes);
+	free(stacks->self);
+	free(stacks->total);
+	free(stacks->wholes);
+	*stacks = (struct pp_stacks){ 0 };
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Private to libpp: lays out lines of fields. Through a pipe each column has its classic width and
+ * nothing is cut. On a terminal the lines are given twice: to be measured, and then to be printed
+ * in columns that fit.
+ */
+#pragma once
+
+#include "libpp/render.h"
+
+enum pp_column_kind {
+	PP_COLUMN_NUMBER,
+	PP_COLUMN_PATH, /* Loses its start if it must be cut. */
+	PP_COLUMN_NAME, /* Loses its end. */
+};
+
+enum pp_ink {
+	PP_INK_PLAIN,
+	PP_INK_STRONG,
+	PP_INK_FAINT,
+	PP_INK_HOT,
+	PP_INK_COOL,
+	PP_INK_KERNEL,
+};
+
+struct pp_table {
+	const struct pp_style *style;
+	FILE *out;
+	bool is_measuring;
+	struct op_buffer field; /* The caller writes each field here. */
+	/* Private. */
+	struct pp_column *columns;
+	size_t n_columns, columns_capacity, at, n_blanks;
+	struct op_buffer text;
+};
+
+/* Takes the title from @field. */
+void pp_table_add_column(struct pp_table *table, enum pp_column_kind kind, size_t classic_width);
+void pp_table_titles(struct pp_table *table);
+/* Ends the measuring. */
+void pp_table_fit(struct pp_table *table);
+
+/* Moves the start of a classic line to the right. */
+void pp_table_indent(struct pp_table *table);
+/* Takes @field as the line's next. */
+void pp_table_put(struct pp_table *table, enum pp_ink ink);
+void pp_table_end_line(struct pp_table *table);
+/* Takes @field as a whole line. */
+void pp_table_put_line(struct pp_table *table, enum pp_ink ink);
+void pp_table_rule(struct pp_table *table);
+
+/* Writes what is left, and releases the table. False if memory ran out at any point. */
+OP_MUST_USE bool pp_table_finish(struct pp_table *table);

@@ -1,0 +1,419 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Listings as text: which columns there are, and what goes in them. table.c lays them out. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "libpp/format.h"
+#include "libpp/summary.h"
+#include "libpp/table.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+#define HOT_PERCENT 5
+#define SHORT_TITLE_BYTES 14
+/* Deeper rows of a tree start at the margin again, after their depth. */
+#define INDENT_LEVELS 32
+
+struct printer {
+	struct pp_table table;
+	const struct pp_report *report;
+	const struct pp_listing *listing;
+	bool on_terminal;
+	bool has_totals, has_ratios, has_columns, has_image, has_application;
+	const char *reserved; /* What parsers of this layout cannot take in a path. */
+	struct pp_cell *running;
+};
+
+/* One line of a listing. */
+struct line {
+	const struct pp_row *row;
+	const struct pp_frame *at;
+	const struct pp_figures *figures;
+	enum {
+		ROW,
+		PART,
+		ARC,
+		SELF
+	} role;
+};
+
+static void add_column(struct printer *printer, const char *title, const char *short_title,
+		       enum pp_column_kind kind, size_t width)
+{
+	op_add_printable(&printer->table.field, printer->on_terminal ? short_title : title);
+	pp_table_add_column(&printer->table, kind,
+			    OP_MAX(width, printer->table.field.len + (width ? 0 : 2)));
+}
+
+/* With several classes, a terminal has their labels where the classic layout repeats a title. */
+static void add_samples_column(struct printer *printer, const struct pp_class *class)
+{
+	const struct pp_profile *profile = printer->report->profile;
+	struct op_buffer *title = &printer->table.field;
+	const char *name = printer->has_totals ? "self" : "samples";
+
+	if (!printer->on_terminal || profile->n_classes == 1) {
+		add_column(printer, name, name, PP_COLUMN_NUMBER, 9);
+		return;
+	}
+	if (pp_profile_axis(profile) == PP_AXIS_EVENT)
+		op_add_printable(title, class->metric.name);
+	else
+		pp_add_class_label(title, profile, class);
+	while (title->len > SHORT_TITLE_BYTES && (title->bytes[--title->len] & 0xc0) == 0x80)
+		continue;
+	title->len = OP_MIN(title->len, SHORT_TITLE_BYTES);
+	pp_table_add_column(&printer->table, PP_COLUMN_NUMBER, 0);
+}
+
+static size_t n_extra_columns(const struct printer *printer, const struct pp_class *class)
+{
+	return printer->has_columns && !class->is_sampled ? class->metric.n_columns - 1 : 0;
+}
+
+static void add_class_columns(struct printer *printer, const struct pp_class *class)
+{
+	bool accumulated = printer->report->style.accumulated;
+
+	add_samples_column(printer, class);
+	if (accumulated)
+		add_column(printer, "cum. samples", "cum.", PP_COLUMN_NUMBER, 14);
+	add_column(printer, "%", "%", PP_COLUMN_NUMBER, 9);
+	if (accumulated)
+		add_column(printer, "cum. %", "cum. %", PP_COLUMN_NUMBER, 11);
+	if (printer->has_totals) {
+		add_column(printer, "total", "total", PP_COLUMN_NUMBER, 9);
+		add_column(printer, "total %", "%", PP_COLUMN_NUMBER, 9);
+	}
+	if (printer->listing->old)
+		add_column(printer, "diff %", "diff %", PP_COLUMN_NUMBER, 10);
+	for (size_t i = 1; i <= n_extra_columns(printer, class); i++)
+		add_column(printer, class->metric.columns[i].name, class->metric.columns[i].name,
+			   PP_COLUMN_NUMBER, OP_MAX(strlen(class->metric.columns[i].name) + 2, 14));
+}
+
+static void add_columns(struct printer *printer)
+{
+	const struct pp_report *report = printer->report;
+	const struct pp_profile *profile = report->profile;
+
+	if (report->style.addresses)
+		add_column(printer, "vma", "vma", PP_COLUMN_NUMBER, 9);
+	for (size_t c = 0; c < profile->n_classes; c++)
+		add_class_columns(printer, &profile->classes[c]);
+	for (size_t i = 0; printer->has_ratios && i < profile->n_ratios; i++) {
+		const struct pp_ratio *ratio = &profile->ratios[i];
+		char title[128];
+
+		snprintf(title, sizeof(title), "%s%s%s", ratio->name, *ratio->unit ? " " : "",
+			 ratio->unit);
+		add_column(printer, title, title, PP_COLUMN_NUMBER, OP_MAX(strlen(title) + 2, 9));
+	}
+	if (report->style.lines)
+		add_column(printer, "linenr info", "line", PP_COLUMN_PATH, 28);
+	if (printer->has_image)
+		add_column(printer, "image name", "image", PP_COLUMN_PATH, 25);
+	if (printer->has_application)
+		add_column(printer, "app name", "app", PP_COLUMN_PATH, 25);
+	add_column(printer, "symbol name",
+		   profile->options.wants & PP_WANT_SYMBOLS ? "symbol" : "image", PP_COLUMN_NAME,
+		   0);
+}
+
+static void put_text(struct printer *printer, const char *text, enum pp_ink ink)
+{
+	op_buffer_add_text(&printer->table.field, text);
+	pp_table_put(&printer->table, ink);
+}
+
+static void put_count(struct printer *printer, uint64_t count)
+{
+	char text[PP_NUMBER_BYTES];
+
+	put_text(printer, pp_format_count(count, text), PP_INK_PLAIN);
+}
+
+/* @cell is NULL for what only the old side has. */
+static void put_percent(struct printer *printer, const struct pp_cell *cell, bool may_be_hot)
+{
+	double percent = cell ? pp_cell_percent(cell) : 0;
+	char text[PP_NUMBER_BYTES] = "---";
+
+	if (cell && printer->on_terminal && percent > 0)
+		snprintf(text, sizeof(text), percent < 0.005 ? "<0.01" : "%.2f", percent);
+	else if (cell)
+		pp_format_percent(percent, text);
+	put_text(printer, text,
+		 may_be_hot && percent >= HOT_PERCENT && !printer->listing->old ? PP_INK_HOT
+										: PP_INK_PLAIN);
+}
+
+static void put_change(struct printer *printer, const struct pp_figures *figures, size_t class)
+{
+	struct pp_change change = pp_listing_change(printer->listing, figures, class);
+	struct op_buffer *field = &printer->table.field;
+	char text[PP_NUMBER_BYTES];
+	bool is_marked = change.is_noise && change.percent != 0;
+
+	if (!figures->now || !figures->old)
+		op_buffer_add_text(field, figures->now ? "+++" : "---");
+	else if (printer->on_terminal && change.percent != 0)
+		op_buffer_printf(field, "%+.1f%s", change.percent, is_marked ? "~" : "");
+	else
+		op_buffer_printf(field, "%s%s", pp_format_change(change.percent, text),
+				 is_marked ? "~" : "");
+	pp_table_put(&printer->table, change.is_noise || change.points == 0 ? PP_INK_FAINT
+				      : change.points > 0		    ? PP_INK_HOT
+									    : PP_INK_COOL);
+}
+
+static void put_share(struct printer *printer, const struct line *line, size_t class)
+{
+	const struct pp_cell *cell = line->figures->now ? &line->figures->now[class] : NULL;
+	size_t n_classes = printer->report->profile->n_classes;
+	struct pp_cell *running = &printer->running[(line->role != ROW) * n_classes + class];
+	bool accumulated = printer->report->style.accumulated;
+
+	if (cell)
+		*running = (struct pp_cell){ running->value + cell->value, cell->whole,
+					     running->count + cell->count };
+	put_count(printer, (cell ?: &line->figures->old[class])->count);
+	if (accumulated && cell)
+		put_count(printer, running->count);
+	else if (accumulated)
+		put_text(printer, "---", PP_INK_PLAIN);
+	put_percent(printer, cell, line->role == ROW);
+	if (accumulated)
+		put_percent(printer, cell ? running : NULL, false);
+}
+
+static void put_class(struct printer *printer, const struct line *line, size_t index)
+{
+	const struct pp_class *class = &printer->report->profile->classes[index];
+	const struct pp_figures *ranked =
+		line->role == ROW ? pp_row_figures(line->row) : line->figures;
+
+	put_share(printer, line, index);
+	if (printer->has_totals && line->role == ROW) {
+		put_count(printer, (ranked->now ?: ranked->old)[index].count);
+		put_percent(printer, ranked->now ? &ranked->now[index] : NULL, true);
+	} else if (printer->has_totals) {
+		put_text(printer, "", PP_INK_PLAIN);
+		put_text(printer, "", PP_INK_PLAIN);
+	}
+	if (printer->listing->old)
+		put_change(printer, ranked, index);
+	for (size_t i = 1; i <= n_extra_columns(printer, class); i++)
+		put_count(printer, line->row->values[class->first_value + i]);
+}
+
+static void put_ratios(struct printer *printer, const struct pp_row *row)
+{
+	const struct pp_profile *profile = printer->report->profile;
+	double ratio;
+
+	for (size_t i = 0; printer->has_ratios && i < profile->n_ratios; i++) {
+		if (pp_row_ratio(row, &profile->ratios[i], &ratio))
+			op_buffer_printf(&printer->table.field, "%.*f",
+					 printer->on_terminal ? 2 : 4, ratio);
+		else
+			op_buffer_add_text(&printer->table.field, "-");
+		pp_table_put(&printer->table, PP_INK_PLAIN);
+	}
+}
+
+static void put_location(struct printer *printer, const struct pp_frame *at)
+{
+	struct op_buffer *field = &printer->table.field;
+
+	if (at->file) {
+		pp_add_escaped(field,
+			       printer->report->style.long_filenames ? at->file
+								     : op_base_name(at->file),
+			       printer->reserved);
+		op_buffer_printf(field, ":%" PRIu32, at->line);
+	} else {
+		op_buffer_add_text(field, printer->on_terminal ? "-" : "(no location information)");
+	}
+	pp_table_put(&printer->table, PP_INK_PLAIN);
+}
+
+static void put_image(struct printer *printer, const struct pp_image *image)
+{
+	/* Parsers know the blanks in "anon (tgid:... range:...)". */
+	bool is_known =
+		image->record.kind == ODB_IMAGE_ANONYMOUS && !strchr(image->record.path, ' ');
+
+	pp_add_escaped(&printer->table.field,
+		       pp_image_name(image, printer->report->style.long_filenames),
+		       is_known ? "" : printer->reserved);
+	pp_table_put(&printer->table, PP_INK_FAINT);
+}
+
+static void put_name(struct printer *printer, const struct line *line)
+{
+	const struct pp_report *report = printer->report;
+	const struct pp_row *row = line->row;
+	struct op_buffer *field = &printer->table.field;
+	bool is_subject = line->role == ROW && (row->callees.count || row->parts.count);
+	unsigned levels = printer->on_terminal ? OP_MAX(report->style.width / 8, 1) : INDENT_LEVELS;
+	unsigned level = row->depth + (printer->on_terminal && line->role != ROW);
+
+	if (level >= levels)
+		op_buffer_printf(field, "[%u] ", level - level % levels);
+	if (level)
+		op_buffer_printf(
+			field, "%*s",
+			(int)(level % levels) * (printer->on_terminal && row->depth ? 1 : 2), "");
+	pp_add_escaped(field, pp_row_name(report, row), "");
+	if (line->role == SELF)
+		op_buffer_add_text(field, " [self]");
+	else if (report->style.entry_numbers && row->number)
+		op_buffer_printf(field, " [%" PRIu32 "]", row->number);
+	pp_table_put(&printer->table, is_subject			 ? PP_INK_STRONG
+				      : row->at.symbol->image->is_kernel ? PP_INK_KERNEL
+									 : PP_INK_PLAIN);
+}
+
+static void put_line(struct printer *printer, const struct line *line)
+{
+	const struct pp_report *report = printer->report;
+	struct pp_table *table = &printer->table;
+
+	if (line->role != ROW)
+		pp_table_indent(table);
+	if (report->style.addresses) {
+		op_buffer_printf(&table->field, "%0*" PRIx64,
+				 printer->listing->has_wide_addresses ? 16 : 8, line->at->address);
+		pp_table_put(table, line->role == ROW ? PP_INK_PLAIN : PP_INK_FAINT);
+	}
+	for (size_t c = 0; c < report->profile->n_classes; c++)
+		put_class(printer, line, c);
+	put_ratios(printer, line->row);
+	if (report->style.lines)
+		put_location(printer, line->at);
+	if (line->role != PART || report->view->layout == PP_LAYOUT_IMAGES) {
+		if (printer->has_image)
+			put_image(printer, line->row->at.symbol->image);
+		if (printer->has_application)
+			put_image(printer, line->row->application);
+		put_name(printer, line);
+	}
+	pp_table_end_line(table);
+}
+
+static void start_group(struct printer *printer)
+{
+	size_t n_classes = printer->report->profile->n_classes;
+
+	memset(&printer->running[n_classes], 0, n_classes * sizeof(*printer->running));
+}
+
+static void put_arcs(struct printer *printer, const struct pp_arcs *arcs)
+{
+	start_group(printer);
+	for (size_t i = 0; i < arcs->count; i++) {
+		const struct pp_arc *arc = &arcs->items[i];
+
+		put_line(printer, &(struct line){ arc->row, arc->site ?: &arc->row->at,
+						  &arc->figures, arc->is_self ? SELF : ARC });
+	}
+}
+
+static void put_rows(struct printer *printer)
+{
+	const struct pp_rows *rows = &printer->listing->rows;
+	bool has_rules = printer->report->view->layout == PP_LAYOUT_CALLGRAPH;
+
+	memset(printer->running, 0,
+	       printer->report->profile->n_classes * sizeof(*printer->running));
+	if (!printer->report->style.no_header)
+		pp_table_titles(&printer->table);
+	if (has_rules)
+		pp_table_rule(&printer->table);
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct pp_row *row = rows->items[i];
+
+		put_arcs(printer, &row->callers);
+		put_line(printer, &(struct line){ row, &row->at, &row->self, ROW });
+		put_arcs(printer, &row->callees);
+		for (size_t p = 0; p < row->parts.count; p++) {
+			const struct pp_row *part = row->parts.items[p];
+
+			put_line(printer, &(struct line){ part, &part->at, &part->self, PART });
+		}
+		if (has_rules)
+			pp_table_rule(&printer->table);
+	}
+}
+
+static void put_preamble(struct printer *printer)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
+	const struct pp_profile *profile = printer->report->profile;
+	struct op_buffer *field = &printer->table.field;
+	bool names_tasks =
+		printer->on_terminal && (pp_profile_axis(profile) & (PP_AXIS_TID | PP_AXIS_TGID));
+	size_t number = 0;
+
+	pp_add_preamble(&text, profile, "");
+	for (const char *at = op_buffer_text(&text); *at; at = strchr(at, '\n') + 1, number++) {
+		op_buffer_add(field, at, strcspn(at, "\n"));
+		/* The classes' lines follow those of the CPU and the event. */
+		if (names_tasks && number >= 2 && *profile->classes[number - 2].task_name) {
+			op_buffer_add_text(field, ": ");
+			op_add_printable(field, profile->classes[number - 2].task_name);
+		}
+		pp_table_put_line(&printer->table, PP_INK_FAINT);
+	}
+	field->failed |= text.failed;
+}
+
+static void choose_columns(struct printer *printer)
+{
+	const struct pp_view *view = printer->report->view;
+	bool has_symbols = printer->report->profile->options.wants & PP_WANT_SYMBOLS;
+	bool is_parsed = view->layout == PP_LAYOUT_CALLGRAPH || view->details;
+
+	printer->has_totals = view->inclusive || pp_view_is_tree(view);
+	printer->has_ratios = !is_parsed;
+	printer->has_columns = !is_parsed && !pp_view_is_tree(view);
+	printer->has_image = printer->listing->has_dependents && has_symbols;
+	printer->has_application = printer->listing->has_applications &&
+				   view->layout != PP_LAYOUT_IMAGES &&
+				   (printer->listing->has_dependents || has_symbols);
+	/* A tree starts at each application, so only the images need a column. */
+	if (view->layout == PP_LAYOUT_TREE && !view->focus.count && printer->has_application) {
+		printer->has_application = false;
+		printer->has_image = has_symbols;
+	}
+	printer->reserved = is_parsed && !printer->on_terminal ? " " : "";
+}
+
+bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory)
+	struct pp_cell *running = calloc(2 * report->profile->n_classes, sizeof(*running));
+	struct printer printer = { .table = { .style = &report->style, .out = out },
+				   .report = report,
+				   .listing = report->listing,
+				   .on_terminal = report->style.width,
+				   .running = running };
+
+	if (!running)
+		return op_fail_memory(err);
+	if (report->view->layout == PP_LAYOUT_IMAGES && !printer.on_terminal)
+		return pp_write_classic_summary(report, out) || op_fail_memory(err);
+	choose_columns(&printer);
+	add_columns(&printer);
+	if (printer.on_terminal) {
+		printer.table.is_measuring = true;
+		put_rows(&printer);
+		pp_table_fit(&printer.table);
+	}
+	if (!report->style.no_header)
+		put_preamble(&printer);
+	put_rows(&printer);
+	return pp_table_finish(&printer.table) || op_fail_memory(err);
+}

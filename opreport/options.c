@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "opreport/options.h"
+
+#include <string.h>
+
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+
+#define TREE_THRESHOLD 0.5
+#define MAX_GROWTH 1e6
+
+/* Flags go by their letters. Those without one follow. */
+enum {
+	INCLUSIVE = 0x80,
+	TREE,
+	FOCUS,
+	BY_IMAGE,
+	INLINE,
+	NO_INLINE,
+	ENTRY_NUMBERS,
+	SEPARATE,
+	FORMAT,
+	FAIL_ABOVE,
+	N_CODES,
+};
+
+#define FLAG(name, letter, help)                                                                   \
+	{                                                                                          \
+		name, letter, POPT_ARG_NONE, NULL, letter, help, NULL                              \
+	}
+#define LONG_FLAG(name, code, help)                                                                \
+	{                                                                                          \
+		name, 0, POPT_ARG_NONE, NULL, code, help, NULL                                     \
+	}
+
+static struct poptOption view_options[] = {
+	FLAG("symbols", 'l', "a row for each symbol, not the image summary"),
+	FLAG("details", 'd', "also a row for each address; with -c, for each call site"),
+	FLAG("callgraph", 'c', "each symbol's callers and callees"),
+	LONG_FLAG("inclusive", INCLUSIVE, "add totals that include callees"),
+	{ "tree", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, TREE,
+	  "a call tree from the roots, or from the sampled functions", "callers" },
+	{ "focus", 0, POPT_ARG_STRING, NULL, FOCUS, "take only stacks with this symbol; repeatable",
+	  "SYMBOL" },
+	LONG_FLAG("by-image", BY_IMAGE, "treat each image as one symbol"),
+	LONG_FLAG("inline", INLINE, "inlined functions get their own rows"),
+	LONG_FLAG("no-inline", NO_INLINE, "nor do they in trees and folded stacks"),
+	{ "separate", 0, POPT_ARG_STRING, NULL, SEPARATE, "columns for each comm or cgroup",
+	  "LIST" },
+	{ "threshold", 't', POPT_ARG_STRING, NULL, 't', "hide rows below this percentage", "PCT" },
+	{ "sort", 's', POPT_ARG_STRING, NULL, 's',
+	  "by sample, image, app-name, symbol, debug, vma or diff", "KEYS" },
+	FLAG("reverse-sort", 'r', "in the opposite order"),
+	{ "fail-above", 0, POPT_ARG_STRING, NULL, FAIL_ABOVE,
+	  "exit with 2 if a symbol's share grew by more than this", "PCT" },
+	POPT_TABLEEND
+};
+
+static struct poptOption output_options[] = {
+	FLAG("debug-info", 'g', "add source files and lines"),
+	FLAG("show-address", 'w', "add addresses"),
+	FLAG("accumulated", 'a', "add running totals"),
+	FLAG("global-percent", '%', "all percentages are of the grand total"),
+	FLAG("long-filenames", 'f', "whole paths"),
+	FLAG("no-header", 'n', "no preamble and no titles"),
+	LONG_FLAG("entry-numbers", ENTRY_NUMBERS, "number the symbols, as gprof does"),
+	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "text, xml, json, csv or folded", "FORMAT" },
+	FLAG("xml", 'X', "the same as --format=xml"),
+	{ "output-file", 'o', POPT_ARG_STRING, NULL, 'o',
+	  "write here; the extension chooses the format", "FILE" },
+	POPT_TABLEEND
+};
+
+static const struct poptOption all_options[] = {
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, view_options, 0, "Views:", NULL },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, cli_symbol_options, 0, "Symbols:", NULL },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, output_options, 0, "Output:", NULL },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, cli_report_options, 0, "General:", NULL },
+	POPT_TABLEEND
+};
+
+static const char examples[] =
+	"A specification is a program or library, or any of session: archive: image:\n"
+	"lib-image: image-exclude: event: cpu: tgid: tid: comm: cgroup: with a value.\n"
+	"\n"
+	"Examples:\n"
+	"  opreport                           time by program and library\n"
+	"  opreport -l -t 1                   functions with at least 1%\n"
+	"  opreport --tree=callers comm:java  who calls java's hot functions\n"
+	"  opreport -c --focus=malloc         the call graph around malloc\n"
+	"  opreport -o stacks.folded          input for a flame graph\n"
+	"  opreport -l { session:previous } { session:current }\n";
+
+struct parser {
+	struct options *options;
+	bool given[N_CODES];
+	size_t tree;
+};
+
+static bool parse_sort(struct pp_view *view, const char *value, struct op_error *err)
+{
+	static const char *const keys[PP_N_SORT_KEYS] = {
+		[PP_SORT_SAMPLE] = "sample", [PP_SORT_IMAGE] = "image",
+		[PP_SORT_SYMBOL] = "symbol", [PP_SORT_APPLICATION] = "app-name",
+		[PP_SORT_DEBUG] = "debug",   [PP_SORT_VMA] = "vma",
+		[PP_SORT_DIFF] = "diff",
+	};
+	OP_SCOPED(op_strings_release) struct op_strings items = { 0 };
+	unsigned seen = 0;
+	size_t key;
+
+	if (!op_strings_split(&items, value))
+		return op_fail_memory(err);
+	view->n_sort = 0;
+	for (size_t i = 0; i < items.count; i++) {
+		if (!cli_parse_choice("--sort", items.items[i], keys, OP_COUNT(keys), &key, err))
+			return false;
+		if (!(seen & 1U << key))
+			view->sort[view->n_sort++] = key;
+		seen |= 1U << key;
+	}
+	return true;
+}
+
+static bool parse_separate(unsigned *axes, const char *value, struct op_error *err)
+{
+	static const char *const words[] = { "comm", "cgroup" };
+	OP_SCOPED(op_strings_release) struct op_strings items = { 0 };
+	size_t choice;
+
+	if (!op_strings_split(&items, value))
+		return op_fail_memory(err);
+	*axes = 0;
+	for (size_t i = 0; i < items.count; i++) {
+		if (!cli_parse_choice("--separate", items.items[i], words, OP_COUNT(words), &choice,
+				      err))
+			return false;
+		*axes |= choice ? PP_AXIS_CGROUP : PP_AXIS_COMM;
+	}
+	return true;
+}
+
+static bool take_option(void *context, int code, const char *value, struct op_error *err)
+{
+	static const char *const trees[] = { "callees", "callers" };
+	struct parser *parser = context;
+	struct options *options = parser->options;
+
+	parser->given[code] = true;
+	switch (code) {
+	case TREE:
+		return cli_parse_choice("--tree", value ?: trees[0], trees, OP_COUNT(trees),
+					&parser->tree, err);
+	case FOCUS:
+		return op_strings_add(&options->view.focus, value) || op_fail_memory(err);
+	case INLINE:
+	case NO_INLINE:
+		parser->given[code == INLINE ? NO_INLINE : INLINE] = false;
+		return true;
+	case SEPARATE:
+		return parse_separate(&options->common.load.separate, value, err);
+	case FORMAT:
+	case 'X':
+		return pp_format_find(code == 'X' ? "xml" : value, &options->format, err);
+	case FAIL_ABOVE:
+		return cli_parse_percent("--fail-above", value, MAX_GROWTH, &options->fail_above,
+					 err);
+	case 't':
+		return cli_parse_percent("--threshold", value, 100, &options->view.threshold, err);
+	case 's':
+		return parse_sort(&options->view, value, err);
+	case 'o':
+		free(options->output_path);
+		options->output_path = op_expand_home(value);
+		return options->output_path || op_fail_memory(err);
+	default:
+		return true;
+	}
+}
+
+static bool sorts_by(const struct pp_view *view, enum pp_sort_key key)
+{
+	for (size_t i = 0; i < view->n_sort; i++)
+		if (view->sort[i] == key)
+			return true;
+	return false;
+}
+
+/* Whatever makes sense only for symbols asks for them. */
+static bool implies_symbols(const struct parser *parser)
+{
+	static const int codes[] = { 'l', 'd', 'g', 'w', 'a', INCLUSIVE, FOCUS, INLINE, BY_IMAGE };
+	const struct options *options = parser->options;
+	const struct pp_filter *filter = &options->common.filter;
+
+	for (size_t i = 0; i < OP_COUNT(codes); i++)
+		if (parser->given[codes[i]])
+			return true;
+	return filter->include.count || filter->exclude.count || options->common.is_differential ||
+	       sorts_by(&options->view, PP_SORT_VMA) || options->format->takes_stacks ||
+	       (options->format->wants & PP_WANT_SYMBOLS);
+}
+
+static void choose_view(const struct parser *parser)
+{
+	struct options *options = parser->options;
+	struct pp_view *view = &options->view;
+	const bool *given = parser->given;
+
+	if (given[TREE])
+		view->layout = parser->tree ? PP_LAYOUT_CALLERS_TREE : PP_LAYOUT_TREE;
+	else if (given['c'] || (given[ENTRY_NUMBERS] && !implies_symbols(parser)))
+		view->layout = PP_LAYOUT_CALLGRAPH;
+	else
+		view->layout = implies_symbols(parser) ? PP_LAYOUT_SYMBOLS : PP_LAYOUT_IMAGES;
+	if (given[TREE] && !given['t'])
+		view->threshold = TREE_THRESHOLD;
+	view->details = given['d'];
+	view->inclusive = given[INCLUSIVE];
+	view->global_percent = given['%'];
+	view->reverse = given['r'];
+	view->filter = options->common.filter;
+	options->style = (struct pp_style){ .addresses = given['w'] || given['d'],
+					    .lines = given['g'],
+					    .accumulated = given['a'],
+					    .long_filenames = given['f'],
+					    .no_header = given['n'],
+					    .entry_numbers = given[ENTRY_NUMBERS] };
+}
+
+static void choose_wants(const struct parser *parser)
+{
+	struct options *options = parser->options;
+	struct pp_load_options *load = &options->common.load;
+	const struct pp_view *view = &options->view;
+	const bool *given = parser->given;
+	bool shows_stacks = given[TREE] || options->format->takes_stacks;
+
+	load->wants = options->format->wants;
+	if (shows_stacks || view->layout == PP_LAYOUT_CALLGRAPH || view->inclusive || given[FOCUS])
+		load->wants |= PP_WANT_CALLERS;
+	if (options->format->takes_stacks)
+		load->merge |= PP_AXIS_CPU | PP_AXIS_TGID;
+	if (view->layout == PP_LAYOUT_IMAGES || given[BY_IMAGE])
+		return;
+	load->wants |= PP_WANT_SYMBOLS;
+	if (given[INLINE] || (shows_stacks && !given[NO_INLINE]))
+		load->wants |= PP_WANT_INLINES;
+	if (given['g'] || sorts_by(view, PP_SORT_DEBUG))
+		load->wants |= PP_WANT_SYMBOL_LINES;
+	if (given['g'] && view->details)
+		load->wants |= PP_WANT_FRAME_LINES;
+}
+
+static const char *find_conflict(const struct parser *parser)
+{
+	const struct options *options = parser->options;
+
+	if (parser->given[TREE] && (parser->given['c'] || parser->given['d']))
+		return "--tree is a view of its own; leave out -c and -d";
+	if (!options->common.is_differential &&
+	    (parser->given[FAIL_ABOVE] || sorts_by(&options->view, PP_SORT_DIFF)))
+		return "--fail-above and --sort=diff need two profiles, such as "
+		       "{ session:previous } { session:current }";
+	return NULL;
+}
+
+int options_parse(struct options *options, int argc, const char **argv)
+{
+	struct parser parser = { .options = options };
+	const struct cli_report_command command = { .options = all_options,
+						    .examples = examples,
+						    .take_option = take_option,
+						    .context = &parser,
+						    .compares = true,
+						    .using_for = "samples directory." };
+	const char *conflict;
+	int status;
+
+	/* popt would take the next word, which is part of the specification, as its value. */
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+		if (!strcmp(argv[i], "--tree"))
+			argv[i] = "--tree=callees";
+	options->fail_above = -1;
+	status = cli_report_parse(&options->common, &command, argc, argv);
+	if (status != CLI_GO_ON)
+		return status;
+	conflict = find_conflict(&parser);
+	if (conflict)
+		return cli_failf("%s", conflict);
+	options->format = options->format ?: pp_format_for_path(options->output_path);
+	choose_view(&parser);
+	choose_wants(&parser);
+	return CLI_GO_ON;
+}
+
+void options_release(struct options *options)
+{
+	cli_report_release(&options->common);
+	op_strings_release(&options->view.focus);
+	free(options->output_path);
+}

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* opreport's command line, and what follows from it. */
+#pragma once
+
+#include "cli/report.h"
+#include "libpp/render.h"
+
+struct options {
+	struct cli_report common;
+	struct pp_view view; /* Borrows the common filter. */
+	struct pp_style style;
+	const struct pp_format *format;
+	char *output_path; /* NULL for standard output. */
+	double fail_above; /* Negative if not given. */
+};
+
+/* As cli_report_parse(). */
+int options_parse(struct options *options, int argc, const char **argv);
+void options_release(struct options *options);
