@@ -128,7 +128,10 @@ static bool read_function(struct cfi_source *source, uint64_t position, uint64_t
 
 	*budget -= (int64_t)source->fde_bytes.len;
 	ret->cie = source->cie;
-	return found && address - ret->fde.start < ret->fde.size;
+	if (!found || address < ret->fde.start)
+		return false;
+	ret->gap_start = OP_MAX(ret->gap_start, ret->fde.start + ret->fde.size);
+	return address - ret->fde.start < ret->fde.size;
 }
 
 static bool search_table(struct cfi_file *cfi, uint64_t address, uint64_t *position)
@@ -192,7 +195,8 @@ static void scan_run(struct cfi_source *source, struct cfi_run *run)
 	op_sort(run->entries, run->count, sizeof(*run->entries), compare_entries);
 }
 
-static const struct cfi_entry *search_run(const struct cfi_run *run, uint64_t address)
+static const struct cfi_entry *search_run(const struct cfi_run *run, uint64_t address,
+					  uint64_t *gap_start)
 {
 	size_t low = 0, high = run->count;
 
@@ -204,9 +208,13 @@ static const struct cfi_entry *search_run(const struct cfi_run *run, uint64_t ad
 		else
 			high = middle;
 	}
-	if (low && address - run->entries[low - 1].start < run->entries[low - 1].size)
-		return &run->entries[low - 1];
-	return NULL;
+	if (!low)
+		return NULL;
+
+	const struct cfi_entry *entry = &run->entries[low - 1];
+
+	*gap_start = OP_MAX(*gap_start, entry->start + entry->size);
+	return address - entry->start < entry->size ? entry : NULL;
 }
 
 static enum cfi_outcome search_index(struct cfi_source *source, uint64_t address, int64_t *budget,
@@ -226,7 +234,7 @@ static enum cfi_outcome search_index(struct cfi_source *source, uint64_t address
 			scan_run(source, &source->runs[i]);
 			*budget -= (int64_t)(source->scanned_bytes - before);
 		}
-		entry = search_run(&source->runs[i], address);
+		entry = search_run(&source->runs[i], address, &ret->gap_start);
 	}
 	return read_function(source, source->start + entry->at, address, budget, ret) ? CFI_FOUND
 										      : CFI_ABSENT;
@@ -238,6 +246,7 @@ enum cfi_outcome cfi_file_find(struct cfi_file *cfi, uint64_t address, int64_t *
 	enum cfi_outcome outcome = CFI_ABSENT;
 	uint64_t position = 0;
 
+	ret->gap_start = 0;
 	if (!cfi->table_count)
 		outcome = search_index(&cfi->eh_frame, address, budget, ret);
 	else if (search_table(cfi, address, &position) &&

@@ -70,6 +70,7 @@ enum cfi_outcome {
 struct cfi_function {
 	struct cfi_cie cie;
 	struct cfi_fde fde;
+	uint64_t gap_start; /* If it is absent: where the nearest function before it ends, or 0. */
 };
 
 /* Takes the bytes that it works through off @budget. @ret is valid until the next call. */

@@ -150,7 +150,7 @@ static bool step_row(struct walk *walk, const struct unwind_rule *rule)
 	const struct unwind_frame *frame = &walk->frames[walk->depth];
 	struct cfi_registers older = walk->registers;
 	size_t older_depth = walk->registers_depth;
-	uint64_t pc;
+	uint64_t pc = 0;
 
 	if (older_depth < walk->depth)
 		forget_registers(walk, walk->depth);
@@ -213,7 +213,7 @@ static struct candidate examine(struct walk *walk, uint64_t address)
 		return (struct candidate){ .call = UNWIND_CALL_INDIRECT };
 
 	struct unwind_rule rule = *rule_at(walk, mapping, address, true);
-	struct candidate candidate = { UNWIND_CALL_INDIRECT, true, rule.kind != UNWIND_NO_RULE };
+	struct candidate candidate = { UNWIND_CALL_INDIRECT, true, rule.kind < UNWIND_NO_RULE };
 
 	if (!rule.is_planted && rule.kind != UNWIND_ROOT)
 		candidate.call = unwind_table_call(mapping->table, offset_in(mapping, address),
@@ -360,6 +360,8 @@ static bool step(struct walk *walk, const struct unwind_rule *rule)
 		return walk->footing == ON_STACK && step_signal(walk);
 	case UNWIND_NO_RULE:
 		return (!walk->at.is_return && step_frameless(walk)) || step_record(walk);
+	case UNWIND_NO_RECORD:
+		return !walk->at.is_return && step_frameless(walk);
 	default:
 		return false;
 	}

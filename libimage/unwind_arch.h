@@ -51,6 +51,8 @@ struct unwind_arch {
 	/* Gives NONE, INDIRECT, or DIRECT and a @target. NULL if there are only the kernel's walks.
 	 */
 	enum unwind_call (*call_before)(const struct unwind_code *code, uint64_t *target);
+	/* Whether an instruction that makes the frame pointer point into the stack may be there. */
+	bool (*sets_fp)(const uint8_t *code, size_t len);
 };
 
 /* For this machine's processes of one width. */

@@ -27,6 +27,17 @@ static enum unwind_call call_before(const struct unwind_code *code, uint64_t *ta
 	return (word & 0xfefff000) == 0xd63f0000 ? UNWIND_CALL_INDIRECT : UNWIND_CALL_NONE;
 }
 
+/* add x29, sp, #N, of which mov is a form, or Go's sub. */
+static bool sets_fp(const uint8_t *code, size_t len)
+{
+	struct op_cursor cursor = op_cursor_over(code, len);
+
+	while (op_cursor_left(&cursor))
+		if ((op_cursor_u32(&cursor) & 0xbf8003ff) == 0x910003fd)
+			return true;
+	return false;
+}
+
 /* Samples and signal frames have the same order. */
 static const uint8_t registers[] = {
 	0,  1,	2,  3,	4,  5,	6,  7,	8,  9,	10, 11, 12, 13, 14, 15,	       16,
@@ -84,6 +95,7 @@ static const struct unwind_arch arch_64 = {
 	.patterns = patterns,
 	.entry_points = entry_points,
 	.call_before = call_before,
+	.sets_fp = sets_fp,
 };
 
 static const struct unwind_arch arch_32 = { .word_bytes = 4 };

@@ -14,8 +14,9 @@ enum unwind_kind {
 	UNWIND_SIGRETURN, /* The kernel's signal frame is at the stack pointer. */
 	UNWIND_CLONED,	  /* Just after the system call: the parent's leaf, or the child's root. */
 	UNWIND_ROOT,
-	UNWIND_NO_RULE,
 	UNWIND_STOP,
+	UNWIND_NO_RULE,
+	UNWIND_NO_RECORD, /* No rule, and no code before it sets a frame pointer up. */
 };
 
 /* What comes before a return address. */

@@ -4,6 +4,8 @@
 #include "libutil/scoped.h"
 
 #define MAX_SECTIONS_SEARCHED 4096
+/* How far back a function's prologue is looked for. */
+#define MAX_FUNCTION_BYTES (32 * OP_KIB)
 
 /* Puts the section for each of @names in @ret, where there is one. */
 static void find_sections(struct unwind_source *source, const struct elf_headers *headers,
@@ -185,6 +187,26 @@ static bool is_entry_point(struct unwind_source *source, const struct site *site
 	       cfi_file_find(&source->cfi, source->entry_address, budget, &function) == CFI_ABSENT;
 }
 
+/* Looks for a prologue in the code without rules that runs from @gap_start to @site. */
+static bool may_have_record(struct unwind_source *source, const struct site *site,
+			    uint64_t gap_start, int64_t *budget)
+{
+	uint64_t reach = OP_MIN(site->address - gap_start, site->offset);
+	uint8_t code[512];
+
+	/* The pieces overlap, because an instruction may cross from one into the next. */
+	for (uint64_t done = 0; done < OP_MIN(reach, MAX_FUNCTION_BYTES);
+	     done += sizeof(code) - 4) {
+		size_t len = OP_MIN(reach - done, sizeof(code));
+
+		*budget -= (int64_t)len;
+		if (paged_file_read(&source->file, site->offset - done - len, code, len) &&
+		    source->arch->sets_fp(code, len))
+			return true;
+	}
+	return false;
+}
+
 static void rule_from_go(const struct unwind_arch *arch, enum go_role role, int32_t depth,
 			 struct unwind_rule *rule)
 {
@@ -309,10 +331,13 @@ bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_r
 	outcome = find_function(source, &site, budget, &function);
 	if (outcome == CFI_FOUND)
 		rule_from_cfi(source, &site, &function, ret);
-	else if (outcome == CFI_ABSENT && !rule_from_pattern(source, &site, false, &ret->rule) &&
-		 is_entry_point(source, &site, budget))
+	if (outcome != CFI_ABSENT || rule_from_pattern(source, &site, false, &ret->rule))
+		return outcome != CFI_PENDING;
+	if (is_entry_point(source, &site, budget))
 		ret->rule.kind = UNWIND_ROOT;
-	return outcome != CFI_PENDING;
+	else if (!may_have_record(source, &site, function.gap_start, budget))
+		ret->rule.kind = UNWIND_NO_RECORD;
+	return true;
 }
 
 bool unwind_source_row(struct unwind_source *source, uint64_t offset, bool is_return,

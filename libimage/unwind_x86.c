@@ -69,6 +69,20 @@ static enum unwind_call call_before(const struct unwind_code *code, uint64_t *ta
 	return end[-5] == 0xe8 ? UNWIND_CALL_DIRECT : UNWIND_CALL_NONE;
 }
 
+/* mov %esp,%ebp in either encoding, or lea N(%esp),%ebp. */
+static bool sets_fp_32(const uint8_t *code, size_t len)
+{
+	return memmem(code, len, "\x89\xe5", 2) || memmem(code, len, "\x8b\xec", 2) ||
+	       memmem(code, len, "\x8d\x6c\x24", 3);
+}
+
+/* The same for %rbp; Go before 1.21 uses lea, with either size of N. */
+static bool sets_fp_64(const uint8_t *code, size_t len)
+{
+	return memmem(code, len, "\x48\x89\xe5", 3) || memmem(code, len, "\x48\x8b\xec", 3) ||
+	       memmem(code, len, "\x48\x8d\x6c\x24", 4) || memmem(code, len, "\x48\x8d\xac\x24", 4);
+}
+
 static const uint8_t sampled_32[] = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, UNWIND_PC };
 
 static const struct unwind_pattern patterns_32[] = {
@@ -99,6 +113,7 @@ static const struct unwind_arch arch_32 = {
 	.n_sampled = OP_COUNT(sampled_32),
 	.patterns = patterns_32,
 	.entry_points = entry_points_32,
+	.sets_fp = sets_fp_32,
 	.call_before = call_before,
 };
 
@@ -171,6 +186,7 @@ static const struct unwind_arch arch_64 = {
 	.signal_offset = 40, /* Of uc_mcontext. */
 	.patterns = patterns_64,
 	.entry_points = entry_points_64,
+	.sets_fp = sets_fp_64,
 	.call_before = call_before,
 };
 
