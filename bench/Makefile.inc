@@ -1,0 +1,13 @@
+# "make bench" installs into bench-stage/ and measures that. BENCH holds arguments for bench/run.py.
+.PHONY: bench clean-bench
+bench: all
+	$(AM_V_at)rm -rf bench-stage
+	$(AM_V_at)$(MAKE) -s install DESTDIR='$(abs_builddir)/bench-stage' >/dev/null
+	$(AM_V_at)python3 -B '$(abs_srcdir)/bench/run.py' \
+		--bindir='$(abs_builddir)/bench-stage$(bindir)' $(BENCH)
+
+clean-local: clean-bench
+clean-bench:
+	rm -rf bench-stage
+
+EXTRA_DIST += bench/workloads $(wildcard $(srcdir)/bench/*.py)

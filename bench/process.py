@@ -1,0 +1,106 @@
+"""Runs a command and measures it from outside."""
+
+from __future__ import annotations
+
+import os
+import re
+import select
+import shlex
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Sequence
+
+POLL_SECONDS = 0.01
+
+
+class CommandFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """CPU time and memory are the process's own, without those of what it launched."""
+
+    stdout: str
+    stderr: str
+    wall_seconds: float
+    cpu_seconds: float
+    peak_bytes_beyond_rings: int
+
+
+class Process:
+    """A context manager, which kills the command if it has not been finished."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._command = command
+        self._stdout = tempfile.TemporaryFile("w+", errors="replace")
+        self._stderr = tempfile.TemporaryFile("w+", errors="replace")
+        self._peak_bytes = 0
+        self._ring_bytes = 0
+        self._started = time.perf_counter()
+        self._child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=self._stdout, stderr=self._stderr
+        )
+        self._exited = os.pidfd_open(self._child.pid)
+
+    def __enter__(self) -> Process:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._child.kill()
+        self._child.wait()
+        os.close(self._exited)
+        self._stdout.close()
+        self._stderr.close()
+
+    def _proc(self, name: str) -> str:
+        try:
+            return Path(f"/proc/{self._child.pid}/{name}").read_text(errors="replace")
+        except OSError:
+            return ""
+
+    def cpu_seconds(self) -> float:
+        """Reads the clock that clock_getcpuclockid() would give. It lasts until the wait."""
+        return time.clock_gettime(~self._child.pid << 3 | 2)
+
+    def has_rings(self) -> bool:
+        return "[perf_event]" in self._proc("maps")
+
+    def _note_memory(self) -> None:
+        peak = re.search(r"^VmHWM:\s*(\d+) kB", self._proc("status"), re.M)
+        if not peak or int(peak[1]) * 1024 <= self._peak_bytes:
+            return
+        self._peak_bytes = int(peak[1]) * 1024
+        # Some kernels count a ring's pages as resident, and some do not.
+        rings = re.findall(r"\[perf_event\]\n(?:.*\n)*?Rss:\s*(\d+) kB", self._proc("smaps"))
+        self._ring_bytes = sum(map(int, rings)) * 1024 or self._ring_bytes
+
+    def has_exited(self, timeout_seconds: float) -> bool:
+        self._note_memory()
+        return bool(select.select([self._exited], [], [], timeout_seconds)[0])
+
+    def signal(self, number: int) -> None:
+        os.kill(self._child.pid, number)
+
+    def finish(self, good_statuses: Sequence[int] = (0,)) -> Outcome:
+        while not self.has_exited(POLL_SECONDS):
+            pass
+        wall_seconds = time.perf_counter() - self._started
+        cpu_seconds = self.cpu_seconds()
+        status = self._child.wait()
+        self._stdout.seek(0)
+        self._stderr.seek(0)
+        stdout, stderr = self._stdout.read(), self._stderr.read()
+        if status not in good_statuses:
+            raise CommandFailed(f"{shlex.join(self._command)} ended with {status}:\n{stderr}")
+        return Outcome(
+            stdout, stderr, wall_seconds, cpu_seconds, self._peak_bytes - self._ring_bytes
+        )
+
+
+def run(*command: str) -> Outcome:
+    with Process(command) as process:
+        return process.finish()

@@ -1,0 +1,77 @@
+"""What benchmarks share.
+
+To add one, write a generator in a file named bench_TOPIC.py and mark it with @benchmark. It starts
+in an empty directory, does its set-up, and then yields the same list of figures once a round, for
+as long as it is asked. In each round it runs the peer and then opscope.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Generator
+
+from figures import Figure
+from process import run
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+MB = 1 << 20
+
+# Where perf and operf record unless they are told otherwise.
+PERF_DATA = Path("perf.data")
+SESSION = Path("oprofile_data")
+
+
+class Unavailable(Exception):
+    """This machine cannot run the benchmark, for the reason given."""
+
+
+@dataclass(frozen=True)
+class Workloads:
+    """Commands, with their length multiplied by `scale`."""
+
+    scale: float
+
+    def python(self, rounds: int) -> list[str]:
+        return [sys.executable, str(WORKLOADS / "pyjob.py"), str(math.ceil(rounds * self.scale))]
+
+    def node(self) -> list[str]:
+        need("node")
+        return ["node", str(WORKLOADS / "nodejob.js")]
+
+
+Rounds = Generator[list[Figure], None, None]
+Benchmark = Callable[[Workloads], Rounds]
+
+BENCHMARKS: dict[str, Benchmark] = {}
+
+
+def benchmark(function: Benchmark) -> Benchmark:
+    BENCHMARKS[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def need(*commands: str) -> None:
+    for command in commands:
+        if not shutil.which(command):
+            raise Unavailable(f"{command} is not installed")
+
+
+def tree_bytes(top: Path) -> int:
+    return sum(path.stat().st_size for path in top.rglob("*") if path.is_file())
+
+
+def operf_counts() -> dict[str, int]:
+    """The totals with which operf ends its log."""
+    log = (SESSION / "samples" / "operf.log").read_text()
+    return {key: int(value) for key, value in re.findall(r"^([\w.]+): (\d+)$", log, re.M)}
+
+
+def perf_counts() -> dict[str, int]:
+    """The number of records of each type in perf's file, such as SAMPLE."""
+    stats = run("perf", "report", "--stats").stdout
+    return {key: int(value) for key, value in re.findall(r"(\w+) events: +(\d+)", stats)[::-1]}
