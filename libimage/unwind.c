@@ -385,6 +385,7 @@ static const struct unwind_rule *run(struct walk *walk, size_t capacity)
 	/* These are copies, so that they can stay in registers. */
 	const struct cfi_memory stack = walk->stack;
 	const uint64_t address_mask = walk->address_mask;
+	const uintptr_t ahead = (uintptr_t)stack.bytes - (uintptr_t)stack.start + PREFETCH_BYTES;
 	const size_t last = walk->footing == ON_STACK ? capacity - 1 : walk->depth;
 	struct unwind_frame *frames = walk->frames;
 	struct position at = walk->at;
@@ -408,8 +409,7 @@ static const struct unwind_rule *run(struct walk *walk, size_t capacity)
 		if (rule->kind > UNWIND_FROM_FP || depth == last ||
 		    !step_compact(&stack, rule, &at))
 			break;
-		__builtin_prefetch((const void *)((uintptr_t)stack.bytes + (at.sp - stack.start) +
-						  PREFETCH_BYTES));
+		__builtin_prefetch((const void *)(ahead + (uintptr_t)at.sp));
 	}
 	walk->at = at;
 	walk->depth = depth;
