@@ -21,3 +21,8 @@ EXTRA_PROGRAMS += tests/tools/symbolize
 tests_tools_symbolize_SOURCES = tests/tools/symbolize.c
 tests_tools_symbolize_LDADD = libimage/libimage.la
 check-local: tests/tools/symbolize
+
+EXTRA_PROGRAMS += tests/tools/mksession
+tests_tools_mksession_SOURCES = tests/tools/mksession.c
+tests_tools_mksession_LDADD = libdb/libdb.la libimage/libunwinder.la
+check-local: tests/tools/mksession
