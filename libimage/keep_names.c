@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * A .names file is the binary's ELF file without segments, in which the sections that do not help
- * to name functions have become SHT_NOBITS. They are copied, not parsed, because that is quickest.
+ * to name functions have become SHT_NOBITS. The rest are copied, not parsed, which is quickest.
  */
 #include <string.h>
 
 #include "libimage/elf_headers.h"
 #include "libimage/keep.h"
+#include "libimage/machine.h"
 #include "libutil/cursor.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -14,8 +15,19 @@
 
 #define SECTION_ALIGN 8
 #define COPY_BYTES (64 * OP_KIB)
-/* A longer name of an imported function is lost only if it is the last in its table. */
-#define LAST_NAME_BYTES (4 * OP_KIB)
+/* Past these, picking out the imports would cost more than copying the tables. */
+#define MAX_IMPORTS 4096
+#define MAX_IMPORT_NAME_BYTES (2 * OP_KIB)
+/* More than "strip --discard-all" leaves. */
+#define MANY_LOCALS 1000
+
+struct names {
+	int from;
+	struct elf_headers headers;
+	struct op_buffer
+		*rewritten; /* For each section, what replaces its contents if not empty. */
+	Elf64_Shdr *unwind_entries;
+};
 
 static bool helps_naming(const Elf64_Shdr *section, const char *name, size_t word)
 {
@@ -42,24 +54,28 @@ static bool helps_naming(const Elf64_Shdr *section, const char *name, size_t wor
 	return op_after_prefix(name, ".plt") || (word == 4 && op_after_prefix(name, ".got"));
 }
 
-static bool choose_sections(int from, struct elf_headers *headers, struct op_error *err)
+static bool choose_sections(struct names *names, struct op_error *err)
 {
+	const struct elf_headers *headers = &names->headers;
 	const Elf64_Shdr table = headers->sections[headers->names_index];
 	OP_SCOPED(op_drop_memory)
-	char *names = elf_headers_fetch(from, headers, table.sh_offset, table.sh_size, err);
+	char *strings =
+		elf_headers_fetch(names->from, headers, table.sh_offset, table.sh_size, err);
 	uint64_t total = 0;
 
-	if (!names)
+	if (!strings)
 		return false;
 	for (size_t i = 1; i < headers->n_sections; i++) {
 		Elf64_Shdr *section = &headers->sections[i];
-		const char *name = names + OP_MIN(section->sh_name, table.sh_size);
+		const char *name = strings + OP_MIN(section->sh_name, table.sh_size);
 
 		if (!helps_naming(section, name, elf_headers_word_bytes(headers))) {
 			section->sh_type = SHT_NOBITS;
 			section->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 			continue;
 		}
+		if (!strcmp(name, ".eh_frame"))
+			names->unwind_entries = section;
 		/* Sections that overlap could otherwise make a small file fill the disk. */
 		total += section->sh_size;
 		if (!elf_headers_in_file(headers, section->sh_offset, section->sh_size) ||
@@ -77,49 +93,111 @@ static Elf64_Shdr *section_of_type(const struct elf_headers *headers, uint32_t t
 	return NULL;
 }
 
-/* Raises @max to the greatest 32-bit field at @at in the records of @each bytes in @section. */
-static bool raise_to_field(int from, const struct elf_headers *headers, const Elf64_Shdr *section,
-			   size_t each, size_t at, uint64_t *max)
+/* Adds a copy of the dynamic symbol @index, with its name, to the new tables. */
+static bool copy_import(struct names *names, const Elf64_Shdr *dynamic, uint64_t index)
 {
+	const struct elf_headers *headers = &names->headers;
+	const Elf64_Shdr *strings = &headers->sections[dynamic->sh_link];
+	struct op_buffer *new_strings = &names->rewritten[dynamic->sh_link];
+	char name[MAX_IMPORT_NAME_BYTES];
+	Elf64_Sym symbol;
+	size_t len;
+
+	if (index >= dynamic->sh_size / sizeof(symbol) ||
+	    !op_read_at(names->from, &symbol, sizeof(symbol),
+			dynamic->sh_offset + index * sizeof(symbol)) ||
+	    le32toh(symbol.st_name) >= strings->sh_size)
+		return false;
+	len = OP_MIN(sizeof(name), strings->sh_size - le32toh(symbol.st_name));
+	if (!op_read_at(names->from, name, len, strings->sh_offset + le32toh(symbol.st_name)) ||
+	    !memchr(name, 0, len))
+		return false;
+	symbol.st_name = htole32((uint32_t)new_strings->len);
+	op_buffer_add(new_strings, name, strlen(name) + 1);
+	op_buffer_add(&names->rewritten[dynamic - headers->sections], &symbol, sizeof(symbol));
+	return true;
+}
+
+static bool rewrite_relocations(struct names *names, const struct machine *machine,
+				const Elf64_Shdr *dynamic, size_t index)
+{
+	const Elf64_Shdr *section = &names->headers.sections[index];
+	const struct op_buffer *symbols = &names->rewritten[dynamic - names->headers.sections];
+	struct op_buffer *out = &names->rewritten[index];
 	struct op_error ignored;
 	OP_SCOPED(op_drop_memory)
-	char *bytes =
-		elf_headers_fetch(from, headers, section->sh_offset, section->sh_size, &ignored);
+	void *bytes = elf_headers_fetch(names->from, &names->headers, section->sh_offset,
+					section->sh_size, &ignored);
+	struct op_cursor in = op_cursor_over(bytes, bytes ? section->sh_size : 0);
 
-	for (uint64_t done = 0; bytes && section->sh_size - done >= each; done += each) {
-		struct op_cursor in = op_cursor_over(bytes + done + at, sizeof(uint32_t));
-		uint32_t field = op_cursor_u32(&in);
+	while (op_cursor_left(&in) >= sizeof(Elf64_Rela)) {
+		const uint64_t slot = op_cursor_u64(&in);
+		const uint32_t type = op_cursor_u32(&in), symbol = op_cursor_u32(&in);
+		const uint64_t addend = op_cursor_u64(&in),
+			       number = symbols->len / sizeof(Elf64_Sym);
 
-		*max = OP_MAX(*max, field);
+		if (!machine_fills_slot(machine, type))
+			continue;
+		if (number > MAX_IMPORTS || (symbol && !copy_import(names, dynamic, symbol)))
+			return false;
+		op_buffer_add_uint(out, slot, 8);
+		op_buffer_add_uint(out, ELF64_R_INFO(symbol ? number : 0, type), 8);
+		op_buffer_add_uint(out, addend, 8);
 	}
-	return bytes;
+	return bytes && !out->failed;
+}
+
+/* Leaves only the relocations that PLT stubs jump through, and the symbols that those name. */
+static bool rewrite_linkage(struct names *names, const Elf64_Shdr *dynamic)
+{
+	const struct elf_headers *headers = &names->headers;
+	const struct machine *machine = machine_by_number(headers->file.e_machine);
+	const size_t symbols = (size_t)(dynamic - headers->sections), strings = dynamic->sh_link;
+
+	if (!machine || elf_headers_word_bytes(headers) != 8 || strings >= headers->n_sections ||
+	    headers->sections[strings].sh_type != SHT_STRTAB)
+		return false;
+	op_buffer_add(&names->rewritten[symbols], &(Elf64_Sym){ 0 }, sizeof(Elf64_Sym));
+	op_buffer_add(&names->rewritten[strings], "", 1);
+	for (size_t i = 1; i < headers->n_sections; i++)
+		if (headers->sections[i].sh_type == SHT_RELA &&
+		    !rewrite_relocations(names, machine, dynamic, i))
+			return false;
+	return !names->rewritten[symbols].failed && !names->rewritten[strings].failed;
+}
+
+static void forget_rewritten(struct names *names)
+{
+	for (size_t i = 0; names->rewritten && i < names->headers.n_sections; i++)
+		op_buffer_release(&names->rewritten[i]);
 }
 
 /*
- * Beside a full symbol table, dynamic symbols serve only to name PLT stubs. Imports come first, so
- * in a program that exports much, cutting both tables after the last one in use saves megabytes.
+ * A symbol table that has the static functions makes exported symbols and unwind entries needless
+ * for naming. In a large program they are half of what would be written.
  */
-static void trim_dynamic_symbols(int from, struct elf_headers *headers)
+static void leave_out_needless(struct names *names)
 {
-	Elf64_Shdr *full = section_of_type(headers, SHT_SYMTAB), *strings, used;
-	Elf64_Shdr *dynamic = section_of_type(headers, SHT_DYNSYM);
-	uint64_t last_symbol = 0, last_name = 0;
+	const struct elf_headers *headers = &names->headers;
+	const Elf64_Shdr *full = section_of_type(headers, SHT_SYMTAB);
+	const Elf64_Shdr *dynamic = section_of_type(headers, SHT_DYNSYM);
 
-	if (elf_headers_word_bytes(headers) != 8 || !full || !dynamic ||
-	    full->sh_size < dynamic->sh_size || dynamic->sh_link >= headers->n_sections)
+	if (!full || !dynamic || full->sh_size < dynamic->sh_size || full->sh_info < MANY_LOCALS)
 		return;
-	for (size_t i = 1; i < headers->n_sections; i++)
-		if (headers->sections[i].sh_type == SHT_RELA &&
-		    !raise_to_field(from, headers, &headers->sections[i], sizeof(Elf64_Rela),
-				    offsetof(Elf64_Rela, r_info) + sizeof(uint32_t), &last_symbol))
-			return;
-	used = *dynamic;
-	used.sh_size = OP_MIN(used.sh_size, (last_symbol + 1) * sizeof(Elf64_Sym));
-	if (!raise_to_field(from, headers, &used, sizeof(Elf64_Sym), 0, &last_name))
+	if (names->unwind_entries)
+		names->unwind_entries->sh_type = SHT_NOBITS;
+	if (!rewrite_linkage(names, dynamic)) {
+		forget_rewritten(names);
 		return;
-	*dynamic = used;
-	strings = &headers->sections[dynamic->sh_link];
-	strings->sh_size = OP_MIN(strings->sh_size, last_name + LAST_NAME_BYTES);
+	}
+	for (size_t i = 1; i < headers->n_sections; i++) {
+		Elf64_Shdr *section = &headers->sections[i];
+
+		if (section->sh_type == SHT_GNU_versym)
+			section->sh_type = SHT_NOBITS;
+		else if (section->sh_type == SHT_RELA || names->rewritten[i].len)
+			section->sh_size = names->rewritten[i].len;
+	}
 }
 
 static bool copy_range(int from, uint64_t offset, uint64_t len, int to)
@@ -185,8 +263,9 @@ static uint64_t stored_bytes(const struct elf_headers *headers, size_t index)
 	return index && section->sh_type != SHT_NOBITS ? section->sh_size : 0;
 }
 
-static bool write_names(int from, const struct elf_headers *headers, int to, struct op_error *err)
+static bool write_names(const struct names *names, int to, struct op_error *err)
 {
+	const struct elf_headers *headers = &names->headers;
 	static const uint8_t zeros[SECTION_ALIGN];
 	const size_t word = elf_headers_word_bytes(headers);
 	OP_SCOPED(op_buffer_release) struct op_buffer out = { 0 };
@@ -202,26 +281,39 @@ static bool write_names(int from, const struct elf_headers *headers, int to, str
 	if (!op_write_all(to, out.bytes, out.len))
 		return op_fail_os(err, "cannot write the symbols");
 	for (size_t i = 0; i < headers->n_sections; i++) {
-		uint64_t len = stored_bytes(headers, i);
+		const struct op_buffer *rewritten = &names->rewritten[i];
+		const uint64_t len = stored_bytes(headers, i);
 
-		if (!copy_range(from, headers->sections[i].sh_offset, len, to) ||
+		if (!(rewritten->len
+			      ? op_write_all(to, rewritten->bytes, len)
+			      : copy_range(names->from, headers->sections[i].sh_offset, len, to)) ||
 		    !op_write_all(to, zeros, -len % SECTION_ALIGN))
 			return op_fail_os(err, "cannot copy the symbols");
 	}
 	return true;
 }
 
+static void names_release(struct names *names)
+{
+	forget_rewritten(names);
+	free(names->rewritten);
+	elf_headers_release(&names->headers);
+}
+
 bool image_keep_names(int from, int to, struct op_error *err)
 {
-	OP_SCOPED(elf_headers_release) struct elf_headers headers = { 0 };
+	OP_SCOPED(names_release) struct names names = { .from = from };
 
-	if (!elf_headers_read(from, &headers, err) ||
-	    !elf_headers_read_sections(from, &headers, err))
+	if (!elf_headers_read(from, &names.headers, err) ||
+	    !elf_headers_read_sections(from, &names.headers, err))
 		return false;
-	if (!headers.n_sections)
+	if (!names.headers.n_sections)
 		return op_fail(err, OP_ERR_UNSUPPORTED, "the ELF file has no section headers");
-	if (!choose_sections(from, &headers, err))
+	names.rewritten = calloc(names.headers.n_sections, sizeof(*names.rewritten));
+	if (!names.rewritten)
+		return op_fail_memory(err);
+	if (!choose_sections(&names, err))
 		return false;
-	trim_dynamic_symbols(from, &headers);
-	return write_names(from, &headers, to, err);
+	leave_out_needless(&names);
+	return write_names(&names, to, err);
 }

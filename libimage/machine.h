@@ -15,8 +15,8 @@ struct machine_stub {
 };
 
 struct machine {
-	uint16_t number;    /* EM_X86_64 and so on. */
-	uint32_t irelative; /* The relocation type that calls an ifunc's resolver. */
+	uint16_t number;	      /* EM_X86_64 and so on. */
+	uint32_t slot_relocations[3]; /* The types that fill a GOT slot with a function. */
 	size_t stub_align;
 	size_t instruction_align;
 	/* Each looks at the start of @code, which is at @address, and is false for anything else.
@@ -36,4 +36,11 @@ static inline const struct machine *machine_by_number(uint16_t number)
 		if (all[i]->number == number)
 			return all[i];
 	return NULL;
+}
+
+static inline bool machine_fills_slot(const struct machine *machine, uint32_t type)
+{
+	const uint32_t *types = machine->slot_relocations;
+
+	return type == types[0] || type == types[1] || type == types[2];
 }

@@ -46,7 +46,7 @@ static bool decode_branch(struct op_cursor code, uint64_t address, uint64_t *tar
 
 const struct machine machine_arm64 = {
 	.number = EM_AARCH64,
-	.irelative = R_AARCH64_IRELATIVE,
+	.slot_relocations = { R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE },
 	.stub_align = 4,
 	.instruction_align = 4,
 	.decode_stub = decode_stub,

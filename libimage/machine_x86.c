@@ -90,7 +90,7 @@ static bool decode_branch(struct op_cursor code, uint64_t address, uint64_t *tar
 
 const struct machine machine_x86_64 = {
 	.number = EM_X86_64,
-	.irelative = R_X86_64_IRELATIVE,
+	.slot_relocations = { R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE },
 	.stub_align = 8,
 	.instruction_align = 1,
 	.decode_stub = decode_stub_64,
@@ -99,7 +99,7 @@ const struct machine machine_x86_64 = {
 
 const struct machine machine_i386 = {
 	.number = EM_386,
-	.irelative = R_386_IRELATIVE,
+	.slot_relocations = { R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_IRELATIVE },
 	.stub_align = 8,
 	.instruction_align = 1,
 	.decode_stub = decode_stub_32,

@@ -22,7 +22,7 @@ static bool index_relocations(struct plt *plt, const struct machine *machine,
 	GElf_Rela entry;
 
 	for (size_t i = 0; elf_section_relocation(section, i, &entry); i++) {
-		if (!GELF_R_SYM(entry.r_info) && GELF_R_TYPE(entry.r_info) != machine->irelative)
+		if (!machine_fills_slot(machine, GELF_R_TYPE(entry.r_info)))
 			continue;
 		if (section->header.sh_type == SHT_REL && !GELF_R_SYM(entry.r_info)) {
 			struct op_cursor slot = elf_file_memory(plt->file, entry.r_offset);
