@@ -160,7 +160,7 @@ void finder_find_by_build_id(struct image_finder *finder, struct op_strings *fou
 {
 	char hex[OP_ID_TEXT_BYTES];
 
-	if (id->kind != OP_ID_BUILD || !id->len)
+	if (id->kind != OP_ID_BUILD || id->len < 2)
 		return;
 	op_id_format(id, hex);
 	finder_find_checked(finder, found, FINDER_DEBUG_DIR "/.build-id/%.2s/%s%s", hex, hex + 2,

@@ -156,6 +156,18 @@ bool inlines_at(struct inlines *inlines, uint64_t address, struct inline_walk *r
 	return true;
 }
 
+static bool follow(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute reference;
+
+	if (!dwarf_attr(die, name, &reference))
+		return false;
+	/* libdw 0.188 would look for DWARF 5's references to a dwz file in this one. */
+	if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8)
+		reference.form = DW_FORM_GNU_ref_alt;
+	return dwarf_formref_die(&reference, die);
+}
+
 /* In C, a linkage name is an alias for the linker's sake, such as glibc's __GI_ names. */
 static const char *function_name(Dwarf_Die die)
 {
@@ -163,15 +175,12 @@ static const char *function_name(Dwarf_Die die)
 
 	for (unsigned i = 0; i < MAX_REFERENCES; i++) {
 		const char *linkage = dwarf_die_string(&die, DW_AT_linkage_name);
-		Dwarf_Attribute reference;
 
 		linkage = linkage ? linkage : dwarf_die_string(&die, DW_AT_MIPS_linkage_name);
 		if (linkage && (op_after_prefix(linkage, "_Z") || op_after_prefix(linkage, "_R")))
 			return linkage;
 		plain = plain ? plain : dwarf_die_string(&die, DW_AT_name);
-		if ((!dwarf_attr(&die, DW_AT_abstract_origin, &reference) &&
-		     !dwarf_attr(&die, DW_AT_specification, &reference)) ||
-		    !dwarf_formref_die(&reference, &die))
+		if (!follow(&die, DW_AT_abstract_origin) && !follow(&die, DW_AT_specification))
 			break;
 	}
 	return plain;

@@ -26,3 +26,6 @@ EXTRA_PROGRAMS += tests/tools/mksession
 tests_tools_mksession_SOURCES = tests/tools/mksession.c
 tests_tools_mksession_LDADD = libdb/libdb.la libimage/libunwinder.la
 check-local: tests/tools/mksession
+check_PROGRAMS += tests/unit/image_test
+tests_unit_image_test_SOURCES = tests/unit/image_test.c
+tests_unit_image_test_LDADD = libimage/libimage.la $(TEST_LIBS)

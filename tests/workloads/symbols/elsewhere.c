@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A second unit, with a large function that nothing calls, for the linker to discard. */
+#include "mix.h"
+
+#define TIMES_8(code) code code code code code code code code
+
+unsigned discarded(struct mixer *mixer);
+
+unsigned discarded(struct mixer *mixer)
+{
+	TIMES_8(TIMES_8(mix(mixer); __asm__ volatile(".fill 16, 4, 0");))
+	return mixer->value;
+}
+
+unsigned elsewhere(unsigned rounds)
+{
+	struct mixer mixer = { 2, rounds };
+
+	mix(&mixer);
+	return mixer.value;
+}
