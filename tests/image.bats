@@ -137,7 +137,7 @@ name_at() {
 	rm common.dwz
 	run --separate-stderr -0 symbolize inlines prog <addresses
 	contains "$stderr" "common.dwz is missing"
-	contains "$output" "mix.h:"
+	contains "$output" "elsewhere.c:"
 	for version in 4 5; do
 		compile clang prog -gdwarf-$version
 		expect prog

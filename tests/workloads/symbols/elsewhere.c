@@ -8,7 +8,8 @@ unsigned discarded(struct mixer *mixer);
 
 unsigned discarded(struct mixer *mixer)
 {
-	TIMES_8(TIMES_8(mix(mixer); __asm__ volatile(".fill 16, 4, 0");))
+	mix(mixer);
+	TIMES_8(TIMES_8(__asm__ volatile(".fill 32, 4, 0");))
 	return mixer->value;
 }
 
