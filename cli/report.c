@@ -2,6 +2,7 @@
 #include "cli/report.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "libpp/source.h"
 #include "libutil/path.h"
@@ -223,6 +224,17 @@ static void say_where(const struct pp_spec *spec, const char *using_for)
 	fprintf(stderr, "Using %s/samples/ for %s\n", op_buffer_text(&shown), using_for);
 }
 
+/* An image may hold a descriptor, and a whole system has thousands of images. */
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
 static int print_help(poptContext context, const struct cli_report_command *command, int code)
 {
 	poptSetOtherOptionHelp(context, "[OPTION...] [SPECIFICATION...]");
@@ -271,6 +283,7 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 	if (report->is_differential && !command->compares)
 		return cli_failf("only opreport compares profiles; leave out the braces");
 	say_where(&report->spec, command->using_for);
+	allow_many_files();
 	return CLI_GO_ON;
 }
 

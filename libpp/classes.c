@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "libpp/format.h"
 #include "libpp/loader.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
@@ -50,9 +51,17 @@ uint64_t pp_labels_hash(const struct pp_labels *labels)
 	return op_hash_text(op_hash_text(hash, labels->comm), labels->cgroup);
 }
 
+/* As text, which is the order that scripts know. */
+static int compare_counts(uint64_t a, uint64_t b)
+{
+	char left[PP_NUMBER_BYTES], right[PP_NUMBER_BYTES];
+
+	return strcmp(pp_format_count(a, left), pp_format_count(b, right));
+}
+
 static int compare_events(const struct odb_metric *a, const struct odb_metric *b)
 {
-	return strcasecmp(a->name, b->name) ?: OP_COMPARE(a->count, b->count) ?:
+	return strcasecmp(a->name, b->name) ?: compare_counts(a->count, b->count) ?:
 		       OP_COMPARE(a->excludes_kernel, b->excludes_kernel) ?:
 		       OP_COMPARE(a->excludes_user, b->excludes_user) ?:
 		       OP_COMPARE(a->n_columns, b->n_columns);
@@ -157,6 +166,28 @@ static const struct pp_class *find_class(const struct pp_profile *profile,
 	return bsearch(&key, profile->classes, profile->n_classes, sizeof(key), compare_classes);
 }
 
+/* An event that never happened has no samples, but its ratio to another is still known: 0. */
+static bool add_empty_numerators(struct pp_loader *loader)
+{
+	struct pp_profile *profile = loader->profile;
+
+	for (size_t i = 0; i < loader->n_ratios; i++) {
+		const struct pp_metric_ratio *ratio = &loader->ratios[i];
+		size_t count = profile->n_classes;
+
+		for (size_t c = 0;
+		     c < count && pp_spec_takes_metric(loader->spec, &ratio->numerator); c++) {
+			struct pp_labels labels = profile->classes[c].labels;
+
+			if (ratio->numerator.n_columns &&
+			    !compare_events(&profile->classes[c].metric, &ratio->denominator) &&
+			    pp_intern_class(loader, &ratio->numerator, &labels) == PP_NO_INDEX)
+				return false;
+		}
+	}
+	return true;
+}
+
 /* A ratio applies to each pair of classes that have its metrics and the same labels. */
 static bool resolve_ratios(struct pp_loader *loader)
 {
@@ -248,7 +279,7 @@ bool pp_finish_classes(struct pp_loader *loader)
 	struct pp_profile *profile = loader->profile;
 	const struct pp_class *first;
 
-	if (!sort_classes(profile) || !add_up(profile))
+	if (!add_empty_numerators(loader) || !sort_classes(profile) || !add_up(profile))
 		return false;
 	first = profile->classes;
 	for (size_t i = 0; i < profile->n_classes; i++) {

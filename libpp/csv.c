@@ -5,12 +5,13 @@
 
 #include "libpp/format.h"
 #include "libpp/render.h"
-#include "libutil/scoped.h"
+#include "libutil/escape.h"
 
 struct sheet {
 	const struct pp_report *report;
 	struct op_buffer text;
 	struct op_buffer label;
+	struct op_buffer field;
 	bool has_totals;
 };
 
@@ -24,26 +25,15 @@ struct record {
 };
 
 /* A spreadsheet would run a name that starts like a formula, so that gets an apostrophe. */
-static void add_text(struct op_buffer *out, const char *text)
+static void add_text(struct sheet *sheet, const char *text)
 {
-	bool is_formula = *text && strchr("=+-@\t\r", *text);
-	bool is_quoted = is_formula || strpbrk(text, ",\"\r\n") || *text == ' ';
+	struct op_buffer *field = &sheet->field;
 
-	op_buffer_add_text(out, is_formula ? ",\"'" : is_quoted ? ",\"" : ",");
-	while (*text) {
-		const char *start = text;
-		uint32_t code = pp_next_character(&text);
-
-		if (code == PP_BAD_CHARACTER)
-			op_buffer_add_text(out, "\uFFFD");
-		else if (code == '"')
-			op_buffer_add_text(out, "\"\"");
-		else if ((code < ' ' && code != '\n' && code != '\t') || code == 0x7f)
-			op_buffer_printf(out, "\\x%02" PRIx32, code);
-		else
-			op_buffer_add(out, start, (size_t)(text - start));
-	}
-	op_buffer_add_text(out, is_quoted ? "\"" : "");
+	field->len = 0;
+	op_buffer_add_text(field, *text && strchr("=+-@", *text) ? "'" : "");
+	pp_add_escaped(field, text, "");
+	op_buffer_add_text(&sheet->text, ",");
+	op_add_csv(&sheet->text, op_buffer_text(field));
 }
 
 static void add_cell(struct op_buffer *out, const struct pp_cell *cells, size_t index)
@@ -111,15 +101,15 @@ static void add_records(struct sheet *sheet, const struct record *record)
 		pp_add_class_label(&sheet->label, profile, class);
 		op_buffer_printf(out, "%" PRIu32 ",%s,%" PRIu32, record->entry->number,
 				 record->kind, record->entry->depth);
-		add_text(out, op_buffer_text(&sheet->label));
-		add_text(out, *class->labels.comm ? class->labels.comm : class->task_name);
-		add_text(out, record->row->application->name);
-		add_text(out, record->row->at.symbol->image->name);
-		add_text(out, has_symbols ? pp_row_name(report, record->row) : "");
+		add_text(sheet, op_buffer_text(&sheet->label));
+		add_text(sheet, *class->labels.comm ? class->labels.comm : class->task_name);
+		add_text(sheet, record->row->application->name);
+		add_text(sheet, record->row->at.symbol->image->name);
+		add_text(sheet, has_symbols ? pp_row_name(report, record->row) : "");
 		op_buffer_add_text(out, ",");
 		if (has_symbols)
 			op_buffer_printf(out, "0x%" PRIx64, record->at->address);
-		add_text(out, record->at->file ?: "");
+		add_text(sheet, record->at->file ?: "");
 		op_buffer_add_text(out, ",");
 		if (record->at->file)
 			op_buffer_printf(out, "%" PRIu32, record->at->line);
@@ -153,7 +143,7 @@ static void add_titles(struct sheet *sheet)
 				   ",old_samples,old_percent,old_value,diff_percent,within_noise");
 	for (size_t i = 0; i < profile->n_ratios; i++)
 		if (starts_ratio(profile, i))
-			add_text(out, profile->ratios[i].name);
+			add_text(sheet, profile->ratios[i].name);
 	op_buffer_add_text(out, "\n");
 }
 
@@ -182,8 +172,9 @@ bool pp_write_csv(const struct pp_report *report, FILE *out, struct op_error *er
 		pp_flush(&sheet.text, out, false);
 	}
 	pp_flush(&sheet.text, out, true);
-	ok = !sheet.text.failed && !sheet.label.failed;
+	ok = !sheet.text.failed && !sheet.label.failed && !sheet.field.failed;
 	op_buffer_release(&sheet.text);
 	op_buffer_release(&sheet.label);
+	op_buffer_release(&sheet.field);
 	return ok || op_fail_memory(err);
 }

@@ -11,6 +11,9 @@
 
 /* Standard errors that chance exceeds one time in twenty. */
 #define NOISE_SIGMAS 1.96
+/* Among hundreds of symbols some always exceed those, so a regression must show more. */
+#define REGRESSION_SIGMAS 3.5
+#define REGRESSION_POINTS 1
 
 /* Ways to know a function again, from the strictest. Each sees only the rows that are left. */
 enum likeness {
@@ -263,7 +266,11 @@ static void find_worst(struct pp_listing *listing)
 		struct pp_change change = pp_listing_change(listing, figures, 0);
 		double growth = figures->old && figures->old->value ? change.percent : INFINITY;
 
-		if (change.is_noise || change.points <= 0 || growth <= listing->worst_growth)
+		/* Without a name, a function of another build only seems to be new. */
+		if (!figures->old && row->at.symbol->kind == PP_SYMBOL_STRIPPED)
+			continue;
+		if (change.score < REGRESSION_SIGMAS * REGRESSION_SIGMAS ||
+		    change.points < REGRESSION_POINTS || growth <= listing->worst_growth)
 			continue;
 		listing->worst = row;
 		listing->worst_growth = growth;
@@ -310,7 +317,7 @@ struct pp_change pp_listing_change(const struct pp_listing *listing,
 	double old_share = old ? pp_cell_percent(old) / 100 : 0;
 	double n = samples_in(class, now ? now->whole : class->totals[0]);
 	double old_n = samples_in(old_class, old ? old->whole : old_class->totals[0]);
-	struct pp_change change = { .points = 100 * (share - old_share) };
+	struct pp_change change = { .points = 100 * (share - old_share), .score = INFINITY };
 
 	if (old_share > 0)
 		change.percent = change.points / old_share;
@@ -320,8 +327,8 @@ struct pp_change pp_listing_change(const struct pp_listing *listing,
 		double spread = 1 / n + 1 / old_n;
 		double gap = fabs(share - old_share) - spread / 2;
 
-		change.is_noise = gap <= 0 || gap * gap <= NOISE_SIGMAS * NOISE_SIGMAS * pooled *
-								   (1 - pooled) * spread;
+		change.score = gap > 0 ? gap * gap / (pooled * (1 - pooled) * spread) : 0;
+		change.is_noise = change.score <= NOISE_SIGMAS * NOISE_SIGMAS;
 	}
 	return change;
 }

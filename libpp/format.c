@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "libutil/escape.h"
 #include "libutil/text.h"
 
 #define TIMER_NAME "TIMER"
@@ -162,48 +162,24 @@ void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 
 void pp_add_escaped(struct op_buffer *out, const char *text, const char *reserved)
 {
-	size_t len = 0, start = out->len;
-	const char *at;
-	char *copy;
+	const char *plain = text;
 
-	while (text[len] >= ' ' && text[len] <= '~')
-		len++;
-	if (text[len])
-		op_add_printable(out, text);
-	else
-		op_buffer_add(out, text, len);
-	if (!*reserved || !strpbrk(text, reserved) || out->failed)
-		return;
-	copy = strndup((const char *)out->bytes + start, out->len - start);
-	out->failed = !copy;
-	out->len = start;
-	for (at = copy; at && *at; at++) {
-		if (strchr(reserved, *at))
-			op_buffer_printf(out, "\\x%02x", *at);
+	while (*text) {
+		uint8_t byte = (uint8_t)*text;
+		size_t len = byte < 0x80 ? 1 : op_utf8_length(text);
+		bool is_control =
+			byte < ' ' || byte == 0x7f || (byte == 0xc2 && (uint8_t)text[1] < 0xa0);
+
+		if (len && !is_control && (!*reserved || !strchr(reserved, byte))) {
+			text += len;
+			continue;
+		}
+		op_buffer_add(out, plain, (size_t)(text - plain));
+		if (byte == '\n' || byte == '\t')
+			op_buffer_add_text(out, byte == '\n' ? "\\n" : "\\t");
 		else
-			op_buffer_add(out, at, 1);
+			op_buffer_printf(out, "\\x%02x", byte);
+		plain = ++text;
 	}
-	free(copy);
-}
-
-uint32_t pp_next_character(const char **text)
-{
-	static const uint32_t lowest[] = { 0, 0x80, 0x800, 0x10000 };
-	const unsigned char *at = (const unsigned char *)(*text)++;
-	size_t n_more = *at >= 0xf0 ? 3 : *at >= 0xe0 ? 2 : 1;
-	uint32_t code = *at & (0x3f >> n_more);
-
-	if (*at < 0x80)
-		return *at;
-	if (*at < 0xc0 || *at > 0xf4)
-		return PP_BAD_CHARACTER;
-	for (size_t i = 1; i <= n_more; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return PP_BAD_CHARACTER;
-		code = code << 6 | (at[i] & 0x3f);
-	}
-	if (code < lowest[n_more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return PP_BAD_CHARACTER;
-	*text += n_more;
-	return code;
+	op_buffer_add(out, plain, (size_t)(text - plain));
 }

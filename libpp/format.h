@@ -19,13 +19,8 @@ void pp_add_preamble(struct op_buffer *out, const struct pp_profile *profile, co
 void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 			const struct pp_class *class);
 
-/* op_add_printable(), which also writes each of the bytes in @reserved as \xNN. */
+/* As op_add_printable(), but bytes that are in @reserved or are not UTF-8 become \xNN too. */
 void pp_add_escaped(struct op_buffer *out, const char *text, const char *reserved);
-
-/* Reads one character, and steps over it. A byte that is not UTF-8 gives PP_BAD_CHARACTER. */
-uint32_t pp_next_character(const char **text);
-
-#define PP_BAD_CHARACTER 0xfffd
 
 static inline const char *pp_image_name(const struct pp_image *image, bool long_filenames)
 {

@@ -5,33 +5,10 @@
 
 #include "libpp/format.h"
 #include "libpp/render.h"
+#include "libutil/escape.h"
 #include "libutil/scoped.h"
 
 #define JSON_VERSION 1
-
-static void add_string(struct op_buffer *out, const char *text)
-{
-	op_buffer_add(out, "\"", 1);
-	while (*text) {
-		const char *start = text;
-		uint32_t code;
-
-		while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
-			text++;
-		op_buffer_add(out, start, (size_t)(text - start));
-		if (!*text)
-			break;
-		start = text;
-		code = pp_next_character(&text);
-		if (code == '"' || code == '\\')
-			op_buffer_printf(out, "\\%c", (int)code);
-		else if (code < 0xa0 || code == PP_BAD_CHARACTER)
-			op_buffer_printf(out, "\\u%04" PRIx32, code);
-		else
-			op_buffer_add(out, start, (size_t)(text - start));
-	}
-	op_buffer_add(out, "\"", 1);
-}
 
 /* Adds a comma unless this is the first member of its object or array. */
 static void add_comma(struct op_buffer *out)
@@ -43,7 +20,7 @@ static void add_comma(struct op_buffer *out)
 static void add_key(struct op_buffer *out, const char *key)
 {
 	add_comma(out);
-	add_string(out, key);
+	op_add_json(out, key);
 	op_buffer_add(out, ": ", 2);
 }
 
@@ -59,7 +36,7 @@ static void open_member(struct op_buffer *out, const char *key, const char *brac
 static void add_text(struct op_buffer *out, const char *key, const char *text)
 {
 	add_key(out, key);
-	add_string(out, text);
+	op_add_json(out, text);
 }
 
 static void add_count(struct op_buffer *out, const char *key, uint64_t count)

@@ -97,7 +97,7 @@ struct pp_listing {
 	bool has_dependents;	 /* Some row or arc lies outside its application's own binary. */
 	bool has_applications;	 /* Some class holds more than one. */
 	bool has_wide_addresses; /* Some listed address needs more than 32 bits. */
-	/* The symbol whose share grew most, beyond noise and before the threshold; or NULL. */
+	/* Of the symbols that grew beyond doubt, listed or not, the one that grew most; or NULL. */
 	const struct pp_row *worst;
 	double worst_growth; /* As pp_change's @percent; infinite for a new symbol. */
 	/* Private. */
@@ -142,7 +142,8 @@ OP_MUST_USE bool pp_check_comparable(const struct pp_profile *profile, const str
 struct pp_change {
 	double percent; /* The relative change in share; 0 if the old share is 0. */
 	double points;	/* The new percentage less the old. */
-	bool is_noise;	/* Sampling alone would give as much one time in twenty. */
+	double score;  /* The square of the change in standard errors; infinite for exact counts. */
+	bool is_noise; /* Sampling alone would give as much one time in twenty. */
 };
 
 /* For a differential. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Selects the samples of one segment, and adds them to a profile. */
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "libdb/counters.h"
@@ -285,6 +287,17 @@ static bool add_origin(struct pp_loader *loader, const struct odb_segment *segme
 	       pp_keep_text(profile, &origin->cpu_name);
 }
 
+/* An image also goes by the name that tells its build from others of the same path. */
+static unsigned compare_image(const struct pp_spec *spec, const struct odb_image *image)
+{
+	char id[OP_ID_TEXT_BYTES], name[PATH_MAX + OP_ID_TEXT_BYTES];
+
+	snprintf(name, sizeof(name), PP_BUILD_NAME_FORMAT, image->path,
+		 op_id_format(&image->binary.id, id));
+	return pp_spec_compare_path(spec, image->path) |
+	       (image->binary.id.len ? pp_spec_compare_path(spec, name) : 0);
+}
+
 static bool import_all(struct import *import)
 {
 	const struct odb_segment *segment = import->segment;
@@ -301,7 +314,7 @@ static bool import_all(struct import *import)
 	    !import->contexts || !import->nodes)
 		return false;
 	for (size_t i = 0; i < segment->n_images; i++)
-		import->path_results[i] = pp_spec_compare_path(spec, segment->images[i].path);
+		import->path_results[i] = compare_image(spec, &segment->images[i]);
 	for (size_t i = 0; i < segment->n_contexts; i++)
 		import->takes_context[i] = pp_spec_takes_context(spec, &segment->contexts[i]);
 	if (import->has_callers && !import_nodes(import))

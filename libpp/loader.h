@@ -7,6 +7,8 @@
 #include "libutil/map.h"
 
 #define PP_NO_INDEX UINT32_MAX
+/* Of a path and an ID. */
+#define PP_BUILD_NAME_FORMAT "%s@%.8s"
 
 /* Finds the items of one of the profile's arrays by their hash. */
 struct pp_index {

@@ -82,7 +82,7 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 				  i + 1, count);
 		if (load_segment(&loader, i, err))
 			continue;
-		if (err->code != OP_ERR_CORRUPT && err->code != OP_ERR_VERSION)
+		if (err->code == OP_ERR_MEMORY || err->code == OP_ERR_PERMISSION)
 			return false;
 		op_warn(notices, "%s; its samples are left out", err->text);
 		n_skipped++;

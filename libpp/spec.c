@@ -11,6 +11,8 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
+#define COMM_BYTES 15
+
 enum value_kind {
 	ONE_PATH,
 	PATHS,
@@ -252,6 +254,15 @@ static bool takes_name(const struct op_strings *patterns, const char *name)
 	return !patterns->count;
 }
 
+/* The kernel keeps only the start of a long name. */
+static bool takes_comm(const struct op_strings *patterns, const char *comm)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (strlen(comm) == COMM_BYTES && op_after_prefix(patterns->items[i], comm))
+			return true;
+	return takes_name(patterns, comm);
+}
+
 static bool takes_number(const struct op_strings *numbers, bool is_known, uint64_t number)
 {
 	char text[24];
@@ -309,7 +320,7 @@ bool pp_spec_takes_context(const struct pp_spec *spec, const struct odb_context 
 	return takes_number(&items[PP_TAG_CPU], context->labels & ODB_LABEL_CPU, context->cpu) &&
 	       takes_number(&items[PP_TAG_TGID], context->labels & ODB_LABEL_TGID, context->tgid) &&
 	       takes_number(&items[PP_TAG_TID], context->labels & ODB_LABEL_TID, context->tid) &&
-	       takes_name(&items[PP_TAG_COMM], context->comm) &&
+	       takes_comm(&items[PP_TAG_COMM], context->comm) &&
 	       takes_cgroup(&items[PP_TAG_CGROUP], context->cgroup);
 }
 

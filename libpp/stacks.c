@@ -42,8 +42,14 @@ static void warn_if_absent(struct pp_profile *profile, char *name)
 			names[i] = pp_symbol_name(profile, profile->symbols[i]);
 	}
 	nearest = names ? op_nearest_word(name, names, profile->n_symbols) : NULL;
-	op_warn(profile->options.notices, "%s is in no stack%s%s%s", name,
-		nearest ? "; did you mean " : "", nearest ?: "", nearest ? "?" : "");
+	if (nearest)
+		op_warn(profile->options.notices, "%s is in no stack; did you mean %s?", name,
+			nearest);
+	else
+		op_warn(profile->options.notices, "%s is in no stack%s", name,
+			profile->options.wants & PP_WANT_INLINES
+				? ""
+				: "; if it is inlined, add --inline");
 }
 
 bool pp_profile_focus(struct pp_profile *profile, const struct op_strings *names,

@@ -64,7 +64,8 @@ static void add_row(struct op_buffer *text, const struct pp_report *report,
 		else
 			op_buffer_printf(text, "%*s ", LABEL_WIDTH, "-");
 	}
-	op_add_printable(text, pp_image_name(row->at.symbol->image, report->style.long_filenames));
+	pp_add_escaped(text, pp_image_name(row->at.symbol->image, report->style.long_filenames),
+		       "");
 	op_buffer_add_text(text, "\n");
 }
 

@@ -15,7 +15,6 @@
 
 #define MAX_THREADS 16
 #define MAX_INLINE_DEPTH 128
-#define BUILD_TAG_BYTES 8
 #define PROGRESS_AFTER_NS (200 * OP_NS_PER_MS)
 
 /* The work on one image. Its symbols and frames move to the profile afterwards. */
@@ -371,9 +370,8 @@ static bool name_image(struct pp_profile *profile, struct pp_image *image, bool 
 			&profile->arena, "%s (tgid:%" PRIu32 " range:0x%" PRIx64 "-0x%" PRIx64 ")",
 			image->name, record->tgid, record->start, record->end);
 	else if (has_twin)
-		image->name =
-			op_arena_printf(&profile->arena, "%s@%.*s", image->name, BUILD_TAG_BYTES,
-					op_id_format(&record->binary.id, id));
+		image->name = op_arena_printf(&profile->arena, PP_BUILD_NAME_FORMAT, image->name,
+					      op_id_format(&record->binary.id, id));
 	if (!image->name)
 		return false;
 	image->short_name = *op_base_name(image->name) ? op_base_name(image->name) : image->name;

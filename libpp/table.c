@@ -5,8 +5,8 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "libpp/format.h"
 #include "libutil/array.h"
+#include "libutil/escape.h"
 
 #define CLASSIC_RULE_WIDTH 79
 #define GAP 2
@@ -25,11 +25,17 @@ static const char *const inks[] = {
 	[PP_INK_COOL] = "\033[32m",  [PP_INK_KERNEL] = "\033[36m",
 };
 
+/* Steps over one character, and returns how many columns it takes. */
 static size_t step(const struct pp_table *table, const char **text)
 {
-	uint32_t code = pp_next_character(text);
-	int width = code < 0x80 || !table->style->unicode ? 1 : wcwidth((wchar_t)code);
+	size_t len = op_utf8_length(*text);
+	mbstate_t state = { 0 };
+	wchar_t character;
+	int width = 1;
 
+	if (len > 1 && table->style->unicode && mbrtowc(&character, *text, len, &state) == len)
+		width = wcwidth(character);
+	*text += len && table->style->unicode ? len : 1;
 	return width < 0 ? 1 : (size_t)width;
 }
 
@@ -82,7 +88,7 @@ void pp_table_fit(struct pp_table *table)
 	struct pp_column *name, *path;
 
 	table->is_measuring = false;
-	if (!table->n_columns)
+	if (!table->n_columns || !room)
 		return;
 	name = &table->columns[table->n_columns - 1];
 	for (size_t i = 0; i + 1 < table->n_columns; i++)
@@ -171,6 +177,8 @@ void pp_table_put(struct pp_table *table, enum pp_ink ink)
 
 	if (column && table->style->width) {
 		put_fitted(table, column, ink);
+	} else if (column && table->is_measuring) {
+		column->width = OP_MAX(column->width, len + 1);
 	} else if (column) {
 		if (len)
 			add_blanks(table);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Private to libpp: lays out lines of fields. Through a pipe each column has its classic width and
- * nothing is cut. On a terminal the lines are given twice: to be measured, and then to be printed
- * in columns that fit.
+ * nothing is cut. Lines may be given twice, first to be measured: columns then widen to hold them.
+ * A terminal needs that, and its columns shrink until they fit.
  */
 #pragma once
 

@@ -251,21 +251,28 @@ static void put_image(struct printer *printer, const struct pp_image *image)
 	pp_table_put(&printer->table, PP_INK_FAINT);
 }
 
+static void add_indent(struct printer *printer, unsigned depth)
+{
+	unsigned levels =
+		printer->on_terminal ? OP_MAX(printer->report->style.width / 4, 1) : INDENT_LEVELS;
+
+	if (depth >= levels)
+		op_buffer_printf(&printer->table.field, "[%u] ", depth - depth % levels);
+	op_buffer_printf(&printer->table.field, "%*s",
+			 (int)(depth % levels) * (printer->on_terminal ? 1 : 2), "");
+}
+
 static void put_name(struct printer *printer, const struct line *line)
 {
 	const struct pp_report *report = printer->report;
 	const struct pp_row *row = line->row;
 	struct op_buffer *field = &printer->table.field;
 	bool is_subject = line->role == ROW && (row->callees.count || row->parts.count);
-	unsigned levels = printer->on_terminal ? OP_MAX(report->style.width / 8, 1) : INDENT_LEVELS;
-	unsigned level = row->depth + (printer->on_terminal && line->role != ROW);
 
-	if (level >= levels)
-		op_buffer_printf(field, "[%u] ", level - level % levels);
-	if (level)
-		op_buffer_printf(
-			field, "%*s",
-			(int)(level % levels) * (printer->on_terminal && row->depth ? 1 : 2), "");
+	if (row->depth)
+		add_indent(printer, row->depth);
+	else if (printer->on_terminal && line->role != ROW)
+		op_buffer_add_text(field, "  ");
 	pp_add_escaped(field, pp_row_name(report, row), "");
 	if (line->role == SELF)
 		op_buffer_add_text(field, " [self]");
@@ -407,7 +414,8 @@ bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *e
 		return pp_write_classic_summary(report, out) || op_fail_memory(err);
 	choose_columns(&printer);
 	add_columns(&printer);
-	if (printer.on_terminal) {
+	/* A field that overflows would spoil a tree's indentation. */
+	if (printer.on_terminal || pp_view_is_tree(report->view)) {
 		printer.table.is_measuring = true;
 		put_rows(&printer);
 		pp_table_fit(&printer.table);

@@ -69,3 +69,27 @@ void op_add_csv(struct op_buffer *out, const char *text)
 	}
 	op_buffer_add_text(out, quote);
 }
+
+void op_add_json(struct op_buffer *out, const char *text)
+{
+	const char *plain = text;
+
+	op_buffer_add_text(out, "\"");
+	while (*text) {
+		uint8_t byte = (uint8_t)*text;
+		size_t len = op_utf8_length(text);
+
+		if (len && byte >= ' ' && byte != '"' && byte != '\\' && byte != 0x7f) {
+			text += len;
+			continue;
+		}
+		op_buffer_add(out, plain, (size_t)(text - plain));
+		if (byte == '"' || byte == '\\')
+			op_buffer_printf(out, "\\%c", byte);
+		else
+			op_buffer_printf(out, "\\u%04x", len ? byte : 0xfffd);
+		plain = ++text;
+	}
+	op_buffer_add_text(out, plain);
+	op_buffer_add_text(out, "\"");
+}

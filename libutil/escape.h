@@ -11,3 +11,5 @@ size_t op_utf8_length(const char *text);
 void op_add_xml(struct op_buffer *out, const char *text);
 /* One field, quoted if it must be. */
 void op_add_csv(struct op_buffer *out, const char *text);
+/* A string, with its quotes. A byte that is not UTF-8 becomes U+FFFD. */
+void op_add_json(struct op_buffer *out, const char *text);
