@@ -1,0 +1,77 @@
+# What a client shares with the daemon: settings, the session directory and the protocol.
+noinst_LTLIBRARIES += daemon/libcontrol.la
+daemon_libcontrol_la_LIBADD = libdb/libdb.la
+daemon_libcontrol_la_SOURCES = \
+	daemon/control.h \
+	daemon/daemonrc.c \
+	daemon/daemonrc.h \
+	daemon/directory.c \
+	daemon/directory.h \
+	daemon/options.c \
+	daemon/options.h \
+	daemon/settings.c \
+	daemon/settings.h
+
+# The collector, which operf shares with the daemon.
+noinst_LTLIBRARIES += daemon/libcollector.la
+daemon_libcollector_la_LIBADD = daemon/libcontrol.la libimage/libimage.la events/libevents.la
+daemon_libcollector_la_SOURCES = \
+	daemon/attribute.c \
+	daemon/attribute.h \
+	daemon/bpf.c \
+	daemon/bpf.h \
+	daemon/cgroups.c \
+	daemon/cgroups.h \
+	daemon/code.c \
+	daemon/code.h \
+	daemon/collector.c \
+	daemon/collector.h \
+	daemon/counters.c \
+	daemon/counters.h \
+	daemon/drain.c \
+	daemon/drain.h \
+	daemon/feeds.c \
+	daemon/feeds.h \
+	daemon/files.c \
+	daemon/files.h \
+	daemon/kallsyms.c \
+	daemon/kallsyms.h \
+	daemon/keeper.c \
+	daemon/keeper.h \
+	daemon/kernel.c \
+	daemon/kernel.h \
+	daemon/log.c \
+	daemon/log.h \
+	daemon/maps.c \
+	daemon/maps.h \
+	daemon/origin.c \
+	daemon/origin.h \
+	daemon/plan.c \
+	daemon/plan.h \
+	daemon/procfs.c \
+	daemon/procfs.h \
+	daemon/reach.c \
+	daemon/reach.h \
+	daemon/record.c \
+	daemon/record.h \
+	daemon/ring.c \
+	daemon/ring.h \
+	daemon/store.c \
+	daemon/store.h \
+	daemon/tally.c \
+	daemon/tally.h \
+	daemon/tasks.c \
+	daemon/tasks.h \
+	daemon/upkeep.c \
+	daemon/upkeep.h \
+	daemon/worker.c \
+	daemon/worker.h
+
+bin_PROGRAMS += bin/oprofiled
+bin_oprofiled_LDADD = daemon/libcollector.la cli/libcli.la
+bin_oprofiled_SOURCES = \
+	daemon/oprofiled.c \
+	daemon/server.c \
+	daemon/server.h \
+	daemon/service.c \
+	daemon/service.h

@@ -190,7 +190,7 @@ static bool load_snapshot(struct odb_loader *loader, const struct snapshot *snap
 		else if (extent->block.type == ODB_PART_NODES)
 			ok = !loader->with_callers || load_nodes(loader, extent);
 		else if (extent->block.type == ODB_PART_ROWS)
-			ok = load_table(loader, &extent, end);
+			ok = !loader->with_samples || load_table(loader, &extent, end);
 		else
 			ok = load_counters(loader, extent);
 	}

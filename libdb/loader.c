@@ -50,7 +50,9 @@ static bool decode(struct odb_loader *loader, enum odb_definition_type type,
 bool odb_loader_start(struct odb_loader *loader, unsigned flags)
 {
 	*loader = (struct odb_loader){ .segment = calloc(1, sizeof(*loader->segment)),
-				       .with_callers = !(flags & ODB_READ_NO_CALLERS) };
+				       .with_callers = !(
+					       flags & (ODB_READ_NO_CALLERS | ODB_READ_NO_SAMPLES)),
+				       .with_samples = !(flags & ODB_READ_NO_SAMPLES) };
 	if (!loader->segment || !odb_reserve_nodes(loader, ODB_FIRST_NODE))
 		return false;
 	memset(loader->segment->nodes, 0, ODB_FIRST_NODE * sizeof(struct odb_node));

@@ -11,7 +11,7 @@
 
 struct odb_loader {
 	struct odb_segment *segment;
-	bool with_callers;
+	bool with_callers, with_samples;
 	uint32_t n_defined[ODB_DEFINE_LIMIT];
 	bool definitions_ended; /* At a damaged one: the numbers of later ones cannot be trusted. */
 	size_t capacities[ODB_DEFINE_LIMIT];

@@ -109,7 +109,8 @@ static bool load_section(struct odb_loader *loader, const struct odb_section *se
 	    (section->stored_bytes ? crc32(crc, in.at, section->stored_bytes) : crc))
 		return op_fail(err, OP_ERR_CORRUPT, "the sample file fails its checksum");
 	if (!section->type || section->type > ODB_PART_END ||
-	    (section->type == ODB_PART_NODES && !loader->with_callers))
+	    (section->type == ODB_PART_NODES && !loader->with_callers) ||
+	    (section->type == ODB_PART_ROWS && !loader->with_samples))
 		return true;
 	if (section->codec > ODB_CODEC_ZSTD)
 		return op_fail(err, OP_ERR_VERSION,

@@ -48,6 +48,8 @@ enum odb_read_flag {
 	/* Saves reading the nodes. Each row's caller is then just the root of its stack: only
 	 * ODB_NODE_ROOT or ODB_NODE_TRUNCATED. Rows may then repeat. */
 	ODB_READ_NO_CALLERS = 1 << 0,
+	/* Only what the segment defines, and its counters. */
+	ODB_READ_NO_SAMPLES = 1 << 1,
 };
 
 /*

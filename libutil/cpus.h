@@ -17,6 +17,11 @@ static inline bool op_cpus_contain(const struct op_cpus *cpus, unsigned cpu)
 	return cpu < OP_MAX_CPUS && (cpus->bits[cpu / 64] >> (cpu % 64) & 1);
 }
 
+static inline void op_cpus_remove(struct op_cpus *cpus, unsigned cpu)
+{
+	cpus->bits[cpu / 64] &= ~(1ULL << (cpu % 64));
+}
+
 unsigned op_cpus_count(const struct op_cpus *cpus);
 /* The lowest member above @cpu, or -1. Start from -1. */
 int op_cpus_next(const struct op_cpus *cpus, int cpu);

@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/attribute.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "libutil/file.h"
+
+/* PROC_PID_INIT_INO: the inode of the first pid namespace. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+bool attributor_init(struct attributor *attributor, struct op_error *err)
+{
+	struct stat namespace;
+
+	attributor->max_kernel_frames =
+		op_read_number("/proc/sys/kernel/perf_event_max_stack", 127);
+	attributor->sees_idle_task = stat("/proc/self/ns/pid", &namespace) < 0 ||
+				     namespace.st_ino == FIRST_PID_NAMESPACE;
+	attributor->unknown.code = code_create(ODB_IMAGE_UNKNOWN, "[unknown]", NULL);
+	return attributor->unknown.code || op_fail_memory(err);
+}
+
+void attributor_release(struct attributor *attributor)
+{
+	code_drop(attributor->unknown.code);
+}
+
+static void open_mapping(struct attributor *attributor, struct mapping *mapping)
+{
+	files_open(attributor->tasks->files, mapping->code, attributor->process->pid,
+		   mapping->range.start, mapping->range.end);
+}
+
+static struct mapping *find_user(struct attributor *attributor, uint64_t address)
+{
+	struct mapping *mapping = maps_find(&attributor->process->maps, address);
+
+	if (mapping && op_unlikely(mapping->code->is_unopened))
+		open_mapping(attributor, mapping);
+	return mapping;
+}
+
+static const struct unwind_mapping *find_for_unwinder(void *attributor, uint64_t address)
+{
+	struct mapping *mapping = find_user(attributor, address);
+	struct op_error ignored;
+	struct code *code;
+
+	if (!mapping || op_likely(mapping->range.table))
+		return (struct unwind_mapping *)mapping;
+	code = mapping->code;
+	if (code->fd >= 0 && !code->table) {
+		if (!unwind_table_create(code->fd, &code->image.binary, &code->table, &ignored))
+			return NULL;
+		unwind_table_use_inflater(code->table, &unwind_standard_inflater);
+	}
+	mapping->range.table = code->table;
+	return &mapping->range;
+}
+
+static inline bool push_frame(struct attributor *attributor, struct mapping *mapping,
+			      uint64_t address, bool is_return)
+{
+	const struct process *process = attributor->process;
+	enum odb_image_kind kind = mapping->code->image.kind;
+	uint64_t offset = address - mapping->range.start + mapping->range.offset;
+
+	if (op_unlikely(mapping->number.generation != attributor->store->generation) &&
+	    !store_mapping(attributor->store, mapping, process ? process->pid : 0,
+			   process ? process->start_ns : 0))
+		return false;
+	if (kind == ODB_IMAGE_ANONYMOUS)
+		offset = address;
+	/* Where the start of kernel code is not known, the offset would be a raw address. */
+	else if (kind == ODB_IMAGE_UNKNOWN || !mapping->range.end)
+		offset = is_return = 0;
+	attributor->frames[attributor->n_frames++] = (struct odb_frame){
+		.offset = offset,
+		.image = mapping->number.value,
+		.flags = is_return ? ODB_FRAME_RETURN : 0,
+	};
+	return true;
+}
+
+static bool push_kernel_callers(struct attributor *attributor, const struct sample *sample,
+				size_t depth)
+{
+	for (size_t i = 1; i < sample->kernel_chain_len && attributor->n_frames < depth; i++) {
+		struct mapping *mapping =
+			kernel_find(attributor->kernel, sample->kernel_chain[i] - 1);
+		const struct odb_frame *callee = &attributor->frames[attributor->n_frames - 1];
+
+		/* A run of frames that cannot be told apart is one frame. */
+		if (!mapping->range.end &&
+		    mapping->number.generation == attributor->store->generation &&
+		    mapping->number.value == callee->image)
+			continue;
+		if (!push_frame(attributor, mapping, sample->kernel_chain[i], true))
+			return false;
+	}
+	return true;
+}
+
+/* Adds the callers to the leaf. False if the store had no room for an image. */
+static bool push_callers(struct attributor *attributor, const struct sample *sample, bool *complete)
+{
+	struct unwind_space space = { .find = find_for_unwinder, .context = attributor };
+	size_t depth = OP_MIN(attributor->settings->depth, SETTINGS_MAX_DEPTH), count;
+	/* In user mode the unwinder's first frame is the leaf again. */
+	size_t first = sample->mode == PERF_RECORD_MISC_USER;
+
+	*complete = false;
+	if (!push_kernel_callers(attributor, sample, depth))
+		return false;
+	if (sample->kernel_chain_len >= attributor->max_kernel_frames ||
+	    sample->kernel_chain_len > depth)
+		return true;
+	if (!sample->user.registers && !sample->user.chain_len) {
+		*complete = sample->mode == PERF_RECORD_MISC_KERNEL;
+		return true;
+	}
+	if (!attributor->process || attributor->process->is_in_exec ||
+	    depth + first == attributor->n_frames)
+		return true;
+	count = unwind_stack(&sample->user, &space, attributor->unwound,
+			     depth + first - attributor->n_frames, complete);
+	for (const struct unwind_frame *frame = attributor->unwound + first;
+	     frame < attributor->unwound + count; frame++)
+		if (!push_frame(attributor, (struct mapping *)frame->mapping, frame->address,
+				frame->is_return))
+			return false;
+	return true;
+}
+
+/* The program may never have been opened, if no sample has been in it. */
+static uint32_t program_number(struct attributor *attributor)
+{
+	struct process *process = attributor->process;
+
+	for (size_t i = 0; process->program->is_unopened && i < process->maps.count; i++)
+		if (process->maps.items[i].code == process->program)
+			open_mapping(attributor, &process->maps.items[i]);
+	if (process->program->is_unopened)
+		files_open(attributor->tasks->files, process->program, process->pid, 0, 0);
+	return store_image(attributor->store, process->program);
+}
+
+static uint32_t define_context(struct attributor *attributor, const struct thread *thread,
+			       const struct sample *sample, int cpu, bool under_application)
+{
+	const struct settings *settings = attributor->settings;
+	struct odb_context context = { .cgroup = cgroups_path(attributor->cgroups,
+							      sample->cgroup_id) };
+
+	if (attributor->process && attributor->process->program) {
+		context.program = program_number(attributor);
+		if (!context.program)
+			return 0;
+	}
+	context.application = under_application ? context.program : 0;
+	if (thread)
+		context.comm = settings->separate_thread ? thread->comm : thread->process->comm;
+	if (settings->separate_thread) {
+		context.labels |= ODB_LABEL_TGID | ODB_LABEL_TID;
+		context.tgid = (int32_t)sample->pid < 0 ? 0 : sample->pid;
+		context.tid = (int32_t)sample->tid < 0 ? 0 : sample->tid;
+		context.process_start_ns = thread ? thread->process->start_ns : 0;
+	}
+	if (settings->separate_cpu) {
+		context.labels |= ODB_LABEL_CPU;
+		context.cpu = cpu;
+	}
+	return odb_writer_context(attributor->store->live.writer, &context);
+}
+
+static uint32_t context_of(struct attributor *attributor, struct thread *thread,
+			   const struct sample *sample, int cpu, bool under_application)
+{
+	struct context_cache wanted = { .generation = attributor->store->generation,
+					.cpu = attributor->settings->separate_cpu ? cpu : 0,
+					.cgroup_id = sample->cgroup_id };
+	struct context_cache *cache = attributor->process ? &thread->contexts : &wanted;
+
+	if (cache->generation != wanted.generation || cache->cpu != wanted.cpu ||
+	    cache->cgroup_id != wanted.cgroup_id)
+		*cache = wanted;
+	if (op_unlikely(!cache->numbers[under_application]))
+		cache->numbers[under_application] =
+			define_context(attributor, thread, sample, cpu, under_application);
+	return cache->numbers[under_application];
+}
+
+static struct mapping *find_leaf(struct attributor *attributor, const struct sample *sample)
+{
+	struct mapping *mapping;
+
+	if (sample->mode == PERF_RECORD_MISC_KERNEL)
+		return kernel_find(attributor->kernel, sample->ip);
+	if (sample->mode != PERF_RECORD_MISC_USER || !attributor->process)
+		return &attributor->unknown;
+	attributor->process->is_in_exec = false;
+	mapping = find_user(attributor, sample->ip);
+	if (!mapping)
+		attributor->puzzling_tid = sample->tid;
+	return mapping ? mapping : &attributor->unknown;
+}
+
+static bool is_filed_under_application(const struct attributor *attributor, const struct code *leaf)
+{
+	const struct settings *settings = attributor->settings;
+
+	if (!attributor->process || !attributor->process->program)
+		return false;
+	switch (leaf->image.kind) {
+	case ODB_IMAGE_KERNEL:
+	case ODB_IMAGE_MODULE:
+	case ODB_IMAGE_BPF:
+		return settings->separate_kernel;
+	case ODB_IMAGE_ANONYMOUS:
+		return true;
+	default:
+		return settings->separate_library || settings->separate_kernel;
+	}
+}
+
+static bool passes_filter(struct attributor *attributor, struct code *leaf, bool under_application)
+{
+	const struct op_strings *images = &attributor->settings->images;
+
+	return !images->count || code_is_listed(leaf, images) ||
+	       (under_application && code_is_listed(attributor->process->program, images));
+}
+
+static uint64_t weight_of(const struct feed *feed, const struct sample *sample)
+{
+	if (!feed->period)
+		return sample->period;
+	return sample->time_ns < feed->changed_ns ? feed->earlier_period : feed->period;
+}
+
+/* Returns the cause for which the sample was dropped, or ODB_N_COUNTS. */
+static enum odb_count file_sample(struct attributor *attributor, const struct feed *feed,
+				  const struct sample *sample, struct tally *tally)
+{
+	struct thread *thread =
+		tasks_find(attributor->tasks, sample->pid, sample->tid, sample->time_ns);
+	uint64_t values[] = { weight_of(feed, sample), 1 };
+	struct odb_writer *writer = attributor->store->live.writer;
+	bool under_application, complete = true;
+	struct odb_sample stored = { .metric = attributor->store->metrics[feed->event],
+				     .frames = attributor->frames,
+				     .values = values };
+	struct mapping *leaf;
+
+	attributor->process = thread && sample->time_ns >= thread->process->blind_until_ns
+				      ? thread->process
+				      : NULL;
+	leaf = find_leaf(attributor, sample);
+	under_application = is_filed_under_application(attributor, leaf->code);
+	if (!passes_filter(attributor, leaf->code, under_application))
+		return ODB_COUNT_FILTERED;
+	if (!writer)
+		return ODB_COUNT_STORE_FULL;
+	attributor->n_frames = 0;
+	stored.context = context_of(attributor, thread, sample, feed->cpu, under_application);
+	if (!stored.context || !push_frame(attributor, leaf, sample->ip, false) ||
+	    (attributor->settings->depth && !push_callers(attributor, sample, &complete)))
+		goto refused;
+	stored.n_frames = attributor->n_frames;
+	stored.truncated = !complete;
+	if (!odb_writer_add(writer, &stored))
+		goto refused;
+	tally->stored++;
+	tally->counts[ODB_COUNT_NO_MAPPING] += leaf == &attributor->unknown;
+	tally->stacks += !!attributor->settings->depth;
+	tally->complete_stacks += attributor->settings->depth && complete;
+	return ODB_N_COUNTS;
+refused:
+	return odb_writer_error(writer) == ENOMEM ? ODB_COUNT_NO_MEMORY : ODB_COUNT_STORE_FULL;
+}
+
+void attribute_sample(struct attributor *attributor, const struct feed *feed,
+		      const struct sample *sample)
+{
+	struct tally *tally = &attributor->store->tallies[feed->event];
+	/* The timer leaves out idle time by itself, but a CPU that polls while idle counts cycles.
+	 */
+	bool is_idle = !sample->tid && attributor->sees_idle_task &&
+		       attributor->store->plan->events.events[feed->event].is_default;
+	enum odb_count cause =
+		is_idle ? ODB_COUNT_IDLE : file_sample(attributor, feed, sample, tally);
+
+	tally->counts[ODB_COUNT_RECEIVED]++;
+	if (cause != ODB_N_COUNTS)
+		tally->counts[cause]++;
+}

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/collector.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "daemon/drain.h"
+#include "libutil/clock.h"
+#include "libutil/scoped.h"
+
+/* How far a report beside the collector may lag. */
+#define TICK_NS (100 * OP_NS_PER_MS)
+#define CHECK_NS OP_NS_PER_S
+/* A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
+ */
+#define DRAIN_NICE (-10)
+
+struct collector {
+	struct counters counters;
+	struct files files;
+	struct tasks tasks;
+	struct kernel kernel;
+	struct cgroups cgroups;
+	struct store store;
+	const struct op_notices *notices;
+	int cgroup_fd;
+	/* The kernel counts its uevents here. Loading a module is one, and a CPU coming online. */
+	int uevents_fd;
+	char uevents[24];
+	uint64_t next_tick_ns, next_check_ns;
+	struct attributor attributor;
+	struct drain drain;
+};
+
+void collector_prepare_process(void)
+{
+	struct rlimit limit;
+
+	store_catch_faults();
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+	if (!getrlimit(RLIMIT_MEMLOCK, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+	}
+}
+
+static bool set_up(struct collector *collector, const struct collector_options *options,
+		   struct op_error *err)
+{
+	const struct settings *settings = options->settings;
+	struct target target = { .kind = options->target, .pid = options->pid, .cgroup_fd = -1 };
+
+	collector->notices = collector->files.notices = options->store.notices;
+	collector->cgroup_fd = -1;
+	collector->uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
+	tasks_init(&collector->tasks, &collector->files);
+	cgroups_init(&collector->cgroups);
+	collector->attributor.settings = settings;
+	collector->attributor.tasks = &collector->tasks;
+	collector->attributor.kernel = &collector->kernel;
+	collector->attributor.cgroups = &collector->cgroups;
+	collector->attributor.store = &collector->store;
+	collector->drain.counters = &collector->counters;
+	collector->drain.attributor = &collector->attributor;
+	if (settings->cgroup) {
+		collector->cgroup_fd = cgroups_open(&collector->cgroups, settings->cgroup, err);
+		if (collector->cgroup_fd < 0)
+			return false;
+		target.cgroup_fd = collector->cgroup_fd;
+	}
+	return attributor_init(&collector->attributor, err) &&
+	       kernel_init(&collector->kernel, settings->vmlinux, options->setup_notices, err) &&
+	       counters_open(&collector->counters, options->plan, settings, &target,
+			     options->setup_notices, err) &&
+	       store_init(&collector->store, &options->store, options->plan, settings, err);
+}
+
+bool collector_create(const struct collector_options *options, struct collector **ret,
+		      struct op_error *err)
+{
+	struct collector *collector = calloc(1, sizeof(*collector));
+
+	if (!collector)
+		return op_fail_memory(err);
+	if (!set_up(collector, options, err)) {
+		collector_destroy(collector);
+		return false;
+	}
+	/* The side band is running, so nothing falls between what is read here and its records. */
+	if (options->target != TARGET_COMMAND)
+		tasks_scan(&collector->tasks, options->target == TARGET_SYSTEM ? 0 : options->pid);
+	*ret = collector;
+	return true;
+}
+
+void collector_destroy(struct collector *collector)
+{
+	if (!collector)
+		return;
+	store_release(&collector->store);
+	drain_release(&collector->drain);
+	counters_close(&collector->counters);
+	attributor_release(&collector->attributor);
+	tasks_release(&collector->tasks);
+	files_release(&collector->files);
+	kernel_release(&collector->kernel);
+	cgroups_release(&collector->cgroups);
+	op_drop_fd(&collector->cgroup_fd);
+	op_drop_fd(&collector->uevents_fd);
+	free(collector);
+}
+
+bool collector_start(struct collector *collector, struct op_error *err)
+{
+	if (!store_begin_segment(&collector->store, err))
+		return false;
+	if (getpriority(PRIO_PROCESS, gettid()) == 0)
+		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICE);
+	counters_start(&collector->counters);
+	return true;
+}
+
+static bool has_new_uevents(struct collector *collector)
+{
+	char now[sizeof(collector->uevents)] = "";
+
+	if (pread(collector->uevents_fd, now, sizeof(now), 0) <= 0 ||
+	    !memcmp(now, collector->uevents, sizeof(now)))
+		return false;
+	memcpy(collector->uevents, now, sizeof(now));
+	return true;
+}
+
+static void tick(struct collector *collector, bool check)
+{
+	struct counters *counters = &collector->counters;
+	uint32_t tid = collector->attributor.puzzling_tid;
+
+	/* Reading a counter interrupts its CPU; a process may have thousands. */
+	if (check && counters->target.kind != TARGET_PROCESS)
+		counters_read(counters, collector->store.tallies);
+	if (check && counters_follow_cpus(counters, collector->notices))
+		tasks_distrust(&collector->tasks);
+	counters_vary(counters, tasks_now_ns(&collector->tasks));
+	if (tid)
+		tasks_reconsider(&collector->tasks, tid);
+	collector->attributor.puzzling_tid = 0;
+	tasks_sweep(&collector->tasks, collector->drain.horizon_ns);
+	files_sweep(&collector->files);
+	store_publish(&collector->store, check);
+}
+
+void collector_work(struct collector *collector)
+{
+	uint64_t now_ns = op_now_ns();
+	bool is_due = now_ns >= collector->next_tick_ns;
+
+	if (is_due && has_new_uevents(collector)) {
+		collector->kernel.modules_are_stale = true;
+		collector->next_check_ns = 0;
+	}
+	drain_rings(&collector->drain);
+	if (!is_due)
+		return;
+	tick(collector, now_ns >= collector->next_check_ns);
+	collector->next_tick_ns = now_ns + TICK_NS;
+	if (now_ns >= collector->next_check_ns)
+		collector->next_check_ns = now_ns + CHECK_NS;
+}
+
+int collector_fd(const struct collector *collector)
+{
+	return collector->counters.feeds.epoll_fd;
+}
+
+int collector_timeout_ms(const struct collector *collector)
+{
+	uint64_t now_ns = op_now_ns();
+
+	return now_ns < collector->next_tick_ns
+		       ? (int)((collector->next_tick_ns - now_ns) / OP_NS_PER_MS) + 1
+		       : 0;
+}
+
+void collector_flush(struct collector *collector)
+{
+	collector->kernel.modules_are_stale |= has_new_uevents(collector);
+	counters_read(&collector->counters, collector->store.tallies);
+	drain_rings(&collector->drain);
+	store_publish(&collector->store, true);
+}
+
+void collector_stop(struct collector *collector, struct completion completion)
+{
+	counters_stop(&collector->counters);
+	collector_flush(collector);
+	store_end_segment(&collector->store, true, completion);
+}
+
+struct store *collector_store(struct collector *collector)
+{
+	return &collector->store;
+}
+
+void collector_tally(const struct collector *collector, struct tally *sum)
+{
+	for (size_t i = 0; i < collector->store.plan->events.n_events; i++)
+		tally_add(sum, &collector->store.tallies[i], 1);
+}
+
+uint64_t collector_ring_bytes(const struct collector *collector)
+{
+	return feeds_total_bytes(&collector->counters.feeds);
+}
+
+bool collector_target_has_ended(struct collector *collector)
+{
+	return counters_target_has_ended(&collector->counters);
+}
+
+size_t collector_count_processes(const struct collector *collector)
+{
+	return tasks_count_living_processes(&collector->tasks);
+}

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * One run of sampling under one set of settings: what operf and oprofiled share. It is driven from
+ * the caller's poll loop, on the thread that created it, and never waits for a disk.
+ */
+#pragma once
+
+#include "daemon/counters.h"
+#include "daemon/store.h"
+
+/* All that is pointed to is borrowed. */
+struct collector_options {
+	const struct settings *settings;
+	const struct plan *plan;
+	enum target_kind target;
+	pid_t pid;
+	struct store_options store;
+	const struct op_notices *setup_notices; /* For collector_create() alone. */
+};
+
+struct collector;
+
+/* Prepares the process, once: faults in the store, and the limit on descriptors. */
+void collector_prepare_process(void);
+
+/* Opens the counters, and changes nothing on disk. */
+OP_MUST_USE bool collector_create(const struct collector_options *options, struct collector **ret,
+				  struct op_error *err);
+void collector_destroy(struct collector *collector); /* Accepts NULL. */
+
+/* Begins a segment in "current", and sampling. */
+OP_MUST_USE bool collector_start(struct collector *collector, struct op_error *err);
+/* Stops sampling, stores what is left, and has the worker seal the segment. */
+void collector_stop(struct collector *collector, struct completion completion);
+
+/* Call collector_work() when the descriptor is readable or the time is up. */
+int collector_fd(const struct collector *collector);
+int collector_timeout_ms(const struct collector *collector);
+void collector_work(struct collector *collector);
+
+/* Stores every sample that has been taken so far, and counts every loss. */
+void collector_flush(struct collector *collector);
+/* For syncing and replacing the segment. */
+struct store *collector_store(struct collector *collector);
+
+/* Adds what has happened since the start to @sum. */
+void collector_tally(const struct collector *collector, struct tally *sum);
+uint64_t collector_ring_bytes(const struct collector *collector);
+bool collector_target_has_ended(struct collector *collector);
+size_t collector_count_processes(const struct collector *collector);

@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/counters.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "daemon/procfs.h"
+#include "daemon/record.h"
+#include "libutil/array.h"
+#include "libutil/clock.h"
+#include "libutil/map.h"
+#include "libutil/scoped.h"
+
+/* Threads that start while we attach are met in the next round. */
+#define MAX_ATTACH_ROUNDS 16
+/* Each change restarts the period and so loses half a sample: 0.2% at this distance. */
+#define PERIODS_BETWEEN_VARIATIONS 250
+#define MIN_VARIATION_PPM 5000
+#define MAX_VARIATION_PPM 30000
+
+enum feature {
+	HAS_LOST_COUNT = 1 << 0,
+	HAS_CGROUPS = 1 << 1,
+	HAS_KSYMBOLS = 1 << 2,
+};
+
+/* Linux 6.0's PERF_FORMAT_LOST, which older headers lack. */
+#define READ_FORMAT_LOST (1U << 4)
+
+static struct perf_event_attr sideband_attr(uint32_t features)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .sample_type = RECORD_SIDEBAND_TYPE,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1,
+					 .sample_id_all = 1,
+					 .mmap = 1,
+					 .mmap2 = 1,
+					 .comm = 1,
+					 .comm_exec = 1,
+					 .task = 1,
+					 .cgroup = !!(features & HAS_CGROUPS),
+					 .ksymbol = !!(features & HAS_KSYMBOLS) };
+}
+
+static void complete_attr(struct perf_event_attr *attr, uint32_t features)
+{
+	attr->size = sizeof(*attr);
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+			    (features & HAS_LOST_COUNT ? READ_FORMAT_LOST : 0);
+}
+
+static bool kernel_accepts(uint32_t features)
+{
+	struct perf_event_attr attr = sideband_attr(features);
+	struct event_target self = { .pid = 0, .cpu = -1 };
+	OP_SCOPED(op_drop_fd) int fd = -1;
+	struct op_error ignored;
+
+	complete_attr(&attr, features);
+	attr.sample_type |= features & HAS_CGROUPS ? PERF_SAMPLE_CGROUP : 0;
+	fd = event_open("a trial", &attr, &self, &ignored);
+	return fd >= 0;
+}
+
+static uint32_t probe_features(void)
+{
+	uint32_t features = HAS_LOST_COUNT | HAS_CGROUPS | HAS_KSYMBOLS;
+
+	if (kernel_accepts(features))
+		return features;
+	for (uint32_t feature = 1; feature <= HAS_KSYMBOLS; feature <<= 1)
+		if (!kernel_accepts(feature))
+			features &= ~feature;
+	return features;
+}
+
+static uint64_t prime_from(uint64_t number)
+{
+	for (number |= 1;; number += 2) {
+		uint64_t divisor = 3;
+
+		while (divisor * divisor <= number && number % divisor)
+			divisor += 2;
+		if (divisor * divisor > number)
+			return number;
+	}
+}
+
+/* 0 where the kernel finds the period that gives the rate, and puts it in each sample. */
+static uint64_t period_of(const struct plan *plan, const struct event *event)
+{
+	if (event->count || !event->is_clock)
+		return event->count;
+	return prime_from(OP_NS_PER_S / plan->frequency_hz);
+}
+
+static uint64_t sample_type_of(const struct counters *counters, const struct event *event)
+{
+	bool stacks = counters->feeds.stack_bytes;
+
+	/* With PERF_SAMPLE_PERIOD, a software event ignores its count and samples every time. */
+	return RECORD_SAMPLE_BASICS | (stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
+	       (stacks && unwind_register_mask() ? RECORD_SAMPLE_USER_STATE : 0) |
+	       (event->count || event->is_clock ? 0 : PERF_SAMPLE_PERIOD) |
+	       (counters->features & HAS_CGROUPS ? PERF_SAMPLE_CGROUP : 0) |
+	       (counters->target.kind == TARGET_PROCESS ? PERF_SAMPLE_ID : 0);
+}
+
+static struct perf_event_attr sampling_attr(const struct counters *counters, struct feed *feed)
+{
+	const struct event *event = &counters->plan->events.events[feed->event];
+	struct perf_event_attr attr = event_variant_for(event, feed->cpu)->attr;
+
+	if (!feed->period || counters->target.kind == TARGET_SYSTEM)
+		feed->period = period_of(counters->plan, event);
+	attr.freq = !feed->period;
+	attr.sample_period = attr.freq ? counters->plan->frequency_hz : feed->period;
+	attr.sample_type = counters->sample_types[feed->event];
+	attr.exclude_idle = event->is_clock;
+	attr.disabled = !counters->sampling;
+	if (attr.sample_type & PERF_SAMPLE_STACK_USER) {
+		attr.sample_regs_user = unwind_register_mask();
+		attr.sample_stack_user = counters->feeds.stack_bytes;
+	}
+	return attr;
+}
+
+static bool open_counter(struct counters *counters, struct feed *feed, pid_t tid,
+			 struct op_error *err)
+{
+	bool is_sideband = feed->event == FEED_SIDEBAND;
+	struct perf_event_attr attr =
+		is_sideband ? sideband_attr(counters->features) : sampling_attr(counters, feed);
+	struct event_target target = { .pid = tid, .cpu = feed->cpu };
+	OP_SCOPED(op_drop_fd) int fd = -1;
+
+	complete_attr(&attr, counters->features);
+	attr.inherit = counters->target.kind != TARGET_SYSTEM;
+	if (counters->target.kind == TARGET_COMMAND)
+		attr.disabled = attr.enable_on_exec = 1;
+	/* The side band is not confined: a process may enter the cgroup long after its exec. */
+	if (counters->target.cgroup_fd >= 0 && !is_sideband) {
+		target.pid = counters->target.cgroup_fd;
+		target.is_cgroup = true;
+	}
+	if (!op_reserve(counters->items, counters->capacity, counters->count + 1))
+		return op_fail_memory(err);
+	fd = event_open(counters->plan->events.events[is_sideband ? 0 : feed->event].name, &attr,
+			&target, err);
+	if (fd < 0)
+		return false;
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, feed->ring.fd) < 0)
+		return op_fail_os(err, "cannot connect a counter to the buffer of CPU %d",
+				  feed->cpu);
+	counters->items[counters->count++] =
+		(struct counter){ .fd = op_take_fd(&fd), .tid = tid, .feed = feed };
+	return true;
+}
+
+/* On @cpu, or on all if that is -1. A thread that has ended or a CPU that is offline is no error.
+ */
+static bool open_task(struct counters *counters, pid_t tid, int cpu, struct op_error *err)
+{
+	for (size_t i = 0; i < counters->feeds.count; i++) {
+		struct feed *feed = counters->feeds.items[i];
+
+		if ((cpu < 0 || feed->cpu == cpu) && !open_counter(counters, feed, tid, err) &&
+		    err->code != OP_ERR_NOT_FOUND)
+			return false;
+	}
+	return true;
+}
+
+static bool attach(struct counters *counters, struct op_error *err)
+{
+	OP_SCOPED(id_list_release) struct id_list tids = { 0 };
+	OP_SCOPED(op_map_release) struct op_map attached = { 0 };
+	bool found_more = true;
+
+	for (int round = 0; found_more && round < MAX_ATTACH_ROUNDS; round++) {
+		found_more = false;
+		procfs_list_threads(counters->target.pid, &tids);
+		for (size_t i = 0; i < tids.count; i++) {
+			if (op_map_get(&attached, tids.ids[i]))
+				continue;
+			if (!op_map_add(&attached, tids.ids[i], 1))
+				return op_fail_memory(err);
+			if (!open_task(counters, (pid_t)tids.ids[i], -1, err))
+				return false;
+			found_more = true;
+			counters->may_overlap |= round > 0;
+		}
+	}
+	return true;
+}
+
+bool counters_open(struct counters *counters, const struct plan *plan,
+		   const struct settings *settings, const struct target *target,
+		   const struct op_notices *notices, struct op_error *err)
+{
+	struct op_cpus cpus;
+
+	*counters = (struct counters){
+		.plan = plan, .target = *target, .features = probe_features(), .random = op_now_ns()
+	};
+	/* Inherited counters cannot be added later, so a task gets them for offline CPUs too. */
+	if ((target->kind == TARGET_SYSTEM ||
+	     !op_cpus_read("/sys/devices/system/cpu/present", &cpus, err)) &&
+	    !op_cpus_online(&cpus, err))
+		return false;
+	if (!feeds_open(&counters->feeds, &cpus, plan, settings, notices, err))
+		return false;
+	for (size_t i = 0; i < plan->events.n_events; i++)
+		counters->sample_types[i] = sample_type_of(counters, &plan->events.events[i]);
+	if (target->kind == TARGET_PROCESS
+		    ? !attach(counters, err)
+		    : !open_task(counters, target->kind == TARGET_SYSTEM ? -1 : target->pid, -1,
+				 err))
+		return false;
+	return counters->count ||
+	       op_fail(err, OP_ERR_NOT_FOUND, "process %d has ended already", target->pid);
+}
+
+void counters_close(struct counters *counters)
+{
+	for (size_t i = 0; i < counters->count; i++)
+		close(counters->items[i].fd);
+	free(counters->items);
+	feeds_close(&counters->feeds);
+	*counters = (struct counters){ 0 };
+}
+
+static void set_sampling(struct counters *counters, bool sampling)
+{
+	counters->sampling = sampling;
+	for (size_t i = 0; i < counters->count; i++)
+		if (counters->items[i].feed->event != FEED_SIDEBAND)
+			ioctl(counters->items[i].fd,
+			      sampling ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void counters_start(struct counters *counters)
+{
+	if (counters->target.kind != TARGET_COMMAND)
+		set_sampling(counters, true);
+}
+
+void counters_stop(struct counters *counters)
+{
+	set_sampling(counters, false);
+}
+
+struct reading {
+	uint64_t value, enabled_ns, running_ns, lost;
+};
+
+static bool read_counter(const struct counter *counter, struct reading *ret)
+{
+	*ret = (struct reading){ 0 };
+	return read(counter->fd, ret, sizeof(*ret)) > 0;
+}
+
+void counters_read(struct counters *counters, struct tally *tallies)
+{
+	/* A thread's counter for one CPU is enabled wherever the thread runs: take the longest. */
+	uint64_t longest_ns[EVENT_MAX_EVENTS] = { 0 };
+
+	for (size_t i = 0; i < counters->count; i++) {
+		struct counter *counter = &counters->items[i];
+		size_t event = counter->feed->event;
+		struct reading now;
+
+		if (counter->tid < 0 || (i && counter->tid != counter[-1].tid))
+			memset(longest_ns, 0, sizeof(longest_ns));
+		if (!read_counter(counter, &now))
+			continue;
+		counter->feed->lost_in_counters += now.lost - counter->lost;
+		counter->lost = now.lost;
+		if (event == FEED_SIDEBAND ||
+		    counters->plan->events.events[event].kind == EVENT_SOFTWARE ||
+		    counters->plan->events.events[event].kind == EVENT_TRACEPOINT ||
+		    now.enabled_ns < counter->enabled_ns || now.running_ns < counter->running_ns)
+			continue;
+		if (now.enabled_ns - counter->enabled_ns > longest_ns[event]) {
+			tallies[event].counts[ODB_COUNT_TIME_ENABLED] +=
+				now.enabled_ns - counter->enabled_ns - longest_ns[event];
+			longest_ns[event] = now.enabled_ns - counter->enabled_ns;
+		}
+		tallies[event].counts[ODB_COUNT_TIME_RUNNING] +=
+			now.running_ns - counter->running_ns;
+		counter->enabled_ns = now.enabled_ns;
+		counter->running_ns = now.running_ns;
+	}
+}
+
+static uint64_t vary(struct counters *counters, uint64_t value)
+{
+	uint64_t change;
+
+	counters->random = op_hash_mix(counters->random, 1);
+	change = MIN_VARIATION_PPM +
+		 (counters->random >> 1) % (MAX_VARIATION_PPM - MIN_VARIATION_PPM);
+	change = value * change / 1000000;
+	return counters->random & 1 ? value + change : value - change;
+}
+
+void counters_vary(struct counters *counters, uint64_t now_ns)
+{
+	uint64_t hz = counters->plan->frequency_hz;
+
+	if (counters->target.kind != TARGET_SYSTEM || now_ns < counters->next_variation_ns)
+		return;
+	counters->next_variation_ns = now_ns + PERIODS_BETWEEN_VARIATIONS * OP_NS_PER_S / hz;
+	for (size_t i = 0; i < counters->count; i++) {
+		struct feed *feed = counters->items[i].feed;
+		uint64_t value;
+
+		if (feed->event == FEED_SIDEBAND ||
+		    counters->plan->events.events[feed->event].count)
+			continue;
+		value = vary(counters, feed->period ? OP_NS_PER_S / hz : hz);
+		if (ioctl(counters->items[i].fd, PERF_EVENT_IOC_PERIOD, &value) < 0 ||
+		    !feed->period)
+			continue;
+		feed->earlier_period = feed->period;
+		feed->period = value;
+		feed->changed_ns = now_ns;
+	}
+}
+
+/* The kernel stops the counters of a CPU for good when it goes offline, and their clocks too. */
+static bool is_alive(const struct counter *counter)
+{
+	struct reading first, second;
+
+	return read_counter(counter, &first) && read_counter(counter, &second) &&
+	       first.enabled_ns != second.enabled_ns;
+}
+
+static void close_cpu(struct counters *counters, int cpu)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < counters->count; i++) {
+		if (counters->items[i].feed->cpu == cpu)
+			close(counters->items[i].fd);
+		else
+			counters->items[kept++] = counters->items[i];
+	}
+	counters->count = kept;
+}
+
+bool counters_follow_cpus(struct counters *counters, const struct op_notices *notices)
+{
+	struct op_cpus wanted;
+	struct op_error err;
+	bool started = false;
+
+	if (counters->target.kind != TARGET_SYSTEM || !op_cpus_online(&wanted, &err))
+		return false;
+	for (size_t i = 0; i < counters->count; i++) {
+		const struct feed *feed = counters->items[i].feed;
+
+		if (feed->event == FEED_SIDEBAND && is_alive(&counters->items[i]))
+			op_cpus_remove(&wanted, feed->cpu);
+	}
+	for (int cpu = -1; (cpu = op_cpus_next(&wanted, cpu)) >= 0;) {
+		close_cpu(counters, cpu);
+		if (feeds_add_cpu(&counters->feeds, cpu, counters->plan, &err) &&
+		    open_task(counters, -1, cpu, &err)) {
+			op_inform(notices, "CPU %d is online, and is being sampled", cpu);
+			started = true;
+		} else {
+			op_warn(notices, "CPU %d is online, but is not being sampled: %s", cpu,
+				err.text);
+		}
+	}
+	return started;
+}
+
+bool counters_target_has_ended(struct counters *counters)
+{
+	if (counters->target.kind == TARGET_SYSTEM)
+		return false;
+	/* A counter hangs up once its thread, and every task that inherited it, has ended. */
+	for (; counters->n_ended < counters->count; counters->n_ended++) {
+		struct pollfd watch = { .fd = counters->items[counters->n_ended].fd };
+
+		if (poll(&watch, 1, 0) <= 0)
+			return false;
+	}
+	return true;
+}

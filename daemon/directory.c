@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/directory.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "libdb/session.h"
+#include "libimage/keep.h"
+#include "libutil/clock.h"
+#include "libutil/file.h"
+#include "libutil/map.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+#define PREVIOUS "previous"
+#define DISCARDED_PREFIX ".discarded-"
+#define SHIFTED_OUT DISCARDED_PREFIX PREVIOUS
+
+static int open_subdir(int dir, const char *name)
+{
+	if (mkdirat(dir, name, 0777) < 0 && errno != EEXIST)
+		return -1;
+	return openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool take_lock(struct directory *directory, struct op_error *err)
+{
+	char pid[32] = "";
+
+	directory->lock = openat(directory->fd, DIRECTORY_LOCK,
+				 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (directory->lock < 0)
+		return op_fail_os(err, "cannot write to the session directory %s", directory->path);
+	if (flock(directory->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+		op_drop_fd(&directory->lock);
+		if (!op_read_line(directory->fd, DIRECTORY_LOCK, pid, sizeof(pid)))
+			pid[0] = '\0';
+		return op_fail(err, OP_ERR_BUSY, "%s is in use by the profiler with pid %s",
+			       directory->path, *pid ? pid : "unknown");
+	}
+	/* The pid is for people and old scripts, so a full disk must not stop a reset. */
+	if (!ftruncate(directory->lock, 0))
+		dprintf(directory->lock, "%d\n", getpid());
+	return true;
+}
+
+static bool open_parts(struct directory *directory, struct op_error *err)
+{
+	directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory->fd < 0)
+		return op_fail_os(err, "cannot open the session directory %s", directory->path);
+	if (!take_lock(directory, err))
+		return false;
+	directory->samples = open_subdir(directory->fd, ODB_SAMPLES_DIR);
+	if (directory->samples < 0)
+		return op_fail_os(err, "cannot use %s/" ODB_SAMPLES_DIR, directory->path);
+	directory->images = open_subdir(directory->fd, ODB_IMAGES_DIR);
+	if (directory->images < 0)
+		return op_fail_os(err, "cannot use %s/" ODB_IMAGES_DIR, directory->path);
+	return true;
+}
+
+bool directory_open(struct directory *directory, const char *path, struct op_error *err)
+{
+	*directory = (struct directory){ strdup(path), -1, -1, -1, -1 };
+	if (!directory->path)
+		return op_fail_memory(err);
+	if (open_parts(directory, err))
+		return true;
+	directory_close(directory);
+	return op_fail_advising(err, "choose another with --session-dir");
+}
+
+void directory_close(struct directory *directory)
+{
+	if (!directory->path)
+		return;
+	/* The file stays, empty: removing it would let two processes lock two files. */
+	if (directory->lock >= 0 && ftruncate(directory->lock, 0) < 0)
+		errno = 0;
+	op_drop_fd(&directory->lock);
+	op_drop_fd(&directory->images);
+	op_drop_fd(&directory->samples);
+	op_drop_fd(&directory->fd);
+	free(op_take(directory->path));
+}
+
+bool directory_is_deleted(const struct directory *directory)
+{
+	struct stat lock, samples;
+
+	return !fstat(directory->lock, &lock) && !fstat(directory->samples, &samples) &&
+	       (!lock.st_nlink || !samples.st_nlink);
+}
+
+int directory_open_current(const struct directory *directory, struct op_error *err)
+{
+	int fd = open_subdir(directory->samples, ODB_CURRENT);
+
+	if (fd < 0)
+		op_error_set_os(err, "cannot use %s/" ODB_SAMPLES_DIR "/" ODB_CURRENT,
+				directory->path);
+	return fd;
+}
+
+static bool move(const struct directory *directory, const char *from, const char *to,
+		 struct op_error *err)
+{
+	if (renameat(directory->samples, from, directory->samples, to) < 0 && errno != ENOENT)
+		return op_fail_os(err, "cannot rename the session %s in %s", from, directory->path);
+	return true;
+}
+
+bool directory_save(const struct directory *directory, const char *name, struct op_error *err)
+{
+	struct stat st;
+
+	if (!*name || *name == '.' || strchr(name, '/') || !strcmp(name, ODB_CURRENT))
+		return op_fail(
+			err, OP_ERR_INVALID,
+			"a session cannot be named \"%.300s\"; choose a name without \"/\" that "
+			"does not start with \".\" and is not \"" ODB_CURRENT "\"",
+			name);
+	if (!fstatat(directory->samples, name, &st, AT_SYMLINK_NOFOLLOW))
+		return op_fail(err, OP_ERR_INVALID,
+			       "%s/" ODB_SAMPLES_DIR "/%s already exists; choose another name",
+			       directory->path, name);
+	return move(directory, ODB_CURRENT, name, err);
+}
+
+bool directory_discard(const struct directory *directory, const char *name, struct op_error *err)
+{
+	char hidden[64];
+
+	snprintf(hidden, sizeof(hidden), DISCARDED_PREFIX "%" PRIu64, op_clock_ns(CLOCK_REALTIME));
+	return move(directory, name, hidden, err);
+}
+
+bool directory_shift(const struct directory *directory, struct op_error *err)
+{
+	if (!directory_discard(directory, SHIFTED_OUT, err))
+		return false;
+	if (faccessat(directory->samples, ODB_CURRENT, F_OK, 0) < 0)
+		return true;
+	return move(directory, PREVIOUS, SHIFTED_OUT, err) &&
+	       move(directory, ODB_CURRENT, PREVIOUS, err);
+}
+
+void directory_unshift(const struct directory *directory)
+{
+	struct op_error ignored;
+
+	if (op_remove_tree(directory->samples, ODB_CURRENT, &ignored) &&
+	    move(directory, PREVIOUS, ODB_CURRENT, &ignored))
+		move(directory, SHIFTED_OUT, PREVIOUS, &ignored);
+}
+
+static uint64_t hash_of_id(const char *kept_name)
+{
+	return op_hash_bytes(0, kept_name, strcspn(kept_name, "."));
+}
+
+/* False if something could not be read, so that what it needs is not known. */
+static bool add_needed_ids(int samples, const char *session, struct op_map *needed)
+{
+	OP_SCOPED(op_drop_fd)
+	int dir = openat(samples, session, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	struct op_error ignored;
+
+	if (dir < 0)
+		return errno == ENOTDIR;
+	if (!odb_session_list(dir, ".", &names, &ignored))
+		return false;
+	for (size_t i = 0; i < names.count; i++) {
+		OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
+		char id[OP_ID_TEXT_BYTES];
+
+		if (!odb_session_read(dir, names.items[i], ODB_READ_NO_SAMPLES, &segment, &ignored))
+			return false;
+		for (size_t image = 1; image < segment->n_images; image++) {
+			uint64_t hash =
+				hash_of_id(op_id_format(&segment->images[image].binary.id, id));
+
+			if (!op_map_get(needed, hash) && !op_map_add(needed, hash, 1))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool is_kept_name(const char *name)
+{
+	size_t id_len = strspn(name, "0123456789abcdefh");
+
+	return id_len >= 8 && (!name[id_len] || !strcmp(name + id_len, IMAGE_KEPT_NAMES) ||
+			       !strcmp(name + id_len, IMAGE_KEPT_SYMBOLS));
+}
+
+bool directory_clean(const struct directory *directory, struct op_error *err)
+{
+	OP_SCOPED(op_strings_release) struct op_strings sessions = { 0 };
+	OP_SCOPED(op_strings_release) struct op_strings afterwards = { 0 };
+	OP_SCOPED(op_strings_release) struct op_strings kept = { 0 };
+	OP_SCOPED(op_map_release) struct op_map needed = { 0 };
+	bool all_known = true;
+
+	if (!op_list_dir(directory->samples, ".", &sessions, err))
+		return false;
+	for (size_t i = 0; i < sessions.count; i++) {
+		const char *name = sessions.items[i];
+
+		if (!op_after_prefix(name, DISCARDED_PREFIX))
+			all_known = all_known && add_needed_ids(directory->samples, name, &needed);
+		else if (!op_remove_tree(directory->samples, name, err))
+			return false;
+	}
+	if (!op_list_dir(directory->samples, ".", &afterwards, err) ||
+	    !op_list_dir(directory->images, ".", &kept, err))
+		return false;
+	/* A session that was saved meanwhile has not been read. */
+	for (size_t i = 0; i < afterwards.count; i++)
+		all_known = all_known && op_strings_contain(&sessions, afterwards.items[i]);
+	for (size_t i = 0; i < kept.count; i++) {
+		const char *name = kept.items[i];
+
+		if (op_after_prefix(name, OP_DRAFT_PREFIX) ||
+		    (all_known && is_kept_name(name) && !op_map_get(&needed, hash_of_id(name))))
+			unlinkat(directory->images, name, 0);
+	}
+	return true;
+}

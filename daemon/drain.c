@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/drain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "libutil/array.h"
+#include "libutil/clock.h"
+#include "libutil/text.h"
+
+/* The longest record of the side band is a mapping with a path of PATH_MAX. */
+#define MAX_SIDEBAND_RECORD_BYTES (PATH_MAX + 256)
+#define MAX_COUNTER_IDS 1000000
+
+void drain_release(struct drain *drain)
+{
+	for (size_t i = 0; i < drain->n_pending; i++)
+		code_drop(drain->pending[i].code);
+	free(drain->pending);
+	free(drain->heap);
+	op_map_release(&drain->counter_ids);
+}
+
+/* Takes the reference to @code. */
+static void queue(struct drain *drain, const struct sideband *record, struct code *code)
+{
+	struct pending *pending;
+
+	if (!op_reserve(drain->pending, drain->pending_capacity, drain->n_pending + 1)) {
+		drain->attributor->store->tallies[0].counts[ODB_COUNT_RECORDS_LOST]++;
+		tasks_distrust(drain->attributor->tasks);
+		code_drop(code);
+		return;
+	}
+	pending = &drain->pending[drain->n_pending++];
+	*pending =
+		(struct pending){ .record = *record, .code = code, .arrival = drain->n_arrived++ };
+	if (record->type == PERF_RECORD_COMM)
+		op_copy_text(pending->comm, sizeof(pending->comm), record->name);
+	pending->record.name = pending->record.mapping.path = NULL;
+}
+
+static uint64_t real_time_of(const struct drain *drain, uint64_t time_ns)
+{
+	uint64_t age_ns = tasks_now_ns(drain->attributor->tasks) - time_ns;
+
+	return op_clock_ns(CLOCK_REALTIME) - age_ns;
+}
+
+static void take_in(struct drain *drain, const struct sideband *record)
+{
+	struct attributor *attributor = drain->attributor;
+
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		queue(drain, record,
+		      files_add_new(attributor->tasks->files, &record->mapping,
+				    real_time_of(drain, record->time_ns)));
+		break;
+	case PERF_RECORD_KSYMBOL:
+		queue(drain, record,
+		      record->is_removal ? NULL : kernel_generated_code(record->name));
+		break;
+	case PERF_RECORD_CGROUP:
+		cgroups_add(attributor->cgroups, record->cgroup_id, record->name);
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_COMM:
+		queue(drain, record, NULL);
+		break;
+	default:
+		break;
+	}
+}
+
+static void read_sideband(struct drain *drain, struct feed *feed)
+{
+	struct sideband gap = { .type = PERF_RECORD_LOST, .time_ns = drain->horizon_ns };
+	const struct perf_event_header *header;
+	struct ring *ring = &feed->ring;
+	uint64_t first = ring->tail;
+
+	ring_catch_up(ring);
+	if (ring->head == first)
+		return;
+	for (; (header = ring_peek(ring, drain->scratch)); ring->tail += header->size) {
+		struct sideband record;
+
+		if (header->type == PERF_RECORD_LOST) {
+			feed->lost_in_records += record_lost_count(header);
+		} else if (record_read_sideband(header, &record)) {
+			gap.time_ns = record.time_ns;
+			take_in(drain, &record);
+		}
+	}
+	ring_release(ring);
+	/*
+	 * The kernel tells of a loss only with the next record that fits, by which time samples
+	 * would have gone to the wrong mappings. So take a ring that may have been full to have
+	 * overflowed.
+	 */
+	ring_catch_up(ring);
+	if (ring->head - first + MAX_SIDEBAND_RECORD_BYTES > ring->bytes)
+		queue(drain, &gap, NULL);
+}
+
+static void apply(struct drain *drain, struct pending *pending)
+{
+	struct attributor *attributor = drain->attributor;
+	const struct mapping_report *range = &pending->record.mapping;
+
+	pending->record.name = pending->comm;
+	if (pending->record.type == PERF_RECORD_LOST)
+		tasks_distrust(attributor->tasks);
+	else if (pending->record.type != PERF_RECORD_KSYMBOL)
+		tasks_apply(attributor->tasks, &pending->record, pending->code);
+	else if (range->end > range->start)
+		maps_set(&attributor->kernel->generated, range->start, range->end, 0,
+			 pending->code);
+	code_drop(pending->code);
+}
+
+/* Of two counters on one thread, only the first to be heard from counts. */
+static bool is_duplicate(struct drain *drain, const struct feed *feed, const struct sample *sample)
+{
+	uint64_t key = (uint64_t)sample->tid << 32 | (uint64_t)feed->cpu << 8 | feed->event;
+	uintptr_t first = op_map_get(&drain->counter_ids, key);
+
+	if (first)
+		return first != (uintptr_t)sample->counter_id;
+	if (drain->counter_ids.count >= MAX_COUNTER_IDS ||
+	    !op_map_add(&drain->counter_ids, key, (uintptr_t)sample->counter_id))
+		op_map_release(&drain->counter_ids);
+	return false;
+}
+
+static void handle(struct drain *drain, struct feed *feed, const struct perf_event_header *record)
+{
+	struct tally *tally = &drain->attributor->store->tallies[feed->event];
+	struct sample sample;
+
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		if (!record_read_sample(record, drain->counters->sample_types[feed->event],
+					&sample))
+			tally_lose(tally, ODB_COUNT_MALFORMED, 1);
+		else if (drain->counters->may_overlap && is_duplicate(drain, feed, &sample))
+			tally_lose(tally, ODB_COUNT_DUPLICATE, 1);
+		else
+			attribute_sample(drain->attributor, feed, &sample);
+		break;
+	case PERF_RECORD_LOST:
+		feed->lost_in_records += record_lost_count(record);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		tally_lose(tally, ODB_COUNT_HARDWARE, record_lost_count(record));
+		break;
+	case PERF_RECORD_THROTTLE:
+		tally->counts[ODB_COUNT_THROTTLED]++;
+		break;
+	default:
+		break;
+	}
+}
+
+/* Handles the records up to @until_ns, and returns the time of the next one, or UINT64_MAX. */
+static uint64_t drain_feed(struct drain *drain, struct feed *feed, uint64_t until_ns)
+{
+	const struct perf_event_header *record;
+	struct ring *ring = &feed->ring;
+
+	while ((record = ring_peek(ring, drain->scratch))) {
+		if (record->type == PERF_RECORD_SAMPLE && record_sample_time(record) > until_ns)
+			return record_sample_time(record);
+		handle(drain, feed, record);
+		ring->tail += record->size;
+		ring_release(ring);
+	}
+	ring_release(ring);
+	return UINT64_MAX;
+}
+
+static void sift_down(struct drain *drain)
+{
+	struct waiting_feed *heap = drain->heap, moving = heap[0];
+	size_t at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < drain->n_waiting; at = child) {
+		child += child + 1 < drain->n_waiting &&
+			 heap[child + 1].time_ns < heap[child].time_ns;
+		if (moving.time_ns <= heap[child].time_ns)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moving;
+}
+
+/* Samples only add up, so their order matters against the side band but not among themselves. */
+static void drain_samples(struct drain *drain, uint64_t until_ns)
+{
+	while (drain->n_waiting && drain->heap[0].time_ns <= until_ns) {
+		drain->heap[0].time_ns = drain_feed(drain, drain->heap[0].feed, until_ns);
+		sift_down(drain);
+	}
+}
+
+static int compare_pending(const void *a_pending, const void *b_pending)
+{
+	const struct pending *a = a_pending, *b = b_pending;
+
+	return a->record.time_ns != b->record.time_ns
+		       ? OP_COMPARE(a->record.time_ns, b->record.time_ns)
+		       : OP_COMPARE(a->arrival, b->arrival);
+}
+
+static void count_losses(struct drain *drain)
+{
+	const struct feeds *feeds = &drain->counters->feeds;
+	struct tally *tallies = drain->attributor->store->tallies;
+
+	for (size_t i = 0; i < feeds->count; i++) {
+		struct feed *feed = feeds->items[i];
+
+		if (feed->event == FEED_SIDEBAND)
+			tallies[0].counts[ODB_COUNT_RECORDS_LOST] += feed_take_lost(feed);
+		else
+			tally_lose(&tallies[feed->event], ODB_COUNT_RING_FULL,
+				   feed_take_lost(feed));
+	}
+}
+
+void drain_rings(struct drain *drain)
+{
+	uint64_t horizon_ns = tasks_now_ns(drain->attributor->tasks);
+	const struct feeds *feeds = &drain->counters->feeds;
+	size_t applied = 0;
+
+	if (!op_reserve(drain->heap, drain->heap_capacity, feeds->count))
+		return;
+	drain->n_waiting = 0;
+	for (size_t i = 0; i < feeds->count; i++) {
+		struct feed *feed = feeds->items[i];
+
+		if (feed->event == FEED_SIDEBAND) {
+			read_sideband(drain, feed);
+			continue;
+		}
+		ring_catch_up(&feed->ring);
+		if (feed->ring.head != feed->ring.tail)
+			drain->heap[drain->n_waiting++] = (struct waiting_feed){ .feed = feed };
+	}
+	op_sort(drain->pending, drain->n_pending, sizeof(*drain->pending), compare_pending);
+	for (; applied < drain->n_pending && drain->pending[applied].record.time_ns <= horizon_ns;
+	     applied++) {
+		drain_samples(drain, drain->pending[applied].record.time_ns);
+		apply(drain, &drain->pending[applied]);
+	}
+	drain_samples(drain, horizon_ns);
+	drain->n_pending -= applied;
+	if (applied)
+		memmove(drain->pending, drain->pending + applied,
+			drain->n_pending * sizeof(*drain->pending));
+	drain->horizon_ns = horizon_ns;
+	count_losses(drain);
+}

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Empties the rings, and hands on their records in the order of their times.
+ *
+ * No delay is needed for that. A record is in its ring before the system call that caused it
+ * returns, so whatever a record up to time T depends on is visible once T has passed. A drain reads
+ * the clock, then the rings, and leaves later records for the next one.
+ */
+#pragma once
+
+#include "daemon/attribute.h"
+#include "daemon/counters.h"
+
+/* A record of the side band that waits for its turn. */
+struct pending {
+	struct sideband record; /* Without its strings. */
+	struct code *code;
+	char comm[COMM_BYTES];
+	uint64_t arrival;
+};
+
+struct waiting_feed {
+	uint64_t time_ns;
+	struct feed *feed;
+};
+
+/* Zero it, and set the two pointers, which are borrowed. */
+struct drain {
+	struct counters *counters;
+	struct attributor *attributor;
+	struct pending *pending;
+	size_t n_pending, pending_capacity;
+	uint64_t n_arrived;
+	struct waiting_feed *heap; /* The feeds that have samples, earliest first. */
+	size_t n_waiting, heap_capacity;
+	struct op_map counter_ids; /* By thread and ring, where counters may overlap. */
+	uint64_t horizon_ns;	   /* All up to here has been handled. */
+	uint64_t scratch[RING_MAX_RECORD_BYTES / sizeof(uint64_t)];
+};
+
+void drain_release(struct drain *drain);
+
+void drain_rings(struct drain *drain);

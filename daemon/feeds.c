@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/feeds.h"
+
+#include <sys/epoll.h>
+
+#include "libutil/array.h"
+#include "libutil/scoped.h"
+
+#define STACK_RING_BYTES (4 * OP_MIB)
+#define MAX_STACK_RING_BYTES (32 * OP_MIB)
+#define FLAT_RING_BYTES (512 * OP_KIB)
+#define SIDEBAND_RING_BYTES (256 * OP_KIB)
+#define MIN_SIDEBAND_RING_BYTES (32 * OP_KIB)
+/* The default for all CPUs and events together, unless that leaves a ring below the flat size. */
+#define TOTAL_RING_BYTES (256 * OP_MIB)
+#define MIN_STACKS_IN_RING 8
+/* Below this many, a short delay in waking the collector loses samples. */
+#define FEW_STACKS_IN_RING 32
+
+static size_t power_of_two_from(uint64_t bytes)
+{
+	size_t power = (size_t)getpagesize();
+
+	while (power < bytes)
+		power *= 2;
+	return power;
+}
+
+static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *settings,
+				size_t n_rings)
+{
+	uint64_t bytes = FLAT_RING_BYTES;
+
+	if (settings->ring_bytes)
+		return power_of_two_from(settings->ring_bytes);
+	if (settings->depth) {
+		/* At high rates, room for 30 ms. */
+		bytes = power_of_two_from(plan->frequency_hz * settings->stack_bytes / 32);
+		bytes = OP_MIN(OP_MAX(bytes, STACK_RING_BYTES), MAX_STACK_RING_BYTES);
+	}
+	while (bytes > FLAT_RING_BYTES && bytes * n_rings > TOTAL_RING_BYTES)
+		bytes /= 2;
+	return bytes;
+}
+
+static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory) struct feed *feed = calloc(1, sizeof(*feed));
+	size_t bytes =
+		event == FEED_SIDEBAND ? feeds->sideband_ring_bytes : feeds->sample_ring_bytes;
+	struct epoll_event interest = { .events = EPOLLIN };
+
+	if (!feed || !op_reserve(feeds->items, feeds->capacity, feeds->count + 1))
+		return op_fail_memory(err);
+	feed->cpu = cpu;
+	feed->event = event;
+	/* Each record of the side band wakes us: a binary must be opened before it vanishes. */
+	if (!ring_open(&feed->ring, cpu, bytes, event == FEED_SIDEBAND ? 1 : bytes / 4, err))
+		return false;
+	if (epoll_ctl(feeds->epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0) {
+		op_error_set_os(err, "cannot watch the samples of CPU %d", cpu);
+		ring_close(&feed->ring);
+		return false;
+	}
+	feeds->items[feeds->count++] = op_take(feed);
+	return true;
+}
+
+static void remove_from(struct feeds *feeds, size_t first)
+{
+	while (feeds->count > first) {
+		ring_close(&feeds->items[--feeds->count]->ring);
+		free(feeds->items[feeds->count]);
+	}
+}
+
+bool feeds_add_cpu(struct feeds *feeds, int cpu, const struct plan *plan, struct op_error *err)
+{
+	size_t first = feeds->count;
+	bool ok;
+
+	for (size_t i = 0; i < feeds->count; i++)
+		if (feeds->items[i]->cpu == cpu)
+			return true;
+	ok = add_feed(feeds, cpu, FEED_SIDEBAND, err);
+	for (size_t event = 0; ok && event < plan->events.n_events; event++)
+		if (event_variant_for(&plan->events.events[event], cpu))
+			ok = add_feed(feeds, cpu, event, err);
+	if (!ok)
+		remove_from(feeds, first);
+	return ok;
+}
+
+static bool add_cpus(struct feeds *feeds, const struct op_cpus *cpus, const struct plan *plan,
+		     struct op_error *err)
+{
+	size_t sideband_bytes = OP_MIN(feeds->sample_ring_bytes / 4, SIDEBAND_RING_BYTES);
+
+	if (feeds->sample_ring_bytes >= FLAT_RING_BYTES)
+		sideband_bytes = OP_MAX(sideband_bytes, feeds->sample_ring_bytes / 16);
+	feeds->sideband_ring_bytes =
+		power_of_two_from(OP_MAX(sideband_bytes, MIN_SIDEBAND_RING_BYTES));
+	remove_from(feeds, 0);
+	for (int cpu = -1; (cpu = op_cpus_next(cpus, cpu)) >= 0;)
+		if (!feeds_add_cpu(feeds, cpu, plan, err) && err->code != OP_ERR_NOT_FOUND)
+			return false;
+	return true;
+}
+
+bool feeds_open(struct feeds *feeds, const struct op_cpus *cpus, const struct plan *plan,
+		const struct settings *settings, const struct op_notices *notices,
+		struct op_error *err)
+{
+	size_t wanted =
+		wanted_ring_bytes(plan, settings, op_cpus_count(cpus) * plan->events.n_events);
+	size_t stack_bytes = settings->depth ? settings->stack_bytes / 8 * 8 : 0;
+
+	*feeds = (struct feeds){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+				 .sample_ring_bytes = wanted };
+	if (feeds->epoll_fd < 0)
+		return op_fail_os(err, "cannot watch for samples");
+	while (!add_cpus(feeds, cpus, plan, err)) {
+		if (err->code != OP_ERR_LIMIT ||
+		    (err->os_errno != EPERM && err->os_errno != ENOMEM) ||
+		    feeds->sample_ring_bytes / 2 < (size_t)getpagesize())
+			return false;
+		feeds->sample_ring_bytes /= 2;
+	}
+	feeds->stack_bytes = OP_MIN(stack_bytes, feeds->sample_ring_bytes / MIN_STACKS_IN_RING);
+	if (feeds->sample_ring_bytes < wanted &&
+	    (settings->ring_bytes || feeds->sample_ring_bytes < FEW_STACKS_IN_RING * stack_bytes))
+		op_inform(
+			notices,
+			"the limit on locked memory allows only %zu KB of buffer for each CPU; if "
+			"samples are lost, raise \"ulimit -l\" or the sysctl "
+			"kernel.perf_event_mlock_kb",
+			feeds->sample_ring_bytes >> 10);
+	if (feeds->stack_bytes < stack_bytes)
+		op_inform(notices, "with so small a buffer, only %zu bytes of each stack are read",
+			  feeds->stack_bytes);
+	return true;
+}
+
+void feeds_close(struct feeds *feeds)
+{
+	if (!feeds->sample_ring_bytes)
+		return;
+	remove_from(feeds, 0);
+	free(feeds->items);
+	op_drop_fd(&feeds->epoll_fd);
+	*feeds = (struct feeds){ 0 };
+}
+
+uint64_t feeds_total_bytes(const struct feeds *feeds)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < feeds->count; i++)
+		bytes += feeds->items[i]->ring.bytes;
+	return bytes;
+}

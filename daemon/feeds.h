@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The rings of every CPU: one for the samples of each event, and one for the side band. */
+#pragma once
+
+#include "daemon/plan.h"
+#include "daemon/ring.h"
+
+/* In place of an event's index. */
+#define FEED_SIDEBAND EVENT_MAX_EVENTS
+
+struct feed {
+	struct ring ring;
+	int cpu;
+	size_t event;
+	/* The weight of a sample that does not carry one, before and from the last change. */
+	uint64_t period, earlier_period, changed_ns;
+	/* The kernel tells of losses in records and in its counters; either may be ahead. */
+	uint64_t lost_in_records, lost_in_counters, lost_taken;
+};
+
+struct feeds {
+	struct feed **items;
+	size_t count, capacity;
+	int epoll_fd; /* Readable when a ring wants draining. */
+	size_t sample_ring_bytes, sideband_ring_bytes;
+	size_t stack_bytes; /* To copy for each sample; 0 for none. */
+};
+
+/* Opens the rings of @cpus, as large as the settings ask or the limit on locked memory allows. */
+OP_MUST_USE bool feeds_open(struct feeds *feeds, const struct op_cpus *cpus,
+			    const struct plan *plan, const struct settings *settings,
+			    const struct op_notices *notices, struct op_error *err);
+/* Adds those of a CPU, unless it has them. */
+OP_MUST_USE bool feeds_add_cpu(struct feeds *feeds, int cpu, const struct plan *plan,
+			       struct op_error *err);
+void feeds_close(struct feeds *feeds); /* Accepts a zeroed one. */
+
+uint64_t feeds_total_bytes(const struct feeds *feeds);
+
+/* How many records the kernel has dropped since the last call. */
+static inline uint64_t feed_take_lost(struct feed *feed)
+{
+	uint64_t before = feed->lost_taken;
+
+	feed->lost_taken = OP_MAX(feed->lost_in_records, feed->lost_in_counters);
+	return feed->lost_taken - before;
+}

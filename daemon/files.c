@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/files.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "daemon/reach.h"
+#include "libimage/identity.h"
+#include "libutil/clock.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+/* Long enough for the next step of a build to find the compiler's unwind rules still cached. */
+#define LINGER_NS (300 * OP_NS_PER_MS)
+#define DELETED " (deleted)"
+#define VDSO "[vdso]"
+
+void files_release(struct files *files)
+{
+	op_map_for_each(slot, &files->by_inode)
+		code_drop((struct code *)slot->value);
+	op_map_release(&files->by_inode);
+}
+
+static bool is_memory_file(const char *path)
+{
+	static const char *const prefixes[] = { "/memfd:", "/dev/zero", "/SYSV", "/anon_hugepage" };
+
+	for (size_t i = 0; i < OP_COUNT(prefixes); i++)
+		if (op_after_prefix(path, prefixes[i]))
+			return true;
+	return false;
+}
+
+static void open_code(struct files *files, struct code *code, const struct mapping_report *mapping)
+{
+	bool is_vdso = !strcmp(code->image.path, VDSO);
+	struct op_error err = { .text = "it is gone, has changed, or may not be read" };
+	struct stat st = { 0 };
+
+	code->is_unopened = false;
+	code->fd =
+		is_vdso ? reach_vdso(mapping) : reach_mapped_file(mapping, code->seen_real_ns, &st);
+	code->changed = st.st_ctim;
+	if (code->fd >= 0 && image_identify(code->fd, &code->image.binary, &err)) {
+		code->image.kind = is_vdso ? ODB_IMAGE_VDSO : ODB_IMAGE_FILE;
+		if (is_vdso)
+			code->image.binary.mtime_ns = 0;
+		return;
+	}
+	op_drop_fd(&code->fd);
+	code->image.binary = (struct op_binary){ 0 };
+	if (err.code == OP_ERR_UNSUPPORTED || is_memory_file(code->image.path))
+		code->image.kind = ODB_IMAGE_ANONYMOUS;
+	else
+		op_debug(files->notices, "no symbols for %s: %s", code->image.path, err.text);
+}
+
+/* Makes a mapping's path a label, and gives what is not a file an inode that tells its kind. */
+static struct mapping_report normalize(const struct mapping_report *mapping, char *label,
+				       size_t capacity)
+{
+	struct mapping_report normal = *mapping;
+
+	op_copy_text(label, capacity,
+		     *mapping->path && strcmp(mapping->path, "//anon") != 0 ? mapping->path
+									    : "anon");
+	if (op_ends_with(label, DELETED))
+		label[strlen(label) - strlen(DELETED)] = '\0';
+	normal.path = label;
+	if (!strcmp(label, VDSO))
+		normal.inode = mapping->end - mapping->start + (mapping->start > UINT32_MAX);
+	return normal;
+}
+
+static uint64_t key_of(const struct mapping_report *mapping)
+{
+	return op_hash_text(op_hash_mix(mapping->device, mapping->inode), mapping->path);
+}
+
+static struct code *find(struct files *files, const struct mapping_report *mapping)
+{
+	struct op_map_probe probe = op_map_probe(&files->by_inode, key_of(mapping));
+	struct code *code;
+
+	while ((code = op_map_next_pointer(&probe)))
+		if (code->device == mapping->device && code->inode == mapping->inode &&
+		    !strcmp(code->image.path, mapping->path))
+			return code;
+	return NULL;
+}
+
+/* Whether @code is certainly what is being mapped now. A file can be overwritten in place. */
+static bool is_current(const struct code *code, const struct mapping_report *mapping)
+{
+	struct stat st;
+
+	if (code->image.kind == ODB_IMAGE_ANONYMOUS)
+		return code->inode_generation == mapping->inode_generation;
+	if (code->image.kind == ODB_IMAGE_VDSO)
+		return true;
+	return code->fd >= 0 && !fstat(code->fd, &st) &&
+	       op_timespec_ns(st.st_ctim) == op_timespec_ns(code->changed);
+}
+
+static struct code *add(struct files *files, const struct mapping_report *mapping, uint64_t real_ns,
+			bool open_now)
+{
+	char label[PATH_MAX];
+	struct mapping_report normal = normalize(mapping, label, sizeof(label));
+	struct code *code = find(files, &normal);
+
+	if (code && (is_current(code, &normal) || (code->is_unopened && !open_now))) {
+		code->used_ns = 0;
+		return code_hold(code);
+	}
+	/* Those who have mapped the old one keep it. */
+	if (code)
+		op_map_remove(&files->by_inode, key_of(&normal), (uintptr_t)code);
+	code_drop(code);
+	code = code_create(normal.inode ? ODB_IMAGE_UNKNOWN : ODB_IMAGE_ANONYMOUS, label, NULL);
+	if (!code)
+		return NULL;
+	code->device = normal.device;
+	code->inode = normal.inode;
+	code->inode_generation = normal.inode_generation;
+	code->seen_real_ns = real_ns;
+	code->is_unopened = normal.inode;
+	if (code->is_unopened && open_now)
+		open_code(files, code, &normal);
+	return op_map_add(&files->by_inode, key_of(&normal), (uintptr_t)code) ? code_hold(code)
+									      : code;
+}
+
+struct code *files_add_new(struct files *files, const struct mapping_report *mapping,
+			   uint64_t real_ns)
+{
+	return add(files, mapping, real_ns, true);
+}
+
+struct code *files_add_found(struct files *files, const struct mapping_report *mapping)
+{
+	return add(files, mapping, op_clock_ns(CLOCK_REALTIME), false);
+}
+
+void files_open(struct files *files, struct code *code, uint32_t pid, uint64_t start, uint64_t end)
+{
+	struct mapping_report mapping = { .pid = pid,
+					  .start = start,
+					  .end = end,
+					  .device = code->device,
+					  .inode = code->inode,
+					  .path = code->image.path };
+
+	open_code(files, code, &mapping);
+}
+
+static bool has_expired(uintptr_t value, void *now_ns)
+{
+	struct code *code = (struct code *)value;
+
+	if (code->refs > 1 || !code->used_ns)
+		code->used_ns = *(uint64_t *)now_ns;
+	if (*(uint64_t *)now_ns - code->used_ns < LINGER_NS)
+		return false;
+	code_drop(code);
+	return true;
+}
+
+void files_sweep(struct files *files)
+{
+	uint64_t now_ns = op_now_ns();
+
+	op_map_sweep(&files->by_inode, has_expired, &now_ns);
+}

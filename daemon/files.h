@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns the mappings that the kernel reports into code, opening and identifying each file once. */
+#pragma once
+
+#include "daemon/code.h"
+#include "daemon/record.h"
+#include "libutil/map.h"
+
+/* A zeroed one is empty. */
+struct files {
+	struct op_map by_inode;
+	const struct op_notices *notices;
+};
+
+void files_release(struct files *files);
+
+/*
+ * These return a reference, or NULL for want of memory. A mapping made at @real_ns has its file
+ * opened at once, before it can vanish. One that is merely found in a running process, which holds
+ * the file in place, waits for files_open(): most such are never sampled.
+ */
+struct code *files_add_new(struct files *files, const struct mapping_report *mapping,
+			   uint64_t real_ns);
+struct code *files_add_found(struct files *files, const struct mapping_report *mapping);
+
+/* Opens unopened @code through a process that maps it. Its kind may change. */
+void files_open(struct files *files, struct code *code, uint32_t pid, uint64_t start, uint64_t end);
+
+/* Closes files that nothing has mapped for a moment, so that we hold no file system busy. */
+void files_sweep(struct files *files);

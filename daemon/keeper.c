@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/keeper.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+
+#include "daemon/kallsyms.h"
+#include "libimage/identity.h"
+#include "libimage/keep.h"
+#include "libutil/clock.h"
+#include "libutil/file.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+/* Copying costs about a millisecond a megabyte, which short runs would feel beyond this. */
+#define MAX_AUTO_WHOLE_BYTES (16 * OP_MIB)
+#define NAME_BYTES (OP_ID_TEXT_BYTES + 16)
+
+struct keeper {
+	struct job farewell;
+	int dir;
+	enum keep_policy policy;
+	uint64_t limit_bytes;
+	struct worker *worker;
+	const struct op_notices *notices;
+	size_t n_jobs; /* Changed on the collector's thread, and read on the worker's. */
+
+	/* The worker's. */
+	uint64_t used_bytes; /* 0 until measured. */
+	bool has_warned_of_limit;
+	struct kallsyms kallsyms;
+};
+
+struct keep_job {
+	struct job job;
+	struct keeper *keeper;
+	enum odb_image_kind kind;
+	struct op_id id;
+	int fd;
+	uint64_t start, end;
+	char path[];
+};
+
+static const char *kept_name(const struct keep_job *job, const char *suffix,
+			     char name[static NAME_BYTES])
+{
+	char id[OP_ID_TEXT_BYTES];
+
+	snprintf(name, NAME_BYTES, "%s%s", op_id_format(&job->id, id), suffix);
+	return name;
+}
+
+/* The size of a kept file, or 0. */
+static uint64_t kept_bytes(const struct keep_job *job, const char *suffix)
+{
+	char name[NAME_BYTES];
+	struct stat st;
+
+	return fstatat(job->keeper->dir, kept_name(job, suffix, name), &st, 0) ? 0 : st.st_size;
+}
+
+static bool has_room(struct keeper *keeper, uint64_t bytes)
+{
+	/* Files may have been removed since. */
+	if (!keeper->used_bytes || keeper->used_bytes + bytes > keeper->limit_bytes)
+		keeper->used_bytes = op_tree_bytes(keeper->dir, ".");
+	return keeper->used_bytes + bytes <= keeper->limit_bytes;
+}
+
+static bool commit(struct keeper *keeper, struct op_draft *draft, struct op_error *err)
+{
+	struct stat st;
+	char limit[16];
+
+	if (fstat(draft->fd, &st) < 0)
+		return op_fail_os(err, "cannot examine the copy");
+	/* The draft is in the directory, and so counts when that is measured afresh. */
+	keeper->used_bytes += keeper->used_bytes ? (uint64_t)st.st_blocks * 512 : 0;
+	if (!has_room(keeper, 0))
+		return op_fail(err, OP_ERR_LIMIT,
+			       "the kept files have reached their limit of %s; raise --keep-limit",
+			       op_format_bytes(keeper->limit_bytes, limit));
+	return op_draft_commit(draft, true, err);
+}
+
+static bool copy_file(int from, int to, struct op_error *err)
+{
+	off_t offset = 0;
+	ssize_t copied;
+
+	if (!ioctl(to, FICLONE, from))
+		return true;
+	do
+		copied = sendfile(to, from, &offset, 64 * OP_MIB);
+	while (copied > 0 && (uint64_t)offset < 64 * OP_GIB);
+	return !copied || op_fail_os(err, "cannot copy it");
+}
+
+static bool is_unchanged(const struct keep_job *job, const struct stat *before)
+{
+	struct op_binary binary;
+	struct op_error ignored;
+	struct stat after;
+
+	return image_identify(job->fd, &binary, &ignored) && op_id_equal(&binary.id, &job->id) &&
+	       !fstat(job->fd, &after) && after.st_size == before->st_size &&
+	       op_timespec_ns(after.st_mtim) == op_timespec_ns(before->st_mtim);
+}
+
+static bool keep_binary(const struct keep_job *job, struct op_error *err)
+{
+	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
+	struct keeper *keeper = job->keeper;
+	uint64_t whole_bytes = kept_bytes(job, IMAGE_KEPT_WHOLE);
+	char name[NAME_BYTES];
+	struct stat st;
+	bool whole;
+
+	if (fstat(job->fd, &st) < 0)
+		return op_fail_os(err, "cannot examine it");
+	/* A stripped copy has the same ID, but is smaller. */
+	if (whole_bytes >= (uint64_t)st.st_size)
+		return true;
+	/* Reports will not find a deleted file anywhere else. */
+	whole = keeper->policy == KEEP_WHOLE || job->kind == ODB_IMAGE_VDSO ||
+		(keeper->policy == KEEP_AUTO &&
+		 ((uint64_t)st.st_size <= MAX_AUTO_WHOLE_BYTES || !st.st_nlink));
+	whole = whole && has_room(keeper, st.st_size);
+	if (!whole && kept_bytes(job, IMAGE_KEPT_NAMES))
+		return true;
+	kept_name(job, whole ? IMAGE_KEPT_WHOLE : IMAGE_KEPT_NAMES, name);
+	if (!op_draft_open(&draft, keeper->dir, name, st.st_mode & S_IROTH ? 0644 : 0600, err) ||
+	    !(whole ? copy_file : image_keep_names)(job->fd, draft.fd, err))
+		return false;
+	if (!is_unchanged(job, &st))
+		return op_fail(err, OP_ERR_NOT_FOUND, "it was overwritten too soon after it ran");
+	return commit(keeper, &draft, err);
+}
+
+/* Where this user's sessions share kernel symbols, which are slow to read; -1 if nowhere. */
+static int open_cache(void)
+{
+	const char *base = getenv("XDG_CACHE_HOME");
+	OP_SCOPED(op_drop_memory)
+	char *parent = base && *base == '/' ? strdup(base) : op_expand_home("~/.cache");
+	OP_SCOPED(op_drop_memory) char *path = parent ? op_path_join(parent, "opscope") : NULL;
+	OP_SCOPED(op_drop_memory) char *above = parent ? strdup(parent) : NULL;
+	OP_SCOPED(op_drop_fd) int dir = -1;
+	struct op_error ignored;
+	struct stat st;
+
+	if (!path || !above || *path != '/')
+		return -1;
+	/* Under sudo, HOME may still be another user's. */
+	above[op_base_name(above) - above] = '\0';
+	if ((stat(parent, &st) < 0 && stat(above, &st) < 0) || st.st_uid != geteuid() ||
+	    !op_make_dirs(path, 0700, &ignored))
+		return -1;
+	dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	return dir >= 0 && !fstat(dir, &st) && st.st_uid == geteuid() ? op_take_fd(&dir) : -1;
+}
+
+static bool write_symbols(const struct keep_job *job, int fd, struct op_error *err)
+{
+	struct kallsyms *kallsyms = &job->keeper->kallsyms;
+	const char *module = job->kind == ODB_IMAGE_MODULE ? job->path : "";
+
+	if (kallsyms->count && kallsyms_keep(kallsyms, module, job->start, job->end, fd, err))
+		return true;
+	if (kallsyms->count && err->code != OP_ERR_NOT_FOUND)
+		return false;
+	return kallsyms_load(kallsyms, err) &&
+	       kallsyms_keep(kallsyms, module, job->start, job->end, fd, err);
+}
+
+static void add_to_cache(int cache, const char *name, int fd)
+{
+	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
+	struct op_error ignored;
+
+	if (op_draft_open(&draft, cache, name, 0600, &ignored) &&
+	    copy_file(fd, draft.fd, &ignored) && !op_draft_commit(&draft, true, &ignored))
+		unlinkat(cache, name, 0);
+}
+
+static bool keep_symbols(const struct keep_job *job, struct op_error *err)
+{
+	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
+	OP_SCOPED(op_drop_fd) int cache = -1, cached = -1;
+	char name[NAME_BYTES];
+
+	if (kept_bytes(job, IMAGE_KEPT_SYMBOLS))
+		return true;
+	kept_name(job, IMAGE_KEPT_SYMBOLS, name);
+	cache = job->id.kind == OP_ID_BUILD ? open_cache() : -1;
+	cached = cache < 0 ? -1 : op_open_regular(cache, name, O_NOFOLLOW, NULL);
+	if (!op_draft_open(&draft, job->keeper->dir, name, 0644, err) ||
+	    !(cached >= 0 ? copy_file(cached, draft.fd, err) : write_symbols(job, draft.fd, err)))
+		return false;
+	if (cache >= 0 && cached < 0)
+		add_to_cache(cache, name, draft.fd);
+	/* There is no original for a report to fall back on, so these are exempt from the limit. */
+	return op_draft_commit(&draft, true, err);
+}
+
+static void run(struct job *generic)
+{
+	struct keep_job *job = (struct keep_job *)generic;
+	struct keeper *keeper = job->keeper;
+	struct op_error err;
+
+	if (!(job->fd >= 0 ? keep_binary(job, &err) : keep_symbols(job, &err)) &&
+	    !(err.code == OP_ERR_LIMIT && keeper->has_warned_of_limit)) {
+		op_warn(keeper->notices, "cannot keep the symbols of %s: %s", job->path, err.text);
+		keeper->has_warned_of_limit |= err.code == OP_ERR_LIMIT;
+	}
+	op_drop_fd(&job->fd);
+	if (!__atomic_sub_fetch(&keeper->n_jobs, 1, __ATOMIC_RELAXED))
+		kallsyms_release(&keeper->kallsyms);
+}
+
+static void free_job(struct job *job)
+{
+	free(job);
+}
+
+void keeper_keep(struct keeper *keeper, const struct code *code)
+{
+	const struct odb_image *image = &code->image;
+	struct keep_job *job;
+
+	if (image->binary.id.kind == OP_ID_NONE ||
+	    (keeper->policy == KEEP_NONE && image->kind == ODB_IMAGE_FILE))
+		return;
+	job = malloc(sizeof(*job) + strlen(image->path) + 1);
+	if (job)
+		*job = (struct keep_job){ .job = { .run = run, .finish = free_job },
+					  .keeper = keeper,
+					  .kind = image->kind,
+					  .id = image->binary.id,
+					  .fd = code->fd < 0 ? -1
+							     : fcntl(code->fd, F_DUPFD_CLOEXEC, 0),
+					  .start = code->kernel_start,
+					  .end = code->kernel_end };
+	if (!job || (code->fd >= 0 && job->fd < 0)) {
+		op_warn(keeper->notices, "cannot keep the symbols of %s: %m", image->path);
+		free(job);
+		return;
+	}
+	memcpy(job->path, image->path, strlen(image->path) + 1);
+	__atomic_add_fetch(&keeper->n_jobs, 1, __ATOMIC_RELAXED);
+	worker_submit(keeper->worker, &job->job);
+}
+
+bool keeper_create(int dir, const struct settings *settings, struct worker *worker,
+		   const struct op_notices *notices, struct keeper **ret, struct op_error *err)
+{
+	*ret = malloc(sizeof(**ret));
+	if (!*ret)
+		return op_fail_memory(err);
+	**ret = (struct keeper){ .farewell.finish = free_job,
+				 .dir = dir,
+				 .policy = settings->keep,
+				 .limit_bytes = settings->keep_limit_bytes,
+				 .worker = worker,
+				 .notices = notices };
+	return true;
+}
+
+void keeper_destroy(struct keeper *keeper)
+{
+	if (keeper)
+		worker_submit(keeper->worker, &keeper->farewell);
+}

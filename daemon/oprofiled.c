@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* oprofiled: the daemon's process. It detaches, and waits for samples, requests and signals. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+#include "daemon/service.h"
+#include "libutil/clock.h"
+#include "libutil/scoped.h"
+
+#define CHECK_MS 1000
+
+struct arguments {
+	char *session_dir;
+	int foreground, start, verbose, version;
+};
+
+/* Returns in the child, with a descriptor through which the waiting parent learns of success. */
+static int fork_daemon(void)
+{
+	int ends[2];
+	char ready;
+	pid_t pid;
+
+	/* A descriptor held for days would keep the caller's pipes open and its mounts busy. */
+	closefrom(STDERR_FILENO + 1);
+	if (pipe2(ends, O_CLOEXEC) < 0 || (pid = fork()) < 0)
+		exit(cli_failf("cannot start the daemon: %m"));
+	if (pid) {
+		close(ends[1]);
+		_exit(TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1 ? EXIT_SUCCESS
+									: EXIT_FAILURE);
+	}
+	close(ends[0]);
+	setsid();
+	return ends[1];
+}
+
+static bool detach(int parent, int log_fd)
+{
+	OP_SCOPED(op_drop_fd) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int ready = parent;
+
+	return dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+	       dup2(log_fd >= 0 ? log_fd : null, STDERR_FILENO) >= 0 && !chdir("/") &&
+	       write(ready, "", 1) == 1;
+}
+
+static int catch_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void serve(struct service *service, int signals)
+{
+	enum {
+		SIGNALS,
+		WORKER,
+		SERVER,
+		COLLECTOR
+	};
+	struct pollfd watched[] = { [SIGNALS] = { signals, POLLIN, 0 },
+				    [WORKER] = { worker_fd(service->store.worker), POLLIN, 0 },
+				    [SERVER] = { service->server.epoll_fd, POLLIN, 0 },
+				    [COLLECTOR] = { -1, POLLIN, 0 } };
+	uint64_t next_check_ns = 0;
+
+	while (!service->is_ending) {
+		struct signalfd_siginfo info;
+		struct request *request;
+
+		watched[COLLECTOR].fd = service->collector ? collector_fd(service->collector) : -1;
+		poll(watched, OP_COUNT(watched),
+		     service->collector ? collector_timeout_ms(service->collector) : CHECK_MS);
+		if (service->collector)
+			collector_work(service->collector);
+		if (watched[WORKER].revents)
+			worker_collect(service->store.worker);
+		if (watched[SERVER].revents && (request = server_next(&service->server)))
+			service_handle(service, request);
+		if (watched[SIGNALS].revents && read(signals, &info, sizeof(info)) == sizeof(info))
+			service_order(service,
+				      info.ssi_signo == SIGHUP ? CONTROL_RELOAD : CONTROL_SHUTDOWN);
+		if (op_now_ns() < next_check_ns)
+			continue;
+		next_check_ns = op_now_ns() + CHECK_MS * OP_NS_PER_MS;
+		/* Nobody could read its samples, or reach it to shut it down. */
+		if (directory_is_deleted(&service->directory))
+			service_order(service, CONTROL_SHUTDOWN);
+	}
+}
+
+static bool open_service(struct service *service, const struct arguments *arguments)
+{
+	struct request *request = request_create(cli_notices(false));
+	struct op_error err = { .text = "out of memory" };
+	bool ok =
+		request &&
+		service_open(service, arguments->session_dir, arguments->verbose, request, &err) &&
+		(!arguments->start || service_start(service, &request->notices, &err));
+
+	if (request) {
+		fputs(op_buffer_text(&request->output), stdout);
+		request_reply(request, NULL);
+	}
+	fflush(stdout);
+	return ok || !cli_fail(&err);
+}
+
+static int run(const struct arguments *arguments)
+{
+	int parent = arguments->foreground ? -1 : fork_daemon();
+	OP_SCOPED(op_drop_fd) int signals = catch_signals();
+	struct service service = { 0 };
+	bool ok;
+
+	if (signals < 0)
+		return cli_failf("cannot wait for signals: %m");
+	/* A system-wide profile shows what other users run. */
+	umask(077);
+	collector_prepare_process();
+	ok = open_service(&service, arguments) && (parent < 0 || detach(parent, service.log.fd));
+	if (ok)
+		serve(&service, signals);
+	return service_close(&service) && ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, const char **argv)
+{
+	struct arguments arguments = { 0 };
+	const struct poptOption table[] = {
+		{ "session-dir", 0, POPT_ARG_STRING, &arguments.session_dir, 0,
+		  "the directory for samples and settings (default " ODB_SYSTEM_DIR ")", "DIR" },
+		{ "start", 's', POPT_ARG_NONE, &arguments.start, 0, "begin sampling at once",
+		  NULL },
+		{ "foreground", 'f', POPT_ARG_NONE, &arguments.foreground, 0,
+		  "do not detach, as under a service manager", NULL },
+		{ "verbose", 'V', POPT_ARG_NONE, &arguments.verbose, 0, "log more", NULL },
+		{ "version", 'v', POPT_ARG_NONE, &arguments.version, 0, "print the version", NULL },
+		POPT_AUTOHELP POPT_TABLEEND
+	};
+	OP_SCOPED(cli_drop_context)
+	poptContext context = poptGetContext(NULL, argc, argv, table, 0);
+	int code = poptGetNextOpt(context);
+	OP_SCOPED(op_drop_memory) char *session_dir = arguments.session_dir;
+
+	if (code < -1)
+		return cli_fail_option(context, table, code);
+	if (arguments.version) {
+		cli_print_version();
+		return cli_finish(EXIT_SUCCESS);
+	}
+	if (poptPeekArg(context))
+		return cli_failf("unexpected argument %s; settings are made with opcontrol",
+				 poptPeekArg(context));
+	if (geteuid() != 0)
+		return cli_failf(
+			"only root can run the daemon; use sudo, or operf for one program");
+	return run(&arguments);
+}

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Settles which events to sample and how often, from the settings and what this machine can do. */
+#pragma once
+
+#include "daemon/settings.h"
+#include "events/event.h"
+
+#define PLAN_DEFAULT_HZ 997
+
+/* A plain value, but a large one. */
+struct plan {
+	struct event_list events;
+	uint64_t frequency_hz; /* For the events without a count. */
+};
+
+/* Says in a notice where the timer stands in for cycles, or the kernel is left out. */
+OP_MUST_USE bool plan_make(struct plan *plan, const struct settings *settings, bool system_wide,
+			   const struct op_notices *notices, struct op_error *err);

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/procfs.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "libutil/array.h"
+#include "libutil/clock.h"
+#include "libutil/file.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+#define MAX_MAPS_BYTES (256 * OP_MIB)
+/* In /proc/PID/stat, counting from the state. */
+#define START_TIME_FIELD 19
+
+void id_list_release(struct id_list *list)
+{
+	free(list->ids);
+	*list = (struct id_list){ 0 };
+}
+
+static bool list_ids(const char *path, struct id_list *list)
+{
+	OP_SCOPED(op_drop_dir) DIR *dir = opendir(path);
+
+	list->count = 0;
+	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+		if (entry->d_name[0] < '1' || entry->d_name[0] > '9')
+			continue;
+		if (!op_reserve(list->ids, list->capacity, list->count + 1))
+			return false;
+		list->ids[list->count++] = strtoul(entry->d_name, NULL, 10);
+	}
+	return list->count;
+}
+
+bool procfs_list_processes(struct id_list *list)
+{
+	return list_ids("/proc", list);
+}
+
+bool procfs_list_threads(uint32_t pid, struct id_list *list)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return list_ids(path, list);
+}
+
+static uint64_t tick_ns(void)
+{
+	return OP_NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+uint64_t procfs_round_start(uint64_t boot_ns)
+{
+	return boot_ns - boot_ns % tick_ns();
+}
+
+bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
+{
+	char path[64], text[1024], *name, *at;
+
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", pid, tid);
+	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)))
+		return false;
+	/* The name may hold anything, parentheses too. */
+	name = strchr(text, '(');
+	at = strrchr(text, ')');
+	if (!name || !at || at < name || at[1] != ' ')
+		return false;
+	*at = '\0';
+	at += 2;
+	op_copy_text(ret->comm, sizeof(ret->comm), name + 1);
+	ret->is_dead = *at == 'Z' || *at == 'X';
+	for (int field = 0; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	ret->start_ns = at ? strtoull(at, NULL, 10) * tick_ns() : 0;
+	return true;
+}
+
+bool procfs_read_tgid(uint32_t tid, uint32_t *ret)
+{
+	char path[32], text[1024];
+	const char *field;
+
+	snprintf(path, sizeof(path), "/proc/%u/status", tid);
+	field = op_read_line(AT_FDCWD, path, text, sizeof(text)) ? strstr(text, "\nTgid:") : NULL;
+	if (field)
+		*ret = strtoul(field + strlen("\nTgid:"), NULL, 10);
+	return field;
+}
+
+bool procfs_open_maps(struct procfs_maps *maps, uint32_t tid)
+{
+	struct op_error ignored;
+	char path[32];
+	ssize_t len;
+
+	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
+	len = readlink(path, maps->program, sizeof(maps->program) - 1);
+	maps->program[OP_MAX(len, 0)] = '\0';
+	snprintf(path, sizeof(path), "/proc/%u/maps", tid);
+	if (!op_read_file(AT_FDCWD, path, MAX_MAPS_BYTES, &maps->text, &ignored))
+		return false;
+	maps->at = (char *)maps->text.bytes;
+	maps->tid = tid;
+	return true;
+}
+
+void procfs_close_maps(struct procfs_maps *maps)
+{
+	op_buffer_release(&maps->text);
+}
+
+/* Reads a number and steps over the one character after it. */
+static uint64_t take_number(char **at, int base)
+{
+	uint64_t value = strtoull(*at, at, base);
+
+	*at += **at != '\0';
+	return value;
+}
+
+/* The kernel writes a newline in a path as \012. */
+static char *unescape_path(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012")); at++) {
+		*at = '\n';
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+	return path;
+}
+
+bool procfs_next_mapping(struct procfs_maps *maps, struct mapping_report *ret)
+{
+	for (char *at; (at = strsep(&maps->at, "\n"));) {
+		unsigned major, minor;
+
+		*ret = (struct mapping_report){ .pid = maps->tid, .start = take_number(&at, 16) };
+		ret->end = take_number(&at, 16);
+		if (strnlen(at, 5) < 5 || at[2] != 'x' || ret->end <= ret->start)
+			continue;
+		at += 5;
+		ret->offset = take_number(&at, 16);
+		major = take_number(&at, 16);
+		minor = take_number(&at, 16);
+		ret->device = makedev(major, minor);
+		ret->inode = take_number(&at, 10);
+		ret->path = unescape_path(at + strspn(at, " "));
+		return true;
+	}
+	return false;
+}
+
+int64_t procfs_clock_offset_ns(void)
+{
+	char text[256], *at;
+	int64_t seconds;
+
+	if (!op_read_line(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text)) ||
+	    !op_after_prefix(text, "monotonic"))
+		return 0;
+	seconds = strtoll(text + strlen("monotonic"), &at, 10);
+	return seconds * (int64_t)OP_NS_PER_S + strtoll(at, NULL, 10);
+}

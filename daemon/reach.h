@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reaches into other processes for the code that they run. With counters, this is what needs root.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "daemon/record.h"
+
+/*
+ * Opens the very file behind @mapping, as it was at @seen_real_ns, and fills @st. Returns -1 if it
+ * is gone, has been overwritten since, or may not be read: never another file at the same path.
+ */
+int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns, struct stat *st);
+
+/* Returns a memfd with a copy of the vDSO behind @mapping, or -1. */
+int reach_vdso(const struct mapping_report *mapping);

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/service.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/daemonrc.h"
+#include "daemon/upkeep.h"
+#include "libutil/clock.h"
+#include "libutil/file.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+static void drop_configuration(struct configuration **configuration)
+{
+	if (*configuration)
+		settings_release(&(*configuration)->settings);
+	free(*configuration);
+}
+
+static struct configuration *configure(const char *session_dir, struct request *request,
+				       struct op_error *err)
+{
+	OP_SCOPED(drop_configuration) struct configuration *made = calloc(1, sizeof(*made));
+
+	if (!made) {
+		op_error_set(err, OP_ERR_MEMORY, "out of memory");
+		return NULL;
+	}
+	settings_init(&made->settings);
+	/* Whoever edited the files hears of their oddities from opcontrol, or finds them in the
+	 * log. */
+	if (!daemonrc_load(&made->settings, session_dir, request->fd < 0 ? request->log : NULL,
+			   err) ||
+	    !plan_make(&made->plan, &made->settings, true, &request->notices, err))
+		return NULL;
+	for (size_t i = 0; i < made->plan.events.n_events; i++)
+		if (made->plan.events.events[i].is_default)
+			op_buffer_printf(&request->output, "Using default event: %s:0:0:1:1\n",
+					 made->plan.events.events[i].name);
+	return op_take(made);
+}
+
+bool service_open(struct service *service, const char *session_dir, bool verbose,
+		  struct request *request, struct op_error *err)
+{
+	const char *path;
+
+	service->started_ns = op_now_ns();
+	service->configuration = configure(session_dir, request, err);
+	if (!service->configuration)
+		return false;
+	path = service->configuration->settings.session_dir;
+	if (!op_make_dirs(path, 0755, err) || !directory_open(&service->directory, path, err))
+		return false;
+	log_open(&service->log, &service->directory, "oprofiled.log", verbose, NULL);
+	op_inform(&service->log.notices, "oprofiled " PACKAGE_VERSION " started, pid %d", getpid());
+	log_text(&service->log, op_buffer_text(&request->messages));
+	service->store = (struct store_options){ .directory = &service->directory,
+						 .notices = &service->log.notices,
+						 .writer = "oprofiled",
+						 .command = "the whole system" };
+	if (!worker_create(&service->store.worker, err))
+		return false;
+	upkeep_submit(&service->store, (struct completion){ 0 });
+	return server_open(&service->server, service->directory.fd, &service->log.notices, err);
+}
+
+static struct completion replying_to(struct request *request)
+{
+	return (struct completion){ request_reply, request };
+}
+
+static struct tally tally_now(const struct service *service)
+{
+	struct tally tally = service->ended;
+
+	if (service->collector)
+		collector_tally(service->collector, &tally);
+	return tally;
+}
+
+static void describe(const struct service *service, struct op_buffer *out)
+{
+	struct tally tally = tally_now(service);
+
+	op_buffer_printf(out, "Uptime: %" PRIu64 " s\n",
+			 (uint64_t)((op_now_ns() - service->started_ns) / OP_NS_PER_S));
+	tally_describe(&tally, service->collector ? collector_ring_bytes(service->collector) : 0,
+		       out);
+}
+
+static void stop_collector(struct service *service, struct completion completion)
+{
+	collector_stop(service->collector, completion);
+	collector_tally(service->collector, &service->ended);
+	collector_destroy(op_take(service->collector));
+}
+
+static bool create_collector(struct service *service, const struct configuration *configuration,
+			     const struct op_notices *notices, struct collector **ret,
+			     struct op_error *err)
+{
+	struct collector_options options = { .settings = &configuration->settings,
+					     .plan = &configuration->plan,
+					     .target = TARGET_SYSTEM,
+					     .store = service->store,
+					     .setup_notices = notices };
+
+	return collector_create(&options, ret, err);
+}
+
+bool service_start(struct service *service, const struct op_notices *notices, struct op_error *err)
+{
+	if (service->collector)
+		return true;
+	if (!create_collector(service, service->configuration, notices, &service->collector, err))
+		return false;
+	if (!collector_start(service->collector, err)) {
+		collector_destroy(op_take(service->collector));
+		return false;
+	}
+	op_inform(&service->log.notices, "sampling started");
+	return true;
+}
+
+/* Each of these returns false with @err set, or else has seen to the reply. */
+
+static bool start(struct service *service, struct request *request, struct op_error *err)
+{
+	if (!service_start(service, &request->notices, err))
+		return false;
+	request_reply(request, NULL);
+	return true;
+}
+
+static bool dump(struct service *service, struct request *request, OP_UNUSED struct op_error *err)
+{
+	struct tally tally;
+
+	if (!service->collector) {
+		/* The last segment may still be on its way to the disk; this queues behind it. */
+		upkeep_submit(&service->store, replying_to(request));
+		return true;
+	}
+	collector_flush(service->collector);
+	tally = tally_now(service);
+	tally_warn(&tally, &request->notices);
+	store_sync(collector_store(service->collector), replying_to(request));
+	return true;
+}
+
+static bool stop(struct service *service, struct request *request, struct op_error *err)
+{
+	if (!service->collector)
+		return dump(service, request, err);
+	stop_collector(service, replying_to(request));
+	op_inform(&service->log.notices, "sampling stopped");
+	return true;
+}
+
+/* The new counters are open before the old ones stop, so bad settings do not end the sampling. */
+static bool reload(struct service *service, struct request *request, struct op_error *err)
+{
+	OP_SCOPED(drop_configuration)
+	struct configuration *other = configure(service->directory.path, request, err);
+	struct configuration *old = service->configuration;
+	struct collector *successor = NULL;
+
+	if (!other || (service->collector &&
+		       !create_collector(service, other, &request->notices, &successor, err)))
+		return op_fail_advising(err, "the settings in force stay");
+	if (successor)
+		stop_collector(service, (struct completion){ 0 });
+	service->configuration = other;
+	other = old;
+	op_inform(&service->log.notices, "settings read again");
+	if (successor && !collector_start(successor, err)) {
+		collector_destroy(successor);
+		return op_fail_advising(err, "sampling has stopped");
+	}
+	service->collector = successor;
+	request_reply(request, NULL);
+	return true;
+}
+
+/* Moves "current" away, under @name or for good, and goes on into a fresh one. */
+static bool replace_current(struct service *service, const char *name, struct request *request,
+			    struct op_error *err)
+{
+	struct store *store = service->collector ? collector_store(service->collector) : NULL;
+	struct tally so_far = { 0 };
+	struct op_error no_segment;
+
+	if (store)
+		collector_flush(service->collector);
+	if (name ? !directory_save(&service->directory, name, err)
+		 : !directory_discard(&service->directory, ODB_CURRENT, err))
+		return false;
+	op_inform(&service->log.notices, "%s", request->text);
+	if (store) {
+		store_end_segment(store, name, (struct completion){ 0 });
+		/* On a full disk, a reset is what makes room; the store keeps trying. */
+		if (!store_begin_segment(store, &no_segment))
+			op_warn(&service->log.notices, "%s", no_segment.text);
+		collector_tally(service->collector, &so_far);
+	}
+	service->ended = (struct tally){ 0 };
+	tally_add(&service->ended, &so_far, -1);
+	upkeep_submit(&service->store, replying_to(request));
+	return true;
+}
+
+static bool reset(struct service *service, struct request *request, struct op_error *err)
+{
+	return replace_current(service, NULL, request, err);
+}
+
+static bool save(struct service *service, struct request *request, struct op_error *err)
+{
+	const char *name = strchrnul(request->text, ' ');
+
+	return replace_current(service, name + !!*name, request, err);
+}
+
+static bool status(struct service *service, struct request *request, OP_UNUSED struct op_error *err)
+{
+	if (service->collector)
+		collector_flush(service->collector);
+	op_buffer_printf(&request->output, "Daemon %s: pid %d\n",
+			 service->collector ? "running" : "paused", getpid());
+	describe(service, &request->output);
+	request_reply(request, NULL);
+	return true;
+}
+
+static bool shut_down(struct service *service, struct request *request,
+		      OP_UNUSED struct op_error *err)
+{
+	service->is_ending = true;
+	service->farewell = request;
+	return true;
+}
+
+void service_handle(struct service *service, struct request *request)
+{
+	static const struct {
+		const char *verb;
+		bool (*handle)(struct service *, struct request *, struct op_error *);
+	} verbs[] = {
+		{ CONTROL_START, start },   { CONTROL_STOP, stop },
+		{ CONTROL_DUMP, dump },	    { CONTROL_RESET, reset },
+		{ CONTROL_SAVE, save },	    { CONTROL_RELOAD, reload },
+		{ CONTROL_STATUS, status }, { CONTROL_SHUTDOWN, shut_down },
+	};
+	struct op_error err = { .code = OP_ERR_INVALID,
+				.text = "the daemon does not know this request; restart it" };
+	size_t len = strcspn(request->text, " ");
+
+	op_debug(&service->log.notices, "request: %s", request->text);
+	for (size_t i = 0; i < OP_COUNT(verbs); i++)
+		if (strlen(verbs[i].verb) == len && !strncmp(verbs[i].verb, request->text, len) &&
+		    verbs[i].handle(service, request, &err))
+			return;
+	request_reply(request, &err);
+}
+
+void service_order(struct service *service, const char *verb)
+{
+	struct request *request = service->is_ending ? NULL : request_create(&service->log.notices);
+
+	if (request) {
+		op_copy_text(request->text, sizeof(request->text), verb);
+		service_handle(service, request);
+	}
+}
+
+static void keep_error(void *context, const struct op_error *err)
+{
+	if (err)
+		*(struct op_error *)context = *err;
+}
+
+bool service_close(struct service *service)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer summary = { 0 };
+	struct op_error err = { 0 };
+
+	server_close(&service->server);
+	if (service->collector)
+		stop_collector(service, (struct completion){ keep_error, &err });
+	worker_destroy(service->store.worker);
+	if (service->directory.path) {
+		describe(service, &summary);
+		op_inform(&service->log.notices, "oprofiled stopped%s%s", err.code ? ": " : "",
+			  err.text);
+		log_text(&service->log, op_buffer_text(&summary));
+	}
+	/* The lock goes first, so that the client may start another daemon at once. */
+	directory_close(&service->directory);
+	if (service->farewell)
+		request_reply(service->farewell, err.code ? &err : NULL);
+	log_close(&service->log);
+	drop_configuration(&service->configuration);
+	return !err.code;
+}

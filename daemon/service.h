@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the daemon does on request. While it is paused it has no collector, and costs nothing. */
+#pragma once
+
+#include "daemon/collector.h"
+#include "daemon/log.h"
+#include "daemon/server.h"
+
+/* A collector borrows these, so they change only together with it. */
+struct configuration {
+	struct settings settings;
+	struct plan plan;
+};
+
+/* It must not move. A zeroed one is closed. */
+struct service {
+	struct directory directory;
+	struct log log;
+	struct server server;
+	struct store_options store;
+	struct configuration *configuration;
+	struct collector *collector;
+	uint64_t started_ns;
+	struct tally
+		ended; /* Of earlier collectors, less what came before the last reset or save. */
+	bool is_ending;
+	struct request *farewell; /* Who asked for that; answered once all is closed. */
+};
+
+/* @session_dir may be NULL. What the user should hear at once goes to @request. */
+OP_MUST_USE bool service_open(struct service *service, const char *session_dir, bool verbose,
+			      struct request *request, struct op_error *err);
+/* Begins sampling, unless it has begun. */
+OP_MUST_USE bool service_start(struct service *service, const struct op_notices *notices,
+			       struct op_error *err);
+/* Stops sampling, and waits until all is on disk. False if some is not. */
+bool service_close(struct service *service);
+
+/* Takes @request, and answers it now or when the worker is through with it. */
+void service_handle(struct service *service, struct request *request);
+/* The same, for a request without a client. */
+void service_order(struct service *service, const char *verb);

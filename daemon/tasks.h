@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The processes and threads that exist, as of the records applied so far. Records must come in the
+ * order of their times, which are on the samples' clock. Where memory runs out, a task or mapping
+ * is left unknown, never wrong.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/files.h"
+#include "daemon/maps.h"
+#include "daemon/procfs.h"
+
+struct process {
+	uint32_t pid;
+	uint64_t start_ns;
+	char comm[COMM_BYTES];
+	struct maps maps;
+	struct code *program; /* NULL for a kernel thread, or while unknown. */
+	/* Until exec is through, the registers are the old program's and the mappings the new
+	 * one's. */
+	bool is_in_exec;
+	uint32_t trust;	  /* Behind the table's once records may have been lost. */
+	uint64_t read_ns; /* When /proc was last read; what happened before is in @maps already. */
+	uint64_t blind_until_ns; /* Earlier samples may have seen other mappings than @maps. */
+	LIST_HEAD(, thread) threads;
+};
+
+/* The contexts of a thread's last sample. Zeroed whenever a name in them changes. */
+struct context_cache {
+	uint32_t generation;
+	uint32_t cpu;
+	uint64_t cgroup_id;
+	uint32_t numbers[2]; /* By whether the sample is filed under its application. */
+};
+
+struct thread {
+	uint32_t tid;
+	struct process *process;
+	struct context_cache contexts;
+	char comm[COMM_BYTES];
+	uint64_t exit_ns; /* 0 while it lives. */
+	LIST_ENTRY(thread) siblings;
+	TAILQ_ENTRY(thread) exited;
+};
+
+struct tasks {
+	struct files *files;
+	struct op_map processes, threads;
+	TAILQ_HEAD(, thread) exited;
+	uint32_t trust;
+	int64_t clock_offset_ns;
+};
+
+void tasks_init(struct tasks *tasks, struct files *files);
+void tasks_release(struct tasks *tasks);
+
+/* The present time on the samples' clock. */
+uint64_t tasks_now_ns(const struct tasks *tasks);
+
+/* Takes in a process that is running already, or all of them if @pid is 0. */
+void tasks_scan(struct tasks *tasks, uint32_t pid);
+
+/* Applies a fork, exit, name or mapping record; for the last, @code is what was mapped. */
+void tasks_apply(struct tasks *tasks, const struct sideband *record, struct code *code);
+
+/* Records were lost from here on: each process is read again when it is next sampled. */
+void tasks_distrust(struct tasks *tasks);
+/*
+ * Reads a thread's process again, unless that was just done, because a sample fell outside its
+ * mappings: mremap() leaves no record. Call it when no records are waiting.
+ */
+void tasks_reconsider(struct tasks *tasks, uint32_t tid);
+
+/* The thread of a sample, valid until the next call on @tasks; NULL if nothing is known. */
+struct thread *tasks_find(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns);
+
+/* Forgets the threads that had ended well before @time_ns. */
+void tasks_sweep(struct tasks *tasks, uint64_t time_ns);
+
+size_t tasks_count_living_processes(const struct tasks *tasks);

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/upkeep.h"
+
+#include <fcntl.h>
+
+#include "libutil/scoped.h"
+
+struct upkeep {
+	struct job job;
+	struct store_options options;
+	struct completion completion;
+	bool ok;
+	struct op_error err;
+};
+
+static void run(struct job *job)
+{
+	struct upkeep *upkeep = (struct upkeep *)job;
+	const struct directory *directory = upkeep->options.directory;
+	OP_SCOPED(op_drop_fd)
+	int current = openat(directory->samples, ODB_CURRENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	upkeep->ok = directory_clean(directory, &upkeep->err);
+	if (current >= 0)
+		odb_session_recover(current, upkeep->options.notices);
+}
+
+static void finish(struct job *job)
+{
+	struct upkeep *upkeep = (struct upkeep *)job;
+
+	if (upkeep->completion.done)
+		upkeep->completion.done(upkeep->completion.context,
+					upkeep->ok ? NULL : &upkeep->err);
+	else if (!upkeep->ok)
+		op_warn(upkeep->options.notices, "%s", upkeep->err.text);
+	free(upkeep);
+}
+
+void upkeep_submit(const struct store_options *options, struct completion completion)
+{
+	struct upkeep *upkeep = malloc(sizeof(*upkeep));
+
+	if (upkeep) {
+		*upkeep = (struct upkeep){ .job = { .run = run, .finish = finish },
+					   .options = *options,
+					   .completion = completion };
+		worker_submit(options->worker, &upkeep->job);
+	} else if (completion.done) {
+		completion.done(completion.context, &(struct op_error){ .code = OP_ERR_MEMORY,
+									.text = "out of memory" });
+	}
+}

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A thread for what may block, so that draining never waits for a disk. Jobs run in order. */
+#pragma once
+
+#include "libutil/error.h"
+
+/* Embed this as the first member of the job's own struct. */
+struct job {
+	void (*run)(struct job *job);	 /* On the worker's thread. May be NULL. */
+	void (*finish)(struct job *job); /* Afterwards, in worker_collect(). Frees the job. */
+	struct job *next;
+};
+
+struct worker;
+
+/* The thread has all signals blocked. */
+OP_MUST_USE bool worker_create(struct worker **ret, struct op_error *err);
+/* Runs and finishes what is left first. Accepts NULL. */
+void worker_destroy(struct worker *worker);
+
+void worker_submit(struct worker *worker, struct job *job);
+
+/* Readable when there are jobs to finish. */
+int worker_fd(const struct worker *worker);
+void worker_collect(struct worker *worker);
+/* Waits for every job, and finishes it. */
+void worker_wait(struct worker *worker);

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* operf: profiles one command, one process or the whole system, without a daemon. */
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "cli/cli.h"
+#include "cli/launch.h"
+#include "daemon/collector.h"
+#include "daemon/log.h"
+#include "daemon/procfs.h"
+#include "daemon/upkeep.h"
+#include "libutil/clock.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+#include "tools/operf_options.h"
+
+#define STATUS_RECORDING_FAILED 2
+/* How long a command may take to act on the signal that ends the run. */
+#define KILL_AFTER_MS 2000
+
+struct run {
+	struct operf_options options;
+	struct plan plan;
+	struct cli_child child;
+	struct directory directory;
+	struct log log;
+	struct store_options store;
+	struct collector *collector;
+	int signals;
+	int status;
+	bool is_saved;
+};
+
+static void release_run(struct run **pointer)
+{
+	struct run *run = *pointer;
+
+	if (!run)
+		return;
+	cli_child_abandon(&run->child);
+	collector_destroy(run->collector);
+	worker_destroy(run->store.worker);
+	log_close(&run->log);
+	directory_close(&run->directory);
+	operf_options_release(&run->options);
+	free(run);
+}
+
+/* Blocked signals arrive even if a shell has set them to be ignored, as it does for "operf &". */
+static bool catch_signals(struct run *run, struct op_error *err)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGQUIT);
+	sigaddset(&signals, SIGCHLD);
+	/* But nohup means it. */
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	run->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return run->signals >= 0 || op_fail_os(err, "cannot wait for signals");
+}
+
+static bool open_directory(struct run *run, struct op_error *err)
+{
+	const char *given = run->options.settings.session_dir;
+	OP_SCOPED(op_drop_memory) char *path = op_absolute_path(given ? given : ODB_LOCAL_DIR);
+
+	if (!path)
+		return op_fail_memory(err);
+	/* A system-wide profile shows what other users run. */
+	if (run->options.target == TARGET_SYSTEM)
+		umask(077);
+	if (mkdir(path, 0777) < 0 && errno != EEXIST) {
+		op_error_set_os(err, "cannot create the session directory %s", path);
+		return op_fail_advising(err, "name one that you may write to with --session-dir");
+	}
+	if (!directory_open(&run->directory, path, err))
+		return false;
+	log_open(&run->log, &run->directory, "operf.log", run->options.verbose,
+		 cli_notices(run->options.verbose));
+	log_line(&run->log, "operf started: ", run->options.description);
+	return true;
+}
+
+static bool prepare(struct run *run, struct op_error *err)
+{
+	const struct operf_options *options = &run->options;
+	struct collector_options wanted = { .settings = &options->settings,
+					    .plan = &run->plan,
+					    .target = options->target,
+					    .setup_notices = &run->log.notices };
+	uint32_t pid = options->pid;
+
+	if (options->target == TARGET_PROCESS && !procfs_read_tgid(options->pid, &pid))
+		return op_fail(err, OP_ERR_NOT_FOUND, "there is no process %d", options->pid);
+	/* The command is forked first, so that it inherits none of what we change about ourselves.
+	 */
+	if (options->command && !cli_child_start(&run->child, options->command, err))
+		return false;
+	collector_prepare_process();
+	if (!catch_signals(run, err) ||
+	    !plan_make(&run->plan, &options->settings, options->target == TARGET_SYSTEM,
+		       cli_notices(options->verbose), err) ||
+	    !open_directory(run, err) || !worker_create(&run->store.worker, err))
+		return false;
+	run->store.directory = &run->directory;
+	run->store.notices = &run->log.notices;
+	run->store.writer = "operf";
+	run->store.command = options->description;
+	wanted.store = run->store;
+	wanted.pid = options->target == TARGET_COMMAND ? run->child.pid : (pid_t)pid;
+	return collector_create(&wanted, &run->collector, err);
+}
+
+/* If the run does not get going, the earlier sessions stay as they were. */
+static bool begin(struct run *run, struct op_error *err)
+{
+	struct store *store = collector_store(run->collector);
+
+	if (!run->options.append && !directory_shift(&run->directory, err))
+		return false;
+	if (collector_start(run->collector, err)) {
+		fputs("operf: Profiler started\n", stderr);
+		if (!run->options.command || cli_child_release(&run->child, &run->status, err))
+			return true;
+		unlinkat(store->live.dir, store->live.name, 0);
+		store_end_segment(store, false, (struct completion){ 0 });
+	}
+	if (!run->options.append)
+		directory_unshift(&run->directory);
+	return false;
+}
+
+/* Returns the signal that ends the run, or 0. Passes it on, unless the terminal has done that. */
+static int take_signals(struct run *run)
+{
+	struct signalfd_siginfo info;
+
+	while (read(run->signals, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			continue;
+		if (run->child.pid && info.ssi_code != SI_KERNEL)
+			kill(run->child.pid, (int)info.ssi_signo);
+		return (int)info.ssi_signo;
+	}
+	return 0;
+}
+
+static bool is_over(struct run *run, bool was_signalled)
+{
+	if (run->child.pid && was_signalled)
+		cli_child_wait(&run->child, false, &run->status);
+	if (run->child.pid)
+		return false;
+	return (run->options.command && !run->options.wait_for_children) ||
+	       collector_target_has_ended(run->collector);
+}
+
+static void collect(struct run *run)
+{
+	struct pollfd watched[] = { { .fd = run->signals, .events = POLLIN },
+				    { .fd = worker_fd(run->store.worker), .events = POLLIN },
+				    { .fd = collector_fd(run->collector), .events = POLLIN } };
+
+	do {
+		poll(watched, OP_COUNT(watched), collector_timeout_ms(run->collector));
+		collector_work(run->collector);
+		if (watched[1].revents)
+			worker_collect(run->store.worker);
+		if (watched[0].revents && take_signals(run))
+			return;
+	} while (!is_over(run, watched[0].revents));
+}
+
+static void end_command(struct run *run)
+{
+	uint64_t deadline_ns = op_now_ns() + KILL_AFTER_MS * OP_NS_PER_MS;
+	struct pollfd watched = { .fd = run->signals, .events = POLLIN };
+
+	while (run->child.pid && !cli_child_wait(&run->child, false, &run->status)) {
+		poll(&watched, 1, KILL_AFTER_MS / 20);
+		if (take_signals(run) || op_now_ns() >= deadline_ns)
+			kill(run->child.pid, SIGKILL);
+	}
+}
+
+static void note_saved(void *context, const struct op_error *err)
+{
+	struct run *run = context;
+
+	run->is_saved = !err;
+	if (err)
+		cli_fail(err);
+}
+
+static void finish(struct run *run)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer summary = { 0 };
+	uint64_t ring_bytes = collector_ring_bytes(run->collector);
+	bool was_cut_short = run->child.pid;
+	struct tally tally = { 0 };
+	size_t n_running;
+
+	collector_stop(run->collector, (struct completion){ note_saved, run });
+	upkeep_submit(&run->store, (struct completion){ 0 });
+	collector_tally(run->collector, &tally);
+	n_running = collector_count_processes(run->collector);
+	collector_destroy(op_take(run->collector));
+	end_command(run);
+	worker_wait(run->store.worker);
+	if (n_running && run->options.target == TARGET_COMMAND && !was_cut_short &&
+	    !run->options.wait_for_children)
+		op_inform(
+			&run->log.notices,
+			"the command has left %zu %s running; --wait-children samples those to the end",
+			n_running, n_running == 1 ? "process" : "processes");
+	tally_warn(&tally, &run->log.notices);
+	tally_describe(&tally, ring_bytes, &summary);
+	log_text(&run->log, op_buffer_text(&summary));
+	if (!run->is_saved && !run->status)
+		run->status = STATUS_RECORDING_FAILED;
+	fprintf(stderr, "operf: %" PRIu64 " %s in %s\nProfiling done.\n", tally.stored,
+		tally.stored == 1 ? "sample" : "samples",
+		run->options.settings.session_dir ? "the session directory" : "./" ODB_LOCAL_DIR);
+}
+
+int main(int argc, const char **argv)
+{
+	OP_SCOPED(release_run) struct run *run = calloc(1, sizeof(*run));
+	struct op_error err;
+
+	if (!run)
+		return cli_failf("out of memory");
+	if (!operf_options_parse(&run->options, argc, argv, &run->status))
+		return cli_finish(run->status);
+	if (!prepare(run, &err) || !begin(run, &err)) {
+		cli_fail(&err);
+		return run->status ? run->status : EXIT_FAILURE;
+	}
+	if (!run->options.command) {
+		printf("operf: Press Ctl-c or 'kill -SIGINT %d' to stop profiling\n", getpid());
+		fflush(stdout);
+	}
+	collect(run);
+	finish(run);
+	return run->status;
+}
