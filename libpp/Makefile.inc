@@ -19,6 +19,7 @@ libpp_libpp_la_SOURCES = \
 	libpp/listing.h \
 	libpp/load.c \
 	libpp/loader.h \
+	libpp/order.c \
 	libpp/output.c \
 	libpp/output.h \
 	libpp/profile.c \

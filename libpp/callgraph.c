@@ -17,14 +17,15 @@ struct edge {
 
 /* A node on the path from the root, and whether it is the first there of its row and its edge. */
 struct step {
-	struct pp_row *row;
+	uint32_t row;
 	uint32_t node;
 	uint32_t first_of_edge;
 	bool is_first_of_row;
 };
 
 struct function {
-	struct pp_row *row;
+	uint32_t row;
+	uint32_t program; /* The node under which that is its row. */
 	bool is_on_path;
 };
 
@@ -32,7 +33,7 @@ struct walk {
 	struct pp_listing *listing;
 	struct op_map *rows;
 	struct pp_stacks stacks;
-	struct function *functions; /* By symbol, under the program being walked. */
+	struct function *functions; /* By symbol. */
 	struct step *path;
 	size_t depth, path_capacity;
 	struct edge *edges;
@@ -51,21 +52,20 @@ static void release_walk(struct walk *walk)
 	op_map_release(&walk->edge_index);
 }
 
-static uint32_t find_edge(struct walk *walk, const struct pp_row *caller,
-			  const struct pp_row *callee, uint32_t site)
+static uint32_t find_edge(struct walk *walk, uint32_t caller, uint32_t callee, uint32_t site)
 {
-	uint64_t key = ((uint64_t)caller->index << 32 | callee->index) + op_hash_mix(0, site);
+	uint64_t key = ((uint64_t)caller << 32 | callee) + op_hash_mix(0, site);
 	struct op_map_probe probe = op_map_probe(&walk->edge_index, key);
 	size_t width = walk->listing->profile->n_classes, count = walk->n_edges;
 
 	for (uintptr_t found; (found = op_map_next(&probe));)
-		if (walk->edges[found - 1].site == site)
+		if (!walk->listing->view->details || walk->edges[found - 1].site == site)
 			return found - 1;
 	if (!op_reserve(walk->edges, walk->edges_capacity, count + 1) ||
 	    !op_reserve(walk->values, walk->values_capacity, (count + 1) * width) ||
 	    !op_map_add(&walk->edge_index, key, count + 1))
 		return NO_EDGE;
-	walk->edges[count] = (struct edge){ caller->index, callee->index, .site = site };
+	walk->edges[count] = (struct edge){ caller, callee, .site = site };
 	memset(&walk->values[count * width], 0, width * sizeof(*walk->values));
 	return walk->n_edges++;
 }
@@ -97,25 +97,30 @@ static bool add_total(struct pp_listing *listing, struct pp_row *row, const uint
 	return cells;
 }
 
-static bool enter(struct walk *walk, uint32_t application, uint32_t node)
+static bool enter(struct walk *walk, uint32_t program, uint32_t node)
 {
 	struct pp_listing *listing = walk->listing;
 	const struct pp_profile *profile = listing->profile;
+	const struct pp_stack_node *nodes = walk->stacks.nodes;
 	const uint64_t *totals = &walk->stacks.total[node * profile->n_classes];
-	struct pp_symbol *symbol = profile->symbols[walk->stacks.nodes[node].symbol];
-	struct function *function = &walk->functions[symbol->index];
+	struct function *function = &walk->functions[nodes[node].symbol];
 	struct step *step;
 
-	if (!function->row || function->row->application !=
-				      (application ? profile->images[application] : symbol->image))
-		function->row = pp_find_row(listing, walk->rows, application, symbol);
-	if (!function->row || !op_reserve(walk->path, walk->path_capacity, walk->depth + 1))
+	if (function->program != program) {
+		struct pp_row *row = pp_find_row(listing, walk->rows, nodes[program].application,
+						 profile->symbols[nodes[node].symbol]);
+
+		if (!row)
+			return false;
+		*function = (struct function){ row->index, .program = program };
+	}
+	if (!op_reserve(walk->path, walk->path_capacity, walk->depth + 1))
 		return false;
 	step = &walk->path[walk->depth++];
 	*step = (struct step){ function->row, node, NO_EDGE, !function->is_on_path };
 	function->is_on_path = true;
 	if (listing->view->inclusive && step->is_first_of_row &&
-	    !add_total(listing, step->row, totals))
+	    !add_total(listing, listing->all.items[step->row], totals))
 		return false;
 	return walk->depth == 1 || listing->view->layout != PP_LAYOUT_CALLGRAPH ||
 	       enter_edge(walk, step, totals);
@@ -140,7 +145,7 @@ static bool walk_stacks(struct walk *walk)
 
 	for (uint32_t top = nodes[0].first_child; top; top = nodes[top].next_sibling) {
 		for (uint32_t node = nodes[top].first_child; node;) {
-			if (!enter(walk, nodes[top].application, node))
+			if (!enter(walk, top, node))
 				return false;
 			node = nodes[node].first_child;
 			while (!node && walk->depth)
@@ -171,7 +176,7 @@ static bool add_stored_arcs(struct walk *walk)
 		callee = pp_find_row(listing, walk->rows, context->application, to->symbol);
 		if (!caller || !callee)
 			return false;
-		edge = find_edge(walk, caller, callee,
+		edge = find_edge(walk, caller->index, callee->index,
 				 listing->view->details ? from - profile->frames : PP_NO_SITE);
 		if (edge == NO_EDGE)
 			return false;

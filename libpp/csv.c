@@ -31,7 +31,7 @@ static void add_text(struct sheet *sheet, const char *text)
 
 	field->len = 0;
 	op_buffer_add_text(field, *text && strchr("=+-@", *text) ? "'" : "");
-	pp_add_escaped(field, text, "");
+	pp_add_escaped(field, text, 0);
 	op_buffer_add_text(&sheet->text, ",");
 	op_add_csv(&sheet->text, op_buffer_text(field));
 }

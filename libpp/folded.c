@@ -11,7 +11,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
-#define RESERVED ";"
+#define RESERVED ';'
 
 /* Lines go by their text, so frames that read alike share a branch, also between the two sides. */
 struct branch {

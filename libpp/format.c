@@ -160,26 +160,28 @@ void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 	}
 }
 
-void pp_add_escaped(struct op_buffer *out, const char *text, const char *reserved)
+void pp_add_escaped(struct op_buffer *out, const char *text, char reserved)
 {
 	const char *plain = text;
 
-	while (*text) {
-		uint8_t byte = (uint8_t)*text;
-		size_t len = byte < 0x80 ? 1 : op_utf8_length(text);
-		bool is_control =
-			byte < ' ' || byte == 0x7f || (byte == 0xc2 && (uint8_t)text[1] < 0xa0);
+	for (;;) {
+		size_t len;
 
-		if (len && !is_control && (!*reserved || !strchr(reserved, byte))) {
+		while ((uint8_t)(*text - ' ') < 0x7f - ' ' && *text != reserved)
+			text++;
+		len = (uint8_t)*text < 0x80 ? 0 : op_utf8_length(text);
+		/* U+0080 to U+009F are controls too. */
+		if (len && ((uint8_t)text[0] != 0xc2 || (uint8_t)text[1] >= 0xa0)) {
 			text += len;
 			continue;
 		}
 		op_buffer_add(out, plain, (size_t)(text - plain));
-		if (byte == '\n' || byte == '\t')
-			op_buffer_add_text(out, byte == '\n' ? "\\n" : "\\t");
+		if (!*text)
+			return;
+		if (*text == '\n' || *text == '\t')
+			op_buffer_add_text(out, *text == '\n' ? "\\n" : "\\t");
 		else
-			op_buffer_printf(out, "\\x%02x", byte);
+			op_buffer_printf(out, "\\x%02x", (uint8_t)*text);
 		plain = ++text;
 	}
-	op_buffer_add(out, plain, (size_t)(text - plain));
 }

@@ -19,8 +19,8 @@ void pp_add_preamble(struct op_buffer *out, const struct pp_profile *profile, co
 void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 			const struct pp_class *class);
 
-/* As op_add_printable(), but bytes that are in @reserved or are not UTF-8 become \xNN too. */
-void pp_add_escaped(struct op_buffer *out, const char *text, const char *reserved);
+/* As op_add_printable(), but @reserved, unless 0, and bytes that are not UTF-8 become \xNN too. */
+void pp_add_escaped(struct op_buffer *out, const char *text, char reserved);
 
 static inline const char *pp_image_name(const struct pp_image *image, bool long_filenames)
 {

@@ -5,6 +5,8 @@
 #include "libpp/loader.h"
 #include "libutil/array.h"
 
+#define KEY_OFFSET_BITS 40
+
 bool pp_keep_text(struct pp_profile *profile, const char **text)
 {
 	*text = *text && **text ? op_arena_text(&profile->arena, *text) : "";
@@ -91,18 +93,29 @@ uint32_t pp_intern_name(struct pp_loader *loader, const struct odb_name *name)
 	return append(&loader->names, hash, &profile->n_names);
 }
 
+/* Most places fit in their key, which saves millions of cache misses. The others' keys are odd. */
+static uint64_t place_key(const struct pp_place *place)
+{
+	uint64_t image = (uint64_t)place->image << 1 | place->is_return;
+
+	if (!place->detail && !(place->offset >> KEY_OFFSET_BITS) &&
+	    !(image >> (63 - KEY_OFFSET_BITS)))
+		return (image << KEY_OFFSET_BITS | place->offset) << 1;
+	return op_hash_mix(op_hash_mix(image, place->detail), place->offset) | 1;
+}
+
 uint32_t pp_intern_place(struct pp_loader *loader, const struct pp_place *place)
 {
 	struct pp_profile *profile = loader->profile;
-	uint64_t hash =
-		op_hash_mix(0, (uint64_t)place->detail << 32 | place->image) + place->offset;
+	uint64_t hash = place_key(place);
 	struct op_map_probe probe = op_map_probe(&loader->places.map, hash);
 
 	for (uintptr_t found; (found = op_map_next(&probe));) {
 		const struct pp_place *other = &profile->places[found - 1];
 
-		if (other->offset == place->offset && other->image == place->image &&
-		    other->detail == place->detail && other->is_return == place->is_return)
+		if (!(hash & 1) ||
+		    (other->offset == place->offset && other->image == place->image &&
+		     other->detail == place->detail && other->is_return == place->is_return))
 			return found - 1;
 	}
 	if (!op_reserve(profile->places, loader->places.capacity, profile->n_places + 1))

@@ -73,49 +73,82 @@ static struct pp_row *find_part(struct pp_listing *listing, struct op_map *index
 	return part;
 }
 
-static bool add_entry(const struct pp_profile *profile, struct pp_row *row,
+static void add_entry(const struct pp_profile *profile, uint64_t *values,
 		      const struct pp_entry *entry)
 {
-	size_t index = profile->contexts[entry->context].class_index;
-	const struct pp_class *class = &profile->classes[index];
-	uint64_t *values;
+	const struct pp_class *class = pp_entry_class(profile, entry);
 
-	if (!row)
-		return false;
-	values = &row->values[class->first_value];
+	values += class->first_value;
 	for (size_t i = 0; i < class->metric.n_columns; i++)
 		values[i] = pp_combine(class->metric.columns[i].merge, values[i],
 				       profile->values[entry->first_value + i]);
-	row->self.now[index].value = values[0];
-	return true;
+}
+
+/* Where the last entry at a place went. Stacks are many, and places few. */
+struct target {
+	uint64_t *row_values;
+	uint64_t *part_values;
+	uint32_t application;
+};
+
+static bool find_target(struct pp_listing *listing, struct op_map *rows, struct op_map *parts,
+			uint32_t place, struct target *target)
+{
+	const struct pp_view *view = listing->view;
+	struct pp_frame frame = *pp_place_frame(listing->profile, place);
+	struct pp_symbol *symbol = frame.symbol;
+	struct pp_row *row;
+
+	if (view->layout == PP_LAYOUT_IMAGES) {
+		frame = (struct pp_frame){ .symbol = symbol->image->rest };
+		symbol = target->application ? listing->profile->images[target->application]->rest
+					     : frame.symbol;
+	}
+	row = pp_find_row(listing, rows, target->application, symbol);
+	target->row_values = row ? row->values : NULL;
+	if (row && (view->layout == PP_LAYOUT_IMAGES ||
+		    (view->details && view->layout == PP_LAYOUT_SYMBOLS))) {
+		row = find_part(listing, parts, row, &frame);
+		target->part_values = row ? row->values : NULL;
+	}
+	return row;
+}
+
+static void fill_cells(const struct pp_profile *profile, struct pp_row *row)
+{
+	for (size_t c = 0; c < profile->n_classes; c++)
+		row->self.now[c].value = row->values[profile->classes[c].first_value];
 }
 
 static bool add_entries(struct pp_listing *listing, struct op_map *index)
 {
-	OP_SCOPED(op_map_release) struct op_map parts = { 0 };
 	const struct pp_profile *profile = listing->profile;
-	const struct pp_view *view = listing->view;
-	bool by_image = view->layout == PP_LAYOUT_IMAGES;
-	bool has_parts = by_image || (view->details && view->layout == PP_LAYOUT_SYMBOLS);
+	OP_SCOPED(op_drop_memory)
+	struct target *targets = calloc(profile->n_places, sizeof(*targets));
+	OP_SCOPED(op_map_release) struct op_map parts = { 0 };
 
-	for (size_t i = 0; i < profile->n_entries; i++) {
+	for (size_t i = 0; targets && i < profile->n_entries; i++) {
 		const struct pp_entry *entry = &profile->entries[i];
 		uint32_t application = profile->contexts[entry->context].application;
-		struct pp_frame frame = *pp_place_frame(profile, entry->place);
-		struct pp_symbol *symbol = frame.symbol;
-		struct pp_row *row;
+		struct target *target = &targets[entry->place];
 
-		if (by_image) {
-			frame = (struct pp_frame){ .symbol = symbol->image->rest };
-			symbol = application ? profile->images[application]->rest : frame.symbol;
+		if (!target->row_values || target->application != application) {
+			target->application = application;
+			if (!find_target(listing, index, &parts, entry->place, target))
+				return false;
 		}
-		row = pp_find_row(listing, index, application, symbol);
-		if (!add_entry(profile, row, entry) ||
-		    (has_parts &&
-		     !add_entry(profile, find_part(listing, &parts, row, &frame), entry)))
-			return false;
+		add_entry(profile, target->row_values, entry);
+		if (target->part_values)
+			add_entry(profile, target->part_values, entry);
 	}
-	return true;
+	for (size_t i = 0; i < listing->all.count; i++) {
+		struct pp_row *row = listing->all.items[i];
+
+		fill_cells(profile, row);
+		for (size_t p = 0; p < row->parts.count; p++)
+			fill_cells(profile, row->parts.items[p]);
+	}
+	return targets;
 }
 
 /* A row's claim to be rounded up. */

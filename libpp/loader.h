@@ -66,6 +66,9 @@ int pp_labels_compare(const struct pp_labels *a, const struct pp_labels *b);
 OP_MUST_USE bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment,
 				 bool has_callers);
 
+/* order.c: renumbers nodes and entries, so nothing can be added afterwards. */
+OP_MUST_USE bool pp_order_stacks(struct pp_profile *profile);
+
 /* symbolize.c: names the images, and gives each place its frames. */
 OP_MUST_USE bool pp_symbolize(struct pp_profile *profile, struct op_error *err);
 

@@ -93,7 +93,7 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 			       pp_source_name(profile->source));
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
-	return pp_finish_classes(&loader) || op_fail_memory(err);
+	return (pp_finish_classes(&loader) && pp_order_stacks(profile)) || op_fail_memory(err);
 }
 
 bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *options,

@@ -8,6 +8,9 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
+/* Most nodes have few children, which are found sooner in their list than in a large map. */
+#define UNMAPPED_CHILDREN 8
+
 bool pp_filter_keeps(const struct pp_filter *filter, struct pp_profile *profile,
 		     struct pp_symbol *symbol)
 {
@@ -93,7 +96,10 @@ struct builder {
 	struct pp_profile *profile;
 	const struct pp_stack_options *options;
 	size_t nodes_capacity;
-	struct op_map children; /* All but first ones, which most nodes of a large tree are. */
+	struct op_map children;
+	/* By place: its symbol if there is no more to it, or 0. This fits a cache, as frames do
+	 * not. */
+	uint32_t *plain_symbols;
 	struct memo *memos;
 	uint32_t *path;
 	size_t path_capacity;
@@ -105,6 +111,7 @@ struct builder {
 static void release_builder(struct builder *builder)
 {
 	op_map_release(&builder->children);
+	free(builder->plain_symbols);
 	free(builder->memos);
 	free(builder->path);
 	free(builder->targets);
@@ -115,27 +122,28 @@ static void release_builder(struct builder *builder)
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t symbol, uint32_t site)
 {
 	struct pp_stacks *stacks = builder->stacks;
-	uint32_t first = stacks->nodes[parent].first_child, new = stacks->n_nodes;
 	uint64_t key = ((uint64_t)parent << 32 | symbol) + op_hash_mix(0, site);
 	struct op_map_probe probe = op_map_probe(&builder->children, key);
+	uint32_t at = stacks->nodes[parent].first_child, last = 0, new = stacks->n_nodes, *link;
+	size_t n_seen = 0;
 
-	for (uint32_t at = first; at; at = op_map_next(&probe)) {
+	while (at) {
 		const struct pp_stack_node *node = &stacks->nodes[at];
 
 		if (node->symbol == symbol && node->site == site && node->parent == parent)
 			return at;
+		if (n_seen++ < UNMAPPED_CHILDREN)
+			last = at;
+		at = n_seen < UNMAPPED_CHILDREN ? node->next_sibling : op_map_next(&probe);
 	}
 	if (new == UINT32_MAX || !op_reserve(stacks->nodes, builder->nodes_capacity, new + 1) ||
-	    (first && !op_map_add(&builder->children, key, new)))
+	    (n_seen >= UNMAPPED_CHILDREN && !op_map_add(&builder->children, key, new)))
 		return 0;
+	link = last ? &stacks->nodes[last].next_sibling : &stacks->nodes[parent].first_child;
 	stacks->nodes[stacks->n_nodes++] = (struct pp_stack_node){
-		.parent = parent,
-		.next_sibling = first ? stacks->nodes[first].next_sibling : 0,
-		.symbol = symbol,
-		.site = site,
+		.parent = parent, .next_sibling = *link, .symbol = symbol, .site = site
 	};
-	*(first ? &stacks->nodes[first].next_sibling : &stacks->nodes[parent].first_child) = new;
-	return new;
+	return *link = new;
 }
 
 static uint32_t add_place(struct builder *builder, uint32_t parent, uint32_t caller, uint32_t index)
@@ -144,6 +152,8 @@ static uint32_t add_place(struct builder *builder, uint32_t parent, uint32_t cal
 	const struct pp_place *place = &profile->places[index];
 	uint32_t site = PP_NO_SITE;
 
+	if (parent && builder->plain_symbols[index])
+		return child_of(builder, parent, builder->plain_symbols[index], site);
 	if (builder->options->sites && caller >= ODB_FIRST_NODE)
 		site = pp_place_frame(profile, profile->nodes[caller].place) - profile->frames;
 	for (uint32_t f = place->first_frame; parent && f < place->first_frame + place->n_frames;
@@ -159,6 +169,17 @@ static uint32_t add_place(struct builder *builder, uint32_t parent, uint32_t cal
 		site = builder->options->sites ? f : PP_NO_SITE;
 	}
 	return parent;
+}
+
+static void find_plain_symbols(struct builder *builder)
+{
+	const struct pp_profile *profile = builder->profile;
+
+	if (builder->options->sites || !(profile->options.wants & PP_WANT_SYMBOLS))
+		return;
+	for (size_t i = 0; i < profile->n_places; i++)
+		if (profile->places[i].n_frames == 1)
+			builder->plain_symbols[i] = pp_place_frame(profile, i)->symbol->index;
 }
 
 static uint32_t add_callers(struct builder *builder, uint32_t program, uint32_t node)
@@ -207,8 +228,9 @@ static bool order_entries(struct builder *builder)
 		const struct pp_entry *entry = &profile->entries[i];
 		size_t class = profile->contexts[entry->context].class_index;
 
-		if (!filter || pp_filter_keeps(filter, profile,
-					       pp_place_frame(profile, entry->place)->symbol)) {
+		if (!filter || !(filter->include.count + filter->exclude.count) ||
+		    pp_filter_keeps(filter, profile,
+				    pp_place_frame(profile, entry->place)->symbol)) {
 			builder->targets[i] = add_program(builder, entry);
 			if (!builder->targets[i])
 				return false;
@@ -269,12 +291,14 @@ bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
 	builder.targets = calloc(profile->n_entries + 1, sizeof(*builder.targets));
 	builder.order = calloc(profile->n_entries + 1, sizeof(*builder.order));
 	stacks->wholes = calloc(profile->n_classes, sizeof(*stacks->wholes));
-	if (!builder.memos || !builder.targets || !builder.order || !stacks->wholes ||
-	    !op_reserve(stacks->nodes, builder.nodes_capacity, 1))
+	builder.plain_symbols = calloc(profile->n_places, sizeof(*builder.plain_symbols));
+	if (!builder.memos || !builder.plain_symbols || !builder.targets || !builder.order ||
+	    !stacks->wholes || !op_reserve(stacks->nodes, builder.nodes_capacity, 1))
 		return op_fail_memory(err);
 	stacks->nodes[stacks->n_nodes++] = (struct pp_stack_node){ 0 };
 	for (size_t c = 0; c < profile->n_classes; c++)
 		stacks->wholes[c] = profile->classes[c].totals[0];
+	find_plain_symbols(&builder);
 	if (!order_entries(&builder))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < profile->n_entries; i++) {

@@ -64,8 +64,7 @@ static void add_row(struct op_buffer *text, const struct pp_report *report,
 		else
 			op_buffer_printf(text, "%*s ", LABEL_WIDTH, "-");
 	}
-	pp_add_escaped(text, pp_image_name(row->at.symbol->image, report->style.long_filenames),
-		       "");
+	pp_add_escaped(text, pp_image_name(row->at.symbol->image, report->style.long_filenames), 0);
 	op_buffer_add_text(text, "\n");
 }
 

@@ -21,7 +21,7 @@ struct printer {
 	const struct pp_listing *listing;
 	bool on_terminal;
 	bool has_totals, has_ratios, has_columns, has_image, has_application;
-	const char *reserved; /* What parsers of this layout cannot take in a path. */
+	char reserved; /* What parsers of this layout cannot take in a path. */
 	struct pp_cell *running;
 };
 
@@ -247,7 +247,7 @@ static void put_image(struct printer *printer, const struct pp_image *image)
 
 	pp_add_escaped(&printer->table.field,
 		       pp_image_name(image, printer->report->style.long_filenames),
-		       is_known ? "" : printer->reserved);
+		       is_known ? 0 : printer->reserved);
 	pp_table_put(&printer->table, PP_INK_FAINT);
 }
 
@@ -273,7 +273,7 @@ static void put_name(struct printer *printer, const struct line *line)
 		add_indent(printer, row->depth);
 	else if (printer->on_terminal && line->role != ROW)
 		op_buffer_add_text(field, "  ");
-	pp_add_escaped(field, pp_row_name(report, row), "");
+	pp_add_escaped(field, pp_row_name(report, row), 0);
 	if (line->role == SELF)
 		op_buffer_add_text(field, " [self]");
 	else if (report->style.entry_numbers && row->number)
@@ -395,7 +395,7 @@ static void choose_columns(struct printer *printer)
 		printer->has_application = false;
 		printer->has_image = has_symbols;
 	}
-	printer->reserved = is_parsed && !printer->on_terminal ? " " : "";
+	printer->reserved = is_parsed && !printer->on_terminal ? ' ' : 0;
 }
 
 bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *err)
