@@ -47,7 +47,7 @@ void go_table_open(struct go_table *table, struct paged_file *file, uint64_t off
 	};
 }
 
-static enum go_role find_role(const struct go_table *table, uint32_t name_at, uint8_t flags)
+static enum go_role find_role(const struct go_table *table, uint64_t name_offset, uint8_t flags)
 {
 	static const struct {
 		char name[24];
@@ -64,7 +64,7 @@ static enum go_role find_role(const struct go_table *table, uint32_t name_at, ui
 	};
 	char name[sizeof(roles->name) + 1] = "";
 
-	paged_file_read_some(table->file, table->names_offset + name_at, name, sizeof(name) - 1);
+	paged_file_read_some(table->file, name_offset, name, sizeof(name) - 1);
 	for (size_t i = 0; i < OP_COUNT(roles); i++)
 		if (!strcmp(name, roles[i].name))
 			return roles[i].role;
@@ -82,7 +82,8 @@ static bool read_function(const struct go_table *table, uint32_t record_at, stru
 	if (!paged_file_read(table->file, table->functions_offset + record_at, record,
 			     table->flags_at + 1U))
 		return false;
-	ret->role = find_role(table, le32toh(record[NAME]), ((uint8_t *)record)[table->flags_at]);
+	ret->name_offset = table->names_offset + le32toh(record[NAME]);
+	ret->role = find_role(table, ret->name_offset, ((uint8_t *)record)[table->flags_at]);
 	ret->depths_offset = table->values_offset + le32toh(record[DEPTHS]);
 	/* C code that Go's linker took in has an entry that says nothing. */
 	return record[DEPTHS] != 0;

@@ -35,6 +35,7 @@ struct go_function {
 	uint64_t start;
 	uint64_t size;
 	enum go_role role;
+	uint64_t name_offset;
 	uint64_t depths_offset;
 };
 

@@ -40,6 +40,9 @@ void unwind_table_use_inflater(struct unwind_table *table, const struct unwind_i
 OP_MUST_USE bool unwind_table_function(struct unwind_table *table, uint64_t address,
 				       uint64_t *start, uint64_t *size);
 
+/* The file offset of the name, ending in a NUL, of the Go function that holds @address; or 0. */
+uint64_t unwind_table_name_offset(struct unwind_table *table, uint64_t address);
+
 /* The registers to sample: perf_event_attr.sample_regs_user. If 0, a stack copy is of no use. */
 uint64_t unwind_register_mask(void);
 

@@ -101,6 +101,15 @@ bool unwind_source_function(struct unwind_source *source, uint64_t address, uint
 	return true;
 }
 
+uint64_t unwind_source_name_offset(struct unwind_source *source, uint64_t address)
+{
+	struct go_function go;
+
+	if (!source->is_open)
+		open_source(source);
+	return go_table_find(&source->go, address, &go) ? go.name_offset : 0;
+}
+
 /* One address in the file. */
 struct site {
 	uint64_t offset;

@@ -23,6 +23,8 @@ void unwind_source_release(struct unwind_source *source);
 OP_MUST_USE bool unwind_source_function(struct unwind_source *source, uint64_t address,
 					uint64_t *start, uint64_t *size);
 
+uint64_t unwind_source_name_offset(struct unwind_source *source, uint64_t address);
+
 struct unwind_answer {
 	/* For UNWIND_ROW, its cfa_offset is the low half of the row's start. */
 	struct unwind_rule rule;

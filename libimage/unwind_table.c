@@ -77,6 +77,11 @@ bool unwind_table_function(struct unwind_table *table, uint64_t address, uint64_
 	return unwind_source_function(&table->source, address, start, size);
 }
 
+uint64_t unwind_table_name_offset(struct unwind_table *table, uint64_t address)
+{
+	return unwind_source_name_offset(&table->source, address);
+}
+
 static bool grow(struct unwind_cache *cache)
 {
 	struct unwind_cache old = *cache;
