@@ -53,6 +53,23 @@ void pp_report_losses(const struct pp_profile *profile)
 	}
 }
 
+void pp_report_scaling(const struct pp_profile *profile)
+{
+	const struct pp_class *first = profile->classes;
+
+	/* Each event once: those of the first process, thread or CPU stand for the rest. */
+	for (size_t c = 0; c < profile->n_classes; c++) {
+		const struct pp_class *class = &profile->classes[c];
+
+		if (class->counted_share < 1 && !pp_labels_compare(&first->labels, &class->labels))
+			op_inform(
+				profile->options.notices,
+				"%s had a counter %.1f%% of the time, so its figures are scaled up; record fewer events at once "
+				"for exact ones",
+				class->metric.name, 100 * class->counted_share);
+	}
+}
+
 /* A value of a tag that would select something. */
 struct choice {
 	enum pp_tag tag;

@@ -15,6 +15,7 @@
 #define MAX_PATTERN_FILE_BYTES OP_MIB
 #define MAX_TEMPLATE_DEPTH 128
 #define MAX_GROUPS 10
+#define ANONYMOUS "(anonymous namespace)"
 
 struct rule {
 	regex_t pattern;
@@ -160,6 +161,66 @@ static bool shorten(const char *at, struct op_buffer *out)
 			at = skip_inline_namespace(at);
 	}
 	return !depth && !out->failed;
+}
+
+/* Copies @name without its return type and what is in its templates; returns where "(" went. */
+static size_t add_outline(struct op_buffer *out, const char *at, const char *ellipsis)
+{
+	size_t depth = 0, parameters = 0;
+	bool is_named = false;
+
+	for (size_t len; *at; at += len) {
+		bool follows_word = out->len && is_word_byte((char)out->bytes[out->len - 1]);
+
+		len = op_after_prefix(at, ANONYMOUS) ? strlen(ANONYMOUS) : plain_bytes(at);
+		if (*at == '<' && (depth || follows_word)) {
+			if (!depth++)
+				op_buffer_printf(out, "<%s>", ellipsis);
+		} else if (depth) {
+			depth -= *at == '>';
+		} else if (*at == ' ' && !is_named && strchr(at, '(')) {
+			out->len = 0;
+		} else {
+			if (*at == '(' && len == 1 && !op_after_prefix(at, "()("))
+				parameters = out->len;
+			is_named |=
+				(len == 1 && strchr("(<", *at)) || op_after_prefix(at, "operator");
+			op_buffer_add(out, at, len);
+		}
+	}
+	return parameters ?: out->len;
+}
+
+static size_t n_characters(const char *text)
+{
+	size_t count = 0;
+
+	for (; *text; text++)
+		count += (*text & 0xc0) != 0x80;
+	return count;
+}
+
+void pp_add_abbreviated(struct op_buffer *out, const char *name, size_t room, const char *ellipsis)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer outline = { 0 };
+	size_t parameters = add_outline(&outline, name, ellipsis), left;
+	const char *at;
+
+	if (n_characters(op_buffer_text(&outline)) > room && parameters < outline.len) {
+		outline.len = parameters;
+		op_buffer_printf(&outline, "(%s)", ellipsis);
+	}
+	at = op_buffer_text(&outline);
+	left = n_characters(at);
+	if (left > room && strstr(at, "::")) {
+		op_buffer_add_text(out, ellipsis);
+		left += n_characters(ellipsis);
+		for (const char *scope; left > room && (scope = strstr(at, "::"));)
+			for (; at < scope + 2; at++)
+				left -= (*at & 0xc0) != 0x80;
+	}
+	op_buffer_add_text(out, at);
+	out->failed |= outline.failed;
 }
 
 static void add_replacement(struct op_buffer *out, const char *replacement, const char *text,

@@ -2,6 +2,7 @@
 /* Symbol names for people. A demangler may be used from any number of threads. */
 #pragma once
 
+#include "libutil/buffer.h"
 #include "libutil/error.h"
 
 struct pp_demangler;
@@ -16,3 +17,10 @@ OP_MUST_USE bool pp_demangler_read_patterns(struct pp_demangler *demangler, cons
 
 /* On the heap. NULL if @name is best as it is, and for want of memory. */
 char *pp_demangle(const struct pp_demangler *demangler, const char *name);
+
+/*
+ * Adds a demangled name that is too long for @room columns, with less and less of it until it fits:
+ * without its return type and template arguments, its parameters, and then its outer scopes.
+ * What is left may still be too long.
+ */
+void pp_add_abbreviated(struct op_buffer *out, const char *name, size_t room, const char *ellipsis);

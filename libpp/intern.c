@@ -36,7 +36,7 @@ static uint32_t append(struct pp_index *index, uint64_t hash, size_t *count)
 static bool is_same_image(const struct odb_image *a, const struct odb_image *b)
 {
 	if (a->kind != b->kind || strcmp(a->path, b->path) != 0 ||
-	    strcmp(a->symbol, b->symbol) != 0 || a->binary.id.kind != b->binary.id.kind)
+	    a->binary.id.kind != b->binary.id.kind)
 		return false;
 	if (a->binary.id.kind != OP_ID_NONE)
 		return op_id_equal(&a->binary.id, &b->binary.id);
@@ -51,8 +51,7 @@ uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *recor
 	struct op_map_probe probe;
 	struct pp_image *image;
 
-	hash = op_hash_bytes(op_hash_text(hash, record->symbol), record->binary.id.bytes,
-			     record->binary.id.len);
+	hash = op_hash_bytes(hash, record->binary.id.bytes, record->binary.id.len);
 	probe = op_map_probe(&loader->images.map, hash);
 	for (uintptr_t found; (found = op_map_next(&probe));)
 		if (is_same_image(&profile->images[found - 1]->record, record))

@@ -28,9 +28,14 @@ struct import {
 
 static uint32_t import_image(struct import *import, uint32_t number)
 {
-	if (!import->images[number])
-		import->images[number] =
-			pp_intern_image(import->loader, &import->segment->images[number]) + 1;
+	if (!import->images[number]) {
+		struct odb_image record = import->segment->images[number];
+
+		/* The store has an image for each BPF program; to a user they are its functions. */
+		if (record.kind == ODB_IMAGE_BPF)
+			record = (struct odb_image){ .kind = record.kind, .path = record.path };
+		import->images[number] = pp_intern_image(import->loader, &record) + 1;
+	}
 	return import->images[number] - 1;
 }
 
@@ -49,6 +54,12 @@ static uint32_t import_place(struct import *import, struct odb_frame frame)
 
 		place.offset = pp_intern_name(import->loader, &segment->names[name]);
 		if (place.offset == PP_NO_INDEX)
+			return PP_NO_INDEX;
+	} else if (segment->images[frame.image].kind == ODB_IMAGE_BPF) {
+		place.detail = pp_intern_name(
+			import->loader,
+			&(struct odb_name){ segment->images[frame.image].symbol, .file = "" });
+		if (place.detail == PP_NO_INDEX)
 			return PP_NO_INDEX;
 	}
 	return pp_intern_place(import->loader, &place);

@@ -74,6 +74,7 @@ OP_MUST_USE bool pp_symbolize(struct pp_profile *profile, struct op_error *err);
 
 /* advice.c */
 void pp_report_losses(const struct pp_profile *profile);
+void pp_report_scaling(const struct pp_profile *profile);
 /* Says why nothing was selected, and fails. */
 OP_MUST_USE bool pp_fail_empty(struct pp_profile *profile, const struct pp_spec *spec,
 			       struct op_error *err);

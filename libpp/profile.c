@@ -24,7 +24,7 @@ static void release_loader(struct pp_loader *loader)
 
 static bool add_roots(struct pp_loader *loader)
 {
-	const struct odb_image truncated = { .path = "[truncated]", .symbol = "" };
+	const struct odb_image truncated = { .path = "[truncated]" };
 	const struct pp_node root = { .parent = ODB_NODE_ROOT, .place = PP_NO_INDEX };
 
 	return pp_intern_image(loader, &truncated) == 0 &&
@@ -93,7 +93,10 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 			       pp_source_name(profile->source));
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
-	return (pp_finish_classes(&loader) && pp_order_stacks(profile)) || op_fail_memory(err);
+	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))
+		return op_fail_memory(err);
+	pp_report_scaling(profile);
+	return true;
 }
 
 bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *options,

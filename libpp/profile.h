@@ -59,7 +59,7 @@ struct pp_frame {
 struct pp_place {
 	uint64_t offset; /* As in odb_frame; in a named image, an index into @names. */
 	uint32_t image;
-	uint32_t detail;
+	uint32_t detail; /* As in odb_frame; in BPF code, an index into @names. */
 	bool is_return;
 	uint16_t n_frames; /* At least 1. */
 	uint32_t first_frame;

@@ -204,11 +204,11 @@ static bool name_other(struct job *job, struct pp_place *place)
 				       ?: add_symbol_at(job, place->offset, new);
 		frame.file = new.file;
 		frame.line = place->detail;
-	} else if (record->kind == ODB_IMAGE_BPF && *record->symbol) {
-		frame.symbol =
-			op_map_get_pointer(&job->by_address, 0)
-				?: add_symbol_at(job, 0,
-						 (struct pp_symbol){ .name = record->symbol });
+	} else if (record->kind == ODB_IMAGE_BPF && *job->profile->names[place->detail].name) {
+		struct pp_symbol new = { .name = job->profile->names[place->detail].name };
+
+		frame.symbol = op_map_get_pointer(&job->by_address, place->detail)
+				       ?: add_symbol_at(job, place->detail, new);
 	}
 	return add_frame(job, place, frame);
 }

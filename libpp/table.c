@@ -11,8 +11,8 @@
 #define CLASSIC_RULE_WIDTH 79
 #define GAP 2
 /* Paths give way until the name has this much, but keep that much. */
-#define WANTED_NAME_WIDTH 40
-#define LEAST_WIDTH 10
+#define WANTED_NAME_WIDTH 56
+#define LEAST_WIDTH 12
 
 struct pp_column {
 	enum pp_column_kind kind;
@@ -109,11 +109,23 @@ static void add_blanks(struct pp_table *table)
 	table->n_blanks = 0;
 }
 
+size_t pp_table_room(const struct pp_table *table)
+{
+	if (!table->style->width || table->is_measuring || table->at >= table->n_columns)
+		return SIZE_MAX;
+	return OP_MAX(table->columns[table->at].width, table->field.len) - table->field.len;
+}
+
+const char *pp_table_ellipsis(const struct pp_table *table)
+{
+	return table->style->unicode ? "…" : "...";
+}
+
 /* Adds at most @room columns of @text, and returns how many it took. */
 static size_t add_fitted(struct pp_table *table, const char *text, size_t room, bool keeps_end,
 			 enum pp_ink ink)
 {
-	const char *ellipsis = table->style->unicode ? "…" : "...", *end = text + strlen(text);
+	const char *ellipsis = pp_table_ellipsis(table), *end = text + strlen(text);
 	size_t width = width_of(table, text), mark = width_of(table, ellipsis);
 	bool is_cut = width > room, is_inked = table->style->colour && ink != PP_INK_PLAIN;
 

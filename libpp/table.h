@@ -42,6 +42,9 @@ void pp_table_fit(struct pp_table *table);
 
 /* Moves the start of a classic line to the right. */
 void pp_table_indent(struct pp_table *table);
+/* How much more the next field can take without being cut, and how a cut is marked. */
+size_t pp_table_room(const struct pp_table *table);
+const char *pp_table_ellipsis(const struct pp_table *table);
 /* Takes @field as the line's next. */
 void pp_table_put(struct pp_table *table, enum pp_ink ink);
 void pp_table_end_line(struct pp_table *table);

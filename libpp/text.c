@@ -262,22 +262,39 @@ static void add_indent(struct printer *printer, unsigned depth)
 			 (int)(depth % levels) * (printer->on_terminal ? 1 : 2), "");
 }
 
+/* The start of a C++ name says least, so cutting off its end would be of no use. */
+static void add_name(struct printer *printer, const struct pp_row *row, size_t n_after)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer brief = { 0 };
+	const char *name = pp_row_name(printer->report, row);
+	size_t room = pp_table_room(&printer->table);
+
+	if (printer->on_terminal && strlen(name) + n_after > room && strstr(name, "::")) {
+		pp_add_abbreviated(&brief, name, OP_MAX(room, n_after) - n_after,
+				   pp_table_ellipsis(&printer->table));
+		name = brief.failed ? name : op_buffer_text(&brief);
+	}
+	pp_add_escaped(&printer->table.field, name, 0);
+}
+
 static void put_name(struct printer *printer, const struct line *line)
 {
 	const struct pp_report *report = printer->report;
 	const struct pp_row *row = line->row;
 	struct op_buffer *field = &printer->table.field;
 	bool is_subject = line->role == ROW && (row->callees.count || row->parts.count);
+	char suffix[PP_NUMBER_BYTES] = "";
 
 	if (row->depth)
 		add_indent(printer, row->depth);
 	else if (printer->on_terminal && line->role != ROW)
 		op_buffer_add_text(field, "  ");
-	pp_add_escaped(field, pp_row_name(report, row), 0);
 	if (line->role == SELF)
-		op_buffer_add_text(field, " [self]");
+		op_copy_text(suffix, sizeof(suffix), " [self]");
 	else if (report->style.entry_numbers && row->number)
-		op_buffer_printf(field, " [%" PRIu32 "]", row->number);
+		snprintf(suffix, sizeof(suffix), " [%" PRIu32 "]", row->number);
+	add_name(printer, row, strlen(suffix));
+	op_buffer_add_text(field, suffix);
 	pp_table_put(&printer->table, is_subject			 ? PP_INK_STRONG
 				      : row->at.symbol->image->is_kernel ? PP_INK_KERNEL
 									 : PP_INK_PLAIN);
