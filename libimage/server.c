@@ -3,8 +3,10 @@
 
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/stat.h>
 #ifdef HAVE_DEBUGINFOD
 #include <elfutils/debuginfod.h>
 #endif
@@ -28,6 +30,7 @@ struct library {
 	__typeof__(debuginfod_find_source) *find_source;
 	__typeof__(debuginfod_set_progressfn) *set_progressfn;
 	__typeof__(debuginfod_get_url) *get_url;
+	__typeof__(debuginfod_set_user_data) *set_user_data;
 };
 
 struct transfer {
@@ -79,30 +82,29 @@ void server_destroy(struct server *server)
 }
 
 #ifdef HAVE_DEBUGINFOD
-/* The library's accessor for a callback's data is itself out of the callback's reach. */
-static __thread struct server *asking;
-
 static int on_progress(debuginfod_client *client, long done, long total)
 {
-	struct transfer *transfer = &asking->transfer;
+	__typeof__(debuginfod_get_user_data) *get_user_data = dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
+	struct server *server = get_user_data(client);
+	struct transfer *transfer = &server->transfer;
 	const uint64_t now = op_now_ns();
 	char so_far[16], in_all[16];
 
 	/* Until a server has answered, @done counts rounds of waiting. */
-	if (asking->library.get_url(client) && done != transfer->bytes) {
+	if (server->library.get_url(client) && done != transfer->bytes) {
 		transfer->bytes = done;
 		transfer->advanced_ns = now;
 	}
 	if (now - transfer->noticed_ns >= NOTICE_INTERVAL_NS) {
 		transfer->noticed_ns = now;
-		op_notify(asking->notices, OP_NOTICE_PROGRESS, "debuginfod: %s: %s%s%s",
+		op_notify(server->notices, OP_NOTICE_PROGRESS, "debuginfod: %s: %s%s%s",
 			  op_base_name(transfer->name),
 			  op_format_bytes((uint64_t)transfer->bytes, so_far),
 			  total > 0 ? " of " : "",
 			  total > 0 ? op_format_bytes((uint64_t)total, in_all) : "");
 	}
-	transfer->timed_out = asking->patience_s &&
-			      now - transfer->advanced_ns >= asking->patience_s * OP_NS_PER_S;
+	transfer->timed_out = server->patience_s &&
+			      now - transfer->advanced_ns >= server->patience_s * OP_NS_PER_S;
 	return transfer->timed_out;
 }
 
@@ -114,21 +116,22 @@ static bool start_client(struct server *server, struct op_error *err)
 	struct library *library = &server->library;
 	void *handle;
 
-	server->patience_s = DEFAULT_PATIENCE_S;
-	if (timeout && *timeout &&
+	server->patience_s = timeout && *timeout == '-' ? 0 : DEFAULT_PATIENCE_S;
+	if (timeout && *timeout && server->patience_s &&
 	    !op_parse_number("DEBUGINFOD_TIMEOUT", timeout, 0, UINT32_MAX, &server->patience_s,
 			     err))
 		return false;
 	/* It stays loaded, since the libraries that it brings in cannot all be unloaded safely. */
-	handle = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+	handle = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_GLOBAL);
 	if (!handle || !load(library, handle, begin) || !load(library, handle, end) ||
 	    !load(library, handle, find_debuginfo) || !load(library, handle, find_executable) ||
 	    !load(library, handle, find_source) || !load(library, handle, set_progressfn) ||
-	    !load(library, handle, get_url))
+	    !load(library, handle, get_url) || !load(library, handle, set_user_data))
 		return op_fail(err, OP_ERR_NOT_FOUND, "%s; install libdebuginfod1", dlerror());
 	server->client = library->begin();
 	if (!server->client)
 		return op_fail_memory(err);
+	library->set_user_data(server->client, server);
 	library->set_progressfn(server->client, on_progress);
 	return true;
 }
@@ -145,6 +148,37 @@ static int call_library(struct server *server, struct server_request request, ch
 	return library->find_debuginfo(server->client, id->bytes, id->len, path);
 }
 
+/*
+ * Version 0.188 notes a cancelled request in its cache as an empty file, which for ten minutes
+ * would tell every client, and our user's second try, that the server has no such file.
+ */
+static void forget_miss(struct server_request request)
+{
+	static const char *const caches[][2] = {
+		{ "DEBUGINFOD_CACHE_PATH", "." },
+		{ "HOME", ".debuginfod_client_cache" },
+		{ "XDG_CACHE_HOME", "debuginfod_client" },
+		{ "HOME", ".cache/debuginfod_client" },
+	};
+	char hex[OP_ID_TEXT_BYTES], path[PATH_MAX];
+	struct stat st;
+
+	for (size_t i = 0; request.kind != SERVER_SOURCE && i < OP_COUNT(caches); i++) {
+		const char *base = getenv(caches[i][0]);
+
+		if (!base)
+			continue;
+		snprintf(path, sizeof(path), "%s/%s/%s/%s", base, caches[i][1],
+			 op_id_format(request.id, hex),
+			 request.kind == SERVER_BINARY ? "executable" : "debuginfo");
+		if (!lstat(path, &st)) {
+			if (S_ISREG(st.st_mode) && !st.st_size)
+				unlink(path);
+			return;
+		}
+	}
+}
+
 static bool ask(struct server *server, struct server_request request, struct op_strings *found,
 		struct op_error *err)
 {
@@ -154,7 +188,6 @@ static bool ask(struct server *server, struct server_request request, struct op_
 	if (!server->client && !start_client(server, err))
 		return false;
 	server->transfer = (struct transfer){ .name = request.name, .advanced_ns = op_now_ns() };
-	asking = server;
 	result = call_library(server, request, &path);
 	if (server->transfer.noticed_ns)
 		op_notify(server->notices, OP_NOTICE_PROGRESS, "%s", "");
@@ -162,6 +195,8 @@ static bool ask(struct server *server, struct server_request request, struct op_
 		close(result);
 		return op_strings_add(found, path) || op_fail_memory(err);
 	}
+	if (server->transfer.timed_out)
+		forget_miss(request);
 	if (server->transfer.timed_out || result == -ETIME)
 		return op_fail(
 			err, OP_ERR_BUSY,

@@ -297,7 +297,7 @@ static void search_debug_link(struct sources *sources)
 {
 	OP_SCOPED(op_strings_release) struct op_strings found = { 0 };
 	const struct elf_file *from = NULL;
-	const char *name = NULL;
+	const char *name = NULL, *stale = NULL;
 	uint32_t crc = 0;
 
 	for (size_t i = 0; i < sources->n_files && !name; i++) {
@@ -313,10 +313,12 @@ static void search_debug_link(struct sources *sources)
 			adopt(sources, &file);
 			return;
 		}
-		if (file)
-			op_debug(notices(sources), "%s: %s is for another build", sources->path,
-				 file->path);
+		if (file && !stale)
+			stale = found.items[i];
 	}
+	if (stale)
+		op_warn(notices(sources), "cannot use %s: it is for another build of %s", stale,
+			sources->path);
 }
 
 static void ask_server(struct sources *sources, bool for_binary)
@@ -337,19 +339,24 @@ static bool has_code(const struct elf_file *file)
 	return true;
 }
 
-static bool meets(const struct sources *sources, const struct elf_file *file, enum need need)
+/* A table shorter than the dynamic one was stripped down to a few chosen symbols. */
+static bool has_full_symbols(const struct elf_file *file)
 {
 	const struct elf_section *full = elf_file_section_of_type(file, SHT_SYMTAB);
 	const struct elf_section *dynamic = elf_file_section_of_type(file, SHT_DYNSYM);
 
+	return full && (!dynamic || full->header.sh_size >= dynamic->header.sh_size);
+}
+
+static bool meets(const struct sources *sources, const struct elf_file *file, enum need need)
+{
 	switch (need) {
 	case NEED_CODE:
 		return has_code(file) && file != sources->names_only;
 	case NEED_LINKAGE:
 		return has_code(file) || file == sources->names_only;
 	case NEED_FULL_SYMBOLS:
-		/* A shorter one was stripped down to a few chosen symbols. */
-		return full && (!dynamic || full->header.sh_size >= dynamic->header.sh_size);
+		return has_full_symbols(file);
 	case NEED_DWARF:
 		return elf_file_section(file, ".debug_info");
 	case NEED_ANYTHING:

@@ -448,4 +448,6 @@ name_at() {
 	DEBUGINFOD_TIMEOUT=1 run --separate-stderr -0 symbolize files -n /gone prog
 	[ "$(grep -c 'timed out' <<<"$stderr")" -eq 1 ]
 	contains "$stderr" "progress: debuginfod: gone"
+	# The cache must not take the time-out for the server's word that it has no such file.
+	[ ! -e "cache/$(build_id prog)/debuginfo" ]
 }
