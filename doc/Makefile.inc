@@ -1,1 +1,2 @@
 dist_doc_DATA += doc/call-stacks.md
+dist_doc_DATA += doc/symbols.md

@@ -84,7 +84,8 @@ void server_destroy(struct server *server)
 #ifdef HAVE_DEBUGINFOD
 static int on_progress(debuginfod_client *client, long done, long total)
 {
-	__typeof__(debuginfod_get_user_data) *get_user_data = dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
+	__typeof__(debuginfod_get_user_data) *get_user_data =
+		dlsym(RTLD_DEFAULT, "debuginfod_get_user_data");
 	struct server *server = get_user_data(client);
 	struct transfer *transfer = &server->transfer;
 	const uint64_t now = op_now_ns();

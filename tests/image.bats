@@ -13,6 +13,10 @@ need_x86() {
 	[ "$(uname -m)" = x86_64 ] || skip "needs x86-64"
 }
 
+arm64_cc() {
+	clang --target=aarch64-linux-gnu "$@"
+}
+
 address_of() {
 	nm "$1" | awk -v name="$2" '$3 == name { print $1; exit }'
 }
@@ -208,27 +212,53 @@ name_at() {
 	[ "$(name_at "$hot" -p tree prog)" = hot ]
 }
 
-@test "PLT stubs are named as objdump names them, with each linker and architecture" {
+# stubs_are_named COMPILER [FLAG...]: what main calls is what the source says, also from kept names.
+stubs_are_named() {
+	local start size
+	echo "$*"
+	printf '.globl %s\n.type %s, %%function\n%s: ret\n' getenv{,,} getppid{,,} puts{,,} >libc.s
+	"$@" -nostdlib -shared -o libc.so libc.s 2>/dev/null
+	"$@" -nostdlib -O2 -Wl,-e,main -o prog "$SOURCES/stubs.c" ./libc.so 2>/dev/null
+	"${objdump:-objdump}" -d --no-show-raw-insn prog |
+		awk '/<main>:/, /^$/ { if ($2 ~ /^(call|bl)$/ && $3 !~ /^[*]/) print $3 }' >calls
+	symbolize names prog <calls >named
+	[ "$(awk '!/pc_thunk/ { print $3 }' named | sort | xargs)" = \
+		"chosen@plt getenv@plt getppid@plt puts@plt" ]
+	diff calls <(cut -d' ' -f1 named)
+	while read -r start size _; do
+		printf '%x\n' $((16#$start + 16#$size - 1))
+	done <named | symbolize names prog | diff named -
+	mkdir -p kept
+	symbolize keep prog >"kept/$(symbolize id prog).names"
+	symbolize names -k kept -n /gone prog <calls | diff named -
+}
+
+x86_stubs_are_named() {
 	need_x86
-	need ld.gold ld.lld mold aarch64-linux-gnu-gcc
-	local ibt="-fcf-protection -Wl,-z,ibtplt" bti="-mbranch-protection=standard -Wl,-z,force-bti"
-	for command in "gcc "{-m64,-m32}" "{-fuse-ld={bfd,gold,lld,mold},"-no-pie -fno-pie",-Wl\,-z\,now,"$ibt"} \
-		"gcc -fuse-ld=lld -Wl,-z,force-ibt" "aarch64-linux-gnu-gcc "{-pie,"$bti -no-pie -Wl,-z,pac-plt"}; do
-		echo "$command"
-		$command -O2 -o prog "$SOURCES/stubs.c" 2>/dev/null
-		# What main calls, in order, is what the source says, whatever the peer calls it.
-		"$(sed 's/gcc.*/objdump/' <<<"$command")" -d --no-show-raw-insn prog |
-			awk '/<main>:/, /^$/ { if ($2 ~ /^(call|bl)$/ && $3 !~ /^[*]/) print $3 }' >calls
-		symbolize names prog <calls >named
-		[ "$(awk '!/pc_thunk/ { print $3 }' named | sort | xargs)" = \
-			"chosen@plt getenv@plt getppid@plt puts@plt" ]
-		diff calls <(cut -d' ' -f1 named)
-		while read -r start size _; do
-			printf '%x\n' $((16#$start + 16#$size - 1))
-		done <named | symbolize names prog | diff named -
-		mkdir -p kept
-		symbolize keep prog >"kept/$(symbolize id prog).names"
-		symbolize names -k kept -n /gone prog <calls | diff named -
+	need ld.gold ld.lld mold
+	for linker in bfd gold lld mold; do
+		stubs_are_named gcc "$1" -fuse-ld=$linker
+	done
+	stubs_are_named gcc "$1" -no-pie -fno-pie
+	stubs_are_named gcc "$1" -Wl,-z,now
+	stubs_are_named gcc "$1" -fcf-protection -Wl,-z,ibtplt
+	stubs_are_named gcc "$1" -fuse-ld=lld -Wl,-z,force-ibt
+}
+
+@test "x86-64 PLT stubs are named, with each linker" {
+	x86_stubs_are_named -m64
+}
+
+@test "i386 PLT stubs are named, with each linker" {
+	x86_stubs_are_named -m32
+}
+
+@test "ARM64 PLT stubs are named" {
+	need clang ld.lld aarch64-linux-gnu-ld
+	local objdump=aarch64-linux-gnu-objdump
+	for linker in bfd lld; do
+		stubs_are_named arm64_cc -fuse-ld=$linker
+		stubs_are_named arm64_cc -fuse-ld=$linker -no-pie -Wl,-z,force-bti,-z,pac-plt
 	done
 }
 
@@ -257,9 +287,9 @@ name_at() {
 }
 
 @test "ARM64 mapping symbols are not names" {
-	need aarch64-linux-gnu-gcc
+	need clang ld.lld
 	printf '.globl f\nf: nop\n.word 1\nnop\nret\n' >f.s
-	aarch64-linux-gnu-gcc -shared -nostdlib -o lib.so f.s
+	arm64_cc -fuse-ld=lld -shared -nostdlib -o lib.so f.s
 	[ "$(name_at "$(printf %x $((16#$(address_of lib.so f) + 8)))" lib.so)" = f ]
 }
 
@@ -370,19 +400,19 @@ name_at() {
 }
 
 @test "a function that the vDSO's exported one only jumps to has its name" {
-	need aarch64-linux-gnu-gcc
+	need clang ld.lld llvm-strip
 	cat >vdso.c <<-'END'
-		static __attribute__((noipa)) int body(int clock) { return clock * 7; }
+		static __attribute__((noinline)) int body(int clock) { return clock * 7; }
 		int __vdso_clock_gettime(int clock) { return body(clock); }
 		int clock_gettime(int) __attribute__((weak, alias("__vdso_clock_gettime")));
-		static __attribute__((noipa)) int shared(int clock) { return clock * 9; }
+		static __attribute__((noinline)) int shared(int clock) { return clock * 9; }
 		int __vdso_time(void) { return shared(1); }
 		int __vdso_getcpu(void) { return shared(2); }
 	END
 	mkdir kept
-	for prefix in "" aarch64-linux-gnu-; do
-		"${prefix}gcc" -O2 -fPIC -shared -nostdlib -o vdso.so vdso.c
-		"${prefix}strip" -o "kept/$(build_id vdso.so)" vdso.so
+	for compiler in clang arm64_cc; do
+		$compiler -fuse-ld=lld -Wl,--build-id -O2 -fPIC -shared -nostdlib -o vdso.so vdso.c
+		llvm-strip -o "kept/$(build_id vdso.so)" vdso.so
 		[ "$(name_at "$(address_of vdso.so body)" -t vdso -k kept vdso.so)" = __vdso_clock_gettime ]
 		[ "$(name_at "$(address_of vdso.so shared)" -t vdso -k kept vdso.so)" = "??" ]
 	done

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Calls through every kind of PLT stub: lazy, through the GOT alone, and to an ifunc. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+/*
+ * Calls through every kind of PLT stub: lazy, through the GOT alone, and to an ifunc. It uses no
+ * header, so that it builds for machines whose C library is not installed.
+ */
+char *getenv(const char *name);
+int getppid(void);
+int puts(const char *text);
 
 static int implementation(void)
 {
@@ -18,7 +21,7 @@ __attribute__((visibility("hidden"), ifunc("resolve"))) int chosen(void);
 
 int main(int argc, char **argv)
 {
-	pid_t (*volatile taken)(void) = getppid;
+	int (*volatile taken)(void) = getppid;
 
 	if (argc > 1)
 		puts(getenv(argv[1]));
