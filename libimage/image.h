@@ -74,6 +74,7 @@ bool image_line_at(struct image *image, uint64_t address, struct image_location 
 /*
  * The source position of @address in each function that is inlined there, innermost first, and last
  * in the symbol itself. Returns how many there are, at most @capacity; 0 without debug information.
+ * The last is always the symbol's, so a @capacity of 1 gives the line in the function's own source.
  */
 size_t image_locations_at(struct image *image, uint64_t address, struct image_location *out,
 			  size_t capacity);

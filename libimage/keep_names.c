@@ -51,7 +51,16 @@ static bool helps_naming(const Elf64_Shdr *section, const char *name, size_t wor
 		if (!strcmp(name, wanted[i]))
 			return true;
 	/* On i386, the GOT holds the addends that tell which ifunc a stub is for. */
-	return op_after_prefix(name, ".plt") || (word == 4 && op_after_prefix(name, ".got"));
+	return op_after_prefix(name, ".plt") || op_ends_with(name, ".gopclntab") ||
+	       (word == 4 && op_after_prefix(name, ".got"));
+}
+
+static Elf64_Shdr *section_of_type(const struct elf_headers *headers, uint32_t type)
+{
+	for (size_t i = 1; i < headers->n_sections; i++)
+		if (headers->sections[i].sh_type == type)
+			return &headers->sections[i];
+	return NULL;
 }
 
 static bool choose_sections(struct names *names, struct op_error *err)
@@ -76,6 +85,8 @@ static bool choose_sections(struct names *names, struct op_error *err)
 		}
 		if (!strcmp(name, ".eh_frame"))
 			names->unwind_entries = section;
+		if (op_ends_with(name, ".gopclntab") && section_of_type(headers, SHT_SYMTAB))
+			section->sh_type = SHT_NOBITS;
 		/* Sections that overlap could otherwise make a small file fill the disk. */
 		total += section->sh_size;
 		if (!elf_headers_in_file(headers, section->sh_offset, section->sh_size) ||
@@ -83,14 +94,6 @@ static bool choose_sections(struct names *names, struct op_error *err)
 			return op_fail(err, OP_ERR_CORRUPT, "the ELF sections do not fit the file");
 	}
 	return true;
-}
-
-static Elf64_Shdr *section_of_type(const struct elf_headers *headers, uint32_t type)
-{
-	for (size_t i = 1; i < headers->n_sections; i++)
-		if (headers->sections[i].sh_type == type)
-			return &headers->sections[i];
-	return NULL;
 }
 
 /* Adds a copy of the dynamic symbol @index, with its name, to the new tables. */

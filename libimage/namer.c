@@ -220,6 +220,19 @@ static const char *name_of_wrapper(struct namer *namer, uint64_t body)
 	return wrapper.name;
 }
 
+/* Go's runtime has its own table of names, which stripping leaves. */
+static const char *name_from_go(struct namer *namer, uint64_t address)
+{
+	const struct elf_file *file = sources_find(namer->sources, NEED_LINKAGE);
+	const uint64_t offset = unwind_table_name_offset(namer->unwind, address);
+	struct op_cursor in = op_cursor_over(file->bytes, file->len);
+	const char *name;
+
+	op_cursor_bytes(&in, offset);
+	name = op_cursor_string(&in);
+	return offset && *name ? name : NULL;
+}
+
 bool namer_find(struct namer *namer, uint64_t address, struct image_symbol *ret)
 {
 	struct symtab_match match, entry;
@@ -237,7 +250,9 @@ bool namer_find(struct namer *namer, uint64_t address, struct image_symbol *ret)
 	/* An entry may go on past its symbol. The rest must not be taken for that symbol. */
 	if (find_sized(namer, entry.start, &match))
 		entry.start = match.end;
-	if (namer->sources->kind == IMAGE_VDSO)
+	else if (namer->sources->kind == IMAGE_VDSO)
 		entry.name = name_of_wrapper(namer, entry.start);
+	else
+		entry.name = name_from_go(namer, address);
 	return found(namer, entry, "", ret);
 }

@@ -304,6 +304,19 @@ x86_stubs_are_named() {
 	[ "$(symbolize names -k kept -n /gone lib.so <<<"$start")" = "$expected" ]
 }
 
+@test "a stripped Go program has names, also from kept names" {
+	need go
+	printf 'package main\n//go:noinline\nfunc hot() { println() }\nfunc main() { hot() }\n' >main.go
+	GOCACHE=$XDG_CACHE_HOME/go go build -o prog main.go
+	hot=$(address_of prog main.hot)
+	contains "$(symbolize lines prog <<<"$hot")" main.go:3
+	strip prog
+	[ "$(name_at "$hot" prog)" = main.hot ]
+	mkdir kept
+	symbolize keep prog >"kept/$(symbolize id prog).names"
+	[ "$(name_at "$hot" -k kept -n /gone prog)" = main.hot ]
+}
+
 @test "kept names give the same names, and say once how to keep lines" {
 	need xz
 	seq 1500 | sed 's/.*/static void f&(void) {} void (*p&)(void) = f&;/' >many.c

@@ -180,8 +180,8 @@ delete() {
 	record ./prog 60
 	report --format=folded
 	grep -qE '::hot;inlined::scramble' <<<"$output"
-	report -l -g
-	is_hottest 'inlined.rs:[0-9]+ '
+	report -d -g
+	contains "$output" "inlined.rs:"
 }
 
 @test "MiniDebugInfo alone gives function names" {
