@@ -82,9 +82,11 @@ libimage_libunwinder_la_SOURCES += \
 	libimage/unwind_arm64.c \
 	libimage/unwind_other.c \
 	libimage/unwind_pattern.c \
+	libimage/unwind_records.c \
 	libimage/unwind_rule.h \
 	libimage/unwind_source.c \
 	libimage/unwind_source.h \
 	libimage/unwind_table.c \
 	libimage/unwind_table.h \
+	libimage/unwind_walk.h \
 	libimage/unwind_x86.c

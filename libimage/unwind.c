@@ -6,7 +6,7 @@
  */
 #include "libimage/unwind.h"
 
-#include "libimage/unwind_table.h"
+#include "libimage/unwind_walk.h"
 
 /* The bytes of unwind information that one walk may work through. */
 #define WALK_BUDGET (512 * OP_KIB)
@@ -14,55 +14,6 @@
 /* Another CPU wrote the copy, so every line of it is a cache miss. */
 #define LINE_BYTES 64
 #define PREFETCH_BYTES 1024
-
-/* One frame's state. An @fp of 0 is not known. */
-struct position {
-	uint64_t pc;
-	uint64_t sp;
-	uint64_t fp;
-	bool is_return;
-};
-
-enum footing {
-	ON_STACK,
-	ON_RECORDS, /* The stack pointer is only a lower bound. */
-	ON_CHAIN,   /* Past the copy, in the kernel's chain. */
-};
-
-struct walk {
-	const struct unwind_arch *arch;
-	const struct unwind_input *input;
-	const struct unwind_space *space;
-	struct cfi_memory stack;
-	uint64_t address_mask;
-	int64_t budget;
-	uint64_t first_fp;
-
-	struct unwind_frame *frames;
-	size_t depth; /* The index of the frame at @at. */
-	struct position at;
-	enum footing footing;
-	size_t chain_index; /* On the chain, where the next caller is. */
-
-	struct cfi_registers registers;
-	size_t registers_depth; /* The frame that they belong to. */
-};
-
-static const struct unwind_rule no_rule = { .kind = UNWIND_NO_RULE };
-
-static uint64_t offset_in(const struct unwind_mapping *mapping, uint64_t address)
-{
-	return address - mapping->start + mapping->offset;
-}
-
-static const struct unwind_rule *rule_at(struct walk *walk, const struct unwind_mapping *mapping,
-					 uint64_t address, bool is_return)
-{
-	if (!mapping->table)
-		return &no_rule;
-	return unwind_table_rule(mapping->table, offset_in(mapping, address), is_return,
-				 &walk->budget);
-}
 
 static const struct cfi_row *row_of(struct walk *walk, const struct unwind_frame *frame)
 {
@@ -91,21 +42,6 @@ static void adopt_registers(struct walk *walk, size_t depth)
 	walk->at.sp = walk->registers.values[walk->arch->sp];
 	if (!cfi_register(&walk->registers, walk->arch->fp, &walk->at.fp))
 		walk->at.fp = 0;
-}
-
-/* Keeps only the two registers that @walk->at has, as those of the frame at @depth. */
-static void forget_registers(struct walk *walk, size_t depth)
-{
-	walk->registers_depth = depth;
-	walk->registers.known = 0;
-	cfi_set_register(&walk->registers, walk->arch->sp, walk->at.sp);
-	if (walk->at.fp)
-		cfi_set_register(&walk->registers, walk->arch->fp, walk->at.fp);
-}
-
-static bool current_register(const struct walk *walk, unsigned number, uint64_t *ret)
-{
-	return walk->registers_depth == walk->depth && cfi_register(&walk->registers, number, ret);
 }
 
 static inline bool step_compact(const struct cfi_memory *stack, const struct unwind_rule *rule,
@@ -194,132 +130,6 @@ static bool step_signal(struct walk *walk)
 	return true;
 }
 
-/* What is known of a word that may be a return address. */
-struct candidate {
-	enum unwind_call call;
-	bool in_file;
-	bool has_rule;
-};
-
-static struct candidate examine(struct walk *walk, uint64_t address)
-{
-	const struct unwind_mapping *mapping;
-
-	address &= walk->address_mask;
-	mapping = walk->space->find(walk->space->context, address - 1);
-	if (!mapping)
-		return (struct candidate){ .call = UNWIND_CALL_NONE };
-	if (!mapping->table)
-		return (struct candidate){ .call = UNWIND_CALL_INDIRECT };
-
-	struct unwind_rule rule = *rule_at(walk, mapping, address, true);
-	struct candidate candidate = { UNWIND_CALL_INDIRECT, true, rule.kind < UNWIND_NO_RULE };
-
-	if (!rule.is_planted && rule.kind != UNWIND_ROOT)
-		candidate.call = unwind_table_call(mapping->table, offset_in(mapping, address),
-						   &walk->budget);
-	return candidate;
-}
-
-/*
- * Whether @address can be where a function without rules returns to. Such a function may keep no
- * frame record, and then the frame pointer leads to some outer function's. That shows when the call
- * was to a function that does have rules.
- */
-static bool may_return_to(struct walk *walk, uint64_t address, bool has_rule)
-{
-	enum unwind_call call = examine(walk, address).call;
-
-	return call == UNWIND_CALL_INDIRECT || call == UNWIND_CALL_DIRECT ||
-	       (call == UNWIND_CALL_TO_RULES && has_rule);
-}
-
-static bool step_chain(struct walk *walk, bool has_rule)
-{
-	if (walk->chain_index >= walk->input->chain_len)
-		return false;
-	walk->at.pc = walk->input->chain[walk->chain_index++];
-	walk->at.is_return = true;
-	return may_return_to(walk, walk->at.pc, has_rule);
-}
-
-/*
- * The kernel followed frame pointers from the sampled one, whether or not they were any. Its chain
- * is ours from the point where it passes through the current frame's record, if it does.
- */
-static bool join_chain(struct walk *walk, bool has_rule)
-{
-	uint64_t record = walk->first_fp;
-	size_t index = 1;
-
-	for (; index < walk->input->chain_len && record != walk->at.fp; index++) {
-		uint64_t pc;
-
-		if (!cfi_load(&walk->stack, record + walk->stack.word_bytes, &pc) ||
-		    (pc ^ walk->input->chain[index]) & walk->address_mask ||
-		    !cfi_load(&walk->stack, record, &record))
-			return false;
-	}
-	walk->footing = ON_CHAIN;
-	walk->chain_index = index;
-	return walk->at.fp && step_chain(walk, has_rule);
-}
-
-static bool step_record(struct walk *walk)
-{
-	uint64_t record = walk->at.fp, word_bytes = walk->stack.word_bytes, pc, fp;
-
-	if (!cfi_load(&walk->stack, record, &fp) ||
-	    !cfi_load(&walk->stack, record + word_bytes, &pc))
-		return join_chain(walk, false);
-	if (record < walk->at.sp || record % word_bytes || !may_return_to(walk, pc, false))
-		return false;
-	walk->at = (struct position){ pc, record + 2 * word_bytes, fp, true };
-	/* With a link register, the record may be anywhere in the frame. */
-	if (walk->arch->link != UNWIND_UNUSED)
-		walk->footing = ON_RECORDS;
-	forget_registers(walk, walk->depth + 1);
-	return true;
-}
-
-/* Whether @address is the return address of the interrupted function, which has no rules. */
-static bool is_leaf_caller(struct walk *walk, uint64_t address)
-{
-	struct candidate candidate = examine(walk, address);
-	bool leaf_in_file = walk->frames[walk->depth].mapping->table != NULL;
-
-	/* A link register into code without rules may be left from the function's own call. */
-	if (!candidate.in_file || (walk->arch->link != UNWIND_UNUSED && !candidate.has_rule))
-		return false;
-	return candidate.call == UNWIND_CALL_INDIRECT ||
-	       (leaf_in_file && candidate.call >= UNWIND_CALL_DIRECT);
-}
-
-/* An interrupted function may have no record of its own: not yet, no longer, or never. */
-static bool step_frameless(struct walk *walk)
-{
-	uint64_t word_bytes = walk->stack.word_bytes, slot = walk->at.sp, pc, word;
-
-	if (walk->arch->link != UNWIND_UNUSED) {
-		if (!current_register(walk, walk->arch->link, &pc) || !is_leaf_caller(walk, pc) ||
-		    (cfi_load(&walk->stack, walk->at.fp + word_bytes, &word) && word == pc))
-			return false;
-		walk->footing = ON_RECORDS;
-	} else {
-		if (cfi_load(&walk->stack, slot, &word) && word == walk->at.fp)
-			slot += word_bytes;
-		/* A call is made with the stack aligned, which rules out most stale words. */
-		if ((slot + word_bytes) % 16 || !cfi_load(&walk->stack, slot, &pc) ||
-		    !is_leaf_caller(walk, pc))
-			return false;
-		walk->at.sp = slot + word_bytes;
-	}
-	walk->at.pc = pc;
-	walk->at.is_return = true;
-	forget_registers(walk, walk->depth + 1);
-	return true;
-}
-
 static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 {
 	uint64_t record_offset = (uint64_t)rule->cfa_offset + (uint64_t)rule->return_offset +
@@ -337,7 +147,7 @@ static bool step_by_rule(struct walk *walk, const struct unwind_rule *rule)
 		return true;
 	if (rule->kind == UNWIND_FROM_SP && walk->at.fp != walk->at.sp + record_offset)
 		return false;
-	return rule->has_record && join_chain(walk, true);
+	return rule->has_record && walk_join_chain(walk, true);
 }
 
 /* Moves to the caller in any of the ways that there are. */
@@ -345,7 +155,7 @@ static bool step(struct walk *walk, const struct unwind_rule *rule)
 {
 	if (walk->footing == ON_CHAIN)
 		return (rule->has_record || rule->kind == UNWIND_NO_RULE) &&
-		       step_chain(walk, rule->has_record);
+		       walk_step_chain(walk, rule->has_record);
 
 	switch (rule->kind) {
 	case UNWIND_FROM_SP:
@@ -359,9 +169,10 @@ static bool step(struct walk *walk, const struct unwind_rule *rule)
 	case UNWIND_SIGRETURN:
 		return walk->footing == ON_STACK && step_signal(walk);
 	case UNWIND_NO_RULE:
-		return (!walk->at.is_return && step_frameless(walk)) || step_record(walk);
+		return (!walk->at.is_return && walk_step_frameless(walk, rule)) ||
+		       walk_step_record(walk);
 	case UNWIND_NO_RECORD:
-		return !walk->at.is_return && step_frameless(walk);
+		return !walk->at.is_return && walk_step_frameless(walk, rule);
 	default:
 		return false;
 	}

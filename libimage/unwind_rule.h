@@ -29,8 +29,12 @@ enum unwind_call {
 };
 
 struct unwind_rule {
-	uint32_t key;	       /* The cache's own; 0 in an empty slot. */
-	int32_t cfa_offset;    /* For UNWIND_ROW, what tells this row from the table's others. */
+	uint32_t key; /* The cache's own; 0 in an empty slot. */
+	/*
+	 * For UNWIND_ROW, what tells this row from the table's others. Without a rule, how far back
+	 * a function can start and have set no frame pointer up by here.
+	 */
+	int32_t cfa_offset;
 	int32_t return_offset; /* From the CFA. */
 	int16_t fp_offset;     /* From the return address; 0 if the frame pointer is not saved. */
 	uint8_t kind;

@@ -6,6 +6,7 @@
 #define MAX_SECTIONS_SEARCHED 4096
 /* How far back a function's prologue is looked for. */
 #define MAX_FUNCTION_BYTES (32 * OP_KIB)
+#define PIECE_BYTES 512
 
 /* Puts the section for each of @names in @ret, where there is one. */
 static void find_sections(struct unwind_source *source, const struct elf_headers *headers,
@@ -196,24 +197,42 @@ static bool is_entry_point(struct unwind_source *source, const struct site *site
 	       cfi_file_find(&source->cfi, source->entry_address, budget, &function) == CFI_ABSENT;
 }
 
-/* Looks for a prologue in the code without rules that runs from @gap_start to @site. */
-static bool may_have_record(struct unwind_source *source, const struct site *site,
-			    uint64_t gap_start, int64_t *budget)
+/* How many bytes at the end of @code, which sets a frame pointer up, come after the last to do so.
+ */
+static size_t bytes_after_prologue(const struct unwind_arch *arch, const uint8_t *code, size_t len)
 {
-	uint64_t reach = OP_MIN(site->address - gap_start, site->offset);
-	uint8_t code[512];
+	size_t clear = 0;
+
+	/* No step is shorter than an ARM64 instruction. */
+	for (size_t step = PIECE_BYTES / 2; step >= 4; step /= 2)
+		if (clear + step <= len && !arch->sets_fp(code + len - clear - step, clear + step))
+			clear += step;
+	return clear;
+}
+
+/* Looks for a prologue in the code without rules that runs from @gap_start to @site. */
+static void rule_from_gap(struct unwind_source *source, const struct site *site, uint64_t gap_start,
+			  int64_t *budget, struct unwind_rule *rule)
+{
+	uint64_t gap_bytes = OP_MIN(site->address - gap_start, site->offset);
+	uint64_t reach = OP_MIN(gap_bytes, MAX_FUNCTION_BYTES);
+	uint8_t code[PIECE_BYTES];
 
 	/* The pieces overlap, because an instruction may cross from one into the next. */
-	for (uint64_t done = 0; done < OP_MIN(reach, MAX_FUNCTION_BYTES);
-	     done += sizeof(code) - 4) {
+	for (uint64_t done = 0; done < reach; done += sizeof(code) - 4) {
 		size_t len = OP_MIN(reach - done, sizeof(code));
 
 		*budget -= (int64_t)len;
 		if (paged_file_read(&source->file, site->offset - done - len, code, len) &&
-		    source->arch->sets_fp(code, len))
-			return true;
+		    source->arch->sets_fp(code, len)) {
+			rule->cfa_offset =
+				(int32_t)(done + bytes_after_prologue(source->arch, code, len));
+			return;
+		}
 	}
-	return false;
+	rule->kind = UNWIND_NO_RECORD;
+	/* In a long gap, a call to far back is more likely an old one to another function. */
+	rule->cfa_offset = (int32_t)(reach == gap_bytes ? reach : PIECE_BYTES);
 }
 
 static void rule_from_go(const struct unwind_arch *arch, enum go_role role, int32_t depth,
@@ -344,8 +363,8 @@ bool unwind_source_rule(struct unwind_source *source, uint64_t offset, bool is_r
 		return outcome != CFI_PENDING;
 	if (is_entry_point(source, &site, budget))
 		ret->rule.kind = UNWIND_ROOT;
-	else if (!may_have_record(source, &site, function.gap_start, budget))
-		ret->rule.kind = UNWIND_NO_RECORD;
+	else
+		rule_from_gap(source, &site, function.gap_start, budget, &ret->rule);
 	return true;
 }
 
@@ -386,4 +405,18 @@ enum unwind_call unwind_source_call(struct unwind_source *source, uint64_t offse
 	default:
 		return UNWIND_CALL_UNKNOWN;
 	}
+}
+
+int64_t unwind_source_call_distance(struct unwind_source *source, uint64_t offset)
+{
+	struct unwind_code code;
+	uint64_t target = 0;
+	struct site site;
+
+	if (locate(source, offset, true, &site)) {
+		read_code(source, &site, site.address, &code);
+		code.address = 0;
+		source->arch->call_before(&code, &target);
+	}
+	return (int64_t)target;
 }

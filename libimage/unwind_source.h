@@ -43,3 +43,4 @@ OP_MUST_USE bool unwind_source_row(struct unwind_source *source, uint64_t offset
 
 /* UNWIND_CALL_UNKNOWN if @budget ran out. */
 enum unwind_call unwind_source_call(struct unwind_source *source, uint64_t offset, int64_t *budget);
+int64_t unwind_source_call_distance(struct unwind_source *source, uint64_t offset);

@@ -202,3 +202,8 @@ enum unwind_call unwind_table_call(struct unwind_table *table, uint64_t offset, 
 	}
 	return slot->call;
 }
+
+int64_t unwind_table_call_distance(struct unwind_table *table, uint64_t offset)
+{
+	return unwind_source_call_distance(&table->source, offset);
+}

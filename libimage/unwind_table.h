@@ -58,3 +58,5 @@ const struct cfi_row *unwind_table_row(struct unwind_table *table, uint64_t offs
 
 /* What comes before the return address at @offset. */
 enum unwind_call unwind_table_call(struct unwind_table *table, uint64_t offset, int64_t *budget);
+/* Where a direct call went, from its return address. */
+int64_t unwind_table_call_distance(struct unwind_table *table, uint64_t offset);
