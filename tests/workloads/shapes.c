@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -116,6 +117,23 @@ NOINLINE void interrupted(void)
 	NO_TAIL_CALL();
 }
 
+static volatile sig_atomic_t handled;
+
+NOINLINE void timer_handler(int signal)
+{
+	burn();
+	handled = signal;
+}
+
+/* The timer counts this process's own time, so it fires in the loop however busy the machine is. */
+NOINLINE void timer_interrupted(void)
+{
+	signal(SIGVTALRM, timer_handler);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 20000 }, NULL);
+	while (!handled)
+		continue;
+}
+
 /* Runs @statement for the set time, or once. */
 #define REPEAT(statement)                                                                          \
 	for (double end = cpu_ms() + duration_ms, once = 1; once || cpu_ms() < end; once = 0)      \
@@ -206,10 +224,13 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } shapes[] = {
-	SHAPE(plain),	    SHAPE(with_alloca), SHAPE(realigned),    SHAPE(realigned_with_alloca),
-	SHAPE(split_cold),  SHAPE(big_frame),	SHAPE(deep),	     SHAPE(interrupted),
-	SHAPE(reads_clock), SHAPE(calls_stub),	SHAPE(calls_kernel), SHAPE(called_back),
-	SHAPE(threaded),
+	SHAPE(plain),	     SHAPE(with_alloca),
+	SHAPE(realigned),    SHAPE(realigned_with_alloca),
+	SHAPE(split_cold),   SHAPE(big_frame),
+	SHAPE(deep),	     SHAPE(interrupted),
+	SHAPE(reads_clock),  SHAPE(calls_stub),
+	SHAPE(calls_kernel), SHAPE(called_back),
+	SHAPE(threaded),     SHAPE(timer_interrupted),
 #ifdef __GLIBC__
 	SHAPE(coroutine),
 #endif
