@@ -102,8 +102,8 @@ def flat(workloads: Workloads) -> Rounds:
             their_us = 1e6 / perf_counts()["SAMPLE"]
             ours, our_seconds = record_every_cpu(operf, cgroup, job)
             counts = operf_counts()
-            our_us = 1e6 / counts["stored"]
-            lost = counts["received"] - counts["stored"] - counts.get("dropped.idle", 0)
+            our_us = 1e6 / counts["Samples stored"]
+            lost = counts["Samples received"] - counts["Samples stored"] - counts.get("idle", 0)
             yield [
                 Figure("Samples lost", lost, target=at_most(0, every_round=True)),
                 Figure(
