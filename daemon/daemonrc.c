@@ -178,16 +178,14 @@ bool daemonrc_load(struct settings *settings, const char *session_dir,
 		   const struct op_notices *notices, struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory) char *dir = NULL;
+	bool ok = read_file(settings, op_expand_home("~/.oprofile/" SETTINGS_FILE), notices, err);
 
-	if (!read_file(settings, op_expand_home("~/.oprofile/" SETTINGS_FILE), notices, err))
-		return false;
-	if (!session_dir)
+	if (ok && !session_dir)
 		session_dir = settings->session_dir ? settings->session_dir : ODB_SYSTEM_DIR;
-	dir = op_absolute_path(session_dir);
+	dir = session_dir ? op_absolute_path(session_dir) : NULL;
 	settings->given = 0;
-	if (!read_file(settings, dir ? op_path_join(dir, SETTINGS_FILE) : NULL, notices, err))
-		return false;
+	ok = ok && read_file(settings, dir ? op_path_join(dir, SETTINGS_FILE) : NULL, notices, err);
 	free(settings->session_dir);
 	settings->session_dir = op_take(dir);
-	return true;
+	return ok;
 }

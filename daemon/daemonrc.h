@@ -13,8 +13,8 @@ void daemonrc_format(const struct settings *settings, struct op_buffer *out);
 /*
  * Fills the initialized @settings from ~/.oprofile/daemonrc and then from the session directory's
  * own file; either may be missing. That directory is @session_dir or, if NULL, the one that the
- * first file names, or the system's. It ends up in @settings. Only the second file's keys count as
- * given.
+ * first file names, or the system's. It ends up in @settings, also on failure if it is known. Only
+ * the second file's keys count as given.
  */
 OP_MUST_USE bool daemonrc_load(struct settings *settings, const char *session_dir,
 			       const struct op_notices *notices, struct op_error *err);

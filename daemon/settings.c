@@ -184,6 +184,10 @@ static bool set(struct settings *settings, const struct setting *setting, const 
 
 bool settings_set(struct settings *settings, size_t index, const char *value, struct op_error *err)
 {
+	/* "KEY=" says nothing about a number or a choice. */
+	if (!*value && table[index].kind != IMAGES && table[index].kind != PATH &&
+	    table[index].kind != TEXT)
+		return true;
 	return set(settings, &table[index], table[index].key, value, err);
 }
 

@@ -37,12 +37,13 @@ static void release_session(struct session *session)
 static bool load_settings(struct session *session, const struct op_notices *notices,
 			  struct op_error *err)
 {
+	bool ok;
+
 	settings_release(&session->settings);
 	settings_init(&session->settings);
-	if (!daemonrc_load(&session->settings, session->arguments->session_dir, notices, err))
-		return false;
+	ok = daemonrc_load(&session->settings, session->arguments->session_dir, notices, err);
 	session->path = session->settings.session_dir;
-	return true;
+	return ok;
 }
 
 static bool check_events(const struct op_strings *specs, struct op_error *err)
@@ -220,6 +221,11 @@ static int act(struct session *session)
 	}
 }
 
+static bool leaves_settings_alone(enum action action)
+{
+	return action != ACTION_START && action != ACTION_START_DAEMON && action != ACTION_STATUS;
+}
+
 static int run(const struct arguments *arguments)
 {
 	OP_SCOPED(release_session)
@@ -231,8 +237,13 @@ static int run(const struct arguments *arguments)
 	if (geteuid() != 0)
 		return cli_failf("only root controls the daemon; use sudo, or profile one program "
 				 "with operf");
-	if (!load_settings(&session, cli_notices(false), &err))
-		return cli_fail(&err);
+	if (!load_settings(&session, cli_notices(false), &err)) {
+		/* A slip in the file must not keep anyone from a daemon that is running. */
+		if (!session.path || arguments->settings.count ||
+		    !leaves_settings_alone(arguments->action))
+			return cli_fail(&err);
+		op_warn(cli_notices(false), "%s", err.text);
+	}
 	if (arguments->action == ACTION_STATUS)
 		return status_print(&session.settings);
 	if (arguments->settings.count) {

@@ -29,3 +29,10 @@ check-local: tests/tools/mksession
 check_PROGRAMS += tests/unit/image_test
 tests_unit_image_test_SOURCES = tests/unit/image_test.c
 tests_unit_image_test_LDADD = libimage/libimage.la $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/db_test
+tests_unit_db_test_SOURCES = tests/unit/db_test.c tests/unit/db_model.c tests/unit/db_model.h
+tests_unit_db_test_LDADD = libdb/libdb.la $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/collector_test
+tests_unit_collector_test_LDADD = daemon/libcollector.la $(TEST_LIBS)
