@@ -3,13 +3,21 @@ TEST_LIBS = libutil/libutil.la $(CMOCKA_LIBS)
 
 include tests/unit/Makefile.inc
 
-check-local: $(check_PROGRAMS)
+# Also writes run-tests, which runs the suites that it is given, or all of them.
+.PHONY: stage-for-tests
+stage-for-tests: all $(check_PROGRAMS)
 	$(AM_V_at)rm -rf stage
 	$(AM_V_at)$(MAKE) -s install DESTDIR='$(abs_builddir)/stage' >/dev/null
-	$(AM_V_at)OPSCOPE_PREFIX='$(abs_builddir)/stage$(prefix)' OPSCOPE_BUILD='$(abs_builddir)' \
-		'$(abs_srcdir)/tests/run' $${ONLY:-$(check_PROGRAMS) '$(abs_srcdir)'/tests/*.bats}
+	$(AM_V_at)printf '%s\n' '#!/bin/sh' \
+		'export OPSCOPE_PREFIX="$(abs_builddir)/stage$(prefix)" OPSCOPE_BUILD="$(abs_builddir)"' \
+		'[ $$# -gt 0 ] || set -- $(filter %_test,$(check_PROGRAMS)) "$(abs_srcdir)"/tests/*.bats' \
+		'exec "$(abs_srcdir)/tests/run" "$$@"' >run-tests
+	$(AM_V_at)chmod +x run-tests
+
+check-local: stage-for-tests
+	$(AM_V_at)./run-tests $$ONLY
 
 clean-local:
-	rm -rf stage
+	rm -rf stage run-tests
 
 EXTRA_DIST += tests/run tests/workloads $(wildcard $(srcdir)/tests/*.bats $(srcdir)/tests/*.bash)

@@ -26,6 +26,7 @@
 	static NOINLINE void name(void)                                                            \
 	{                                                                                          \
 		spin_ms(SPIN_MS);                                                                  \
+		__asm__ volatile("" ::"r"(#name)); /* Keeps them from being merged. */             \
 	}
 
 SPINNER(in_main)
