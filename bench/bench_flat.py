@@ -73,9 +73,11 @@ def record_every_cpu(
     """Runs `job` on each CPU. Also gives the collector's CPU time after its start-up."""
     enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)]
     with Process(collector) as process, ExitStack() as stack:
-        started, before = 0.0, -1.0
-        while not process.has_exited(0.3) and (not process.has_rings() or started - before > 1e-3):
-            before, started = started, process.cpu_seconds()
+        while not process.has_rings() and not process.has_exited(POLL_SECONDS):
+            pass
+        # Each tool goes on to read /proc and the kernel's symbols.
+        process.has_exited(1)
+        started = process.cpu_seconds()
         jobs = [
             stack.enter_context(Process([*enter, "taskset", "-c", str(cpu), *job]))
             for cpu in os.sched_getaffinity(0)

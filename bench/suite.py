@@ -67,7 +67,7 @@ def tree_bytes(top: Path) -> int:
 
 def operf_counts() -> dict[str, int]:
     """The totals with which operf ends its log."""
-    log = (SESSION / "samples" / "operf.log").read_text()
+    log = (SESSION / "samples" / "operf.log").read_text().rpartition("operf started")[2]
     return {key: int(value) for key, value in re.findall(r"^ *([\w ]+): (\d+)$", log, re.M)}
 
 
