@@ -122,6 +122,8 @@ static struct perf_event_attr sampling_attr(const struct counters *counters, str
 	attr.sample_period = attr.freq ? counters->plan->frequency_hz : feed->period;
 	attr.sample_type = counters->sample_types[feed->event];
 	attr.exclude_idle = event->is_clock;
+	/* Some kernels want privilege for the kernel's part of a chain, even where there is none. */
+	attr.exclude_callchain_kernel = attr.exclude_kernel;
 	attr.disabled = !counters->sampling;
 	if (attr.sample_type & PERF_SAMPLE_STACK_USER) {
 		attr.sample_regs_user = unwind_register_mask();
