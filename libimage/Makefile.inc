@@ -5,6 +5,8 @@ libimage_libimage_la_LIBADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(I
 libimage_libimage_la_SOURCES = \
 	libimage/alias.c \
 	libimage/alias.h \
+	libimage/code.c \
+	libimage/code.h \
 	libimage/companions.c \
 	libimage/companions.h \
 	libimage/debug_info.c \

@@ -2,6 +2,10 @@ noinst_LTLIBRARIES += libpp/libpp.la
 libpp_libpp_la_LIBADD = libdb/libdb.la libimage/libimage.la
 libpp_libpp_la_SOURCES = \
 	libpp/advice.c \
+	libpp/annotate_text.c \
+	libpp/annotate_text.h \
+	libpp/annotation.c \
+	libpp/annotation.h \
 	libpp/arrange.c \
 	libpp/callgraph.c \
 	libpp/calltree.c \
@@ -10,15 +14,20 @@ libpp_libpp_la_SOURCES = \
 	libpp/demangle.c \
 	libpp/demangle.h \
 	libpp/diff.c \
+	libpp/disassembly.c \
+	libpp/disassembly.h \
 	libpp/folded.c \
 	libpp/format.c \
 	libpp/format.h \
+	libpp/gaps.c \
 	libpp/intern.c \
 	libpp/json.c \
 	libpp/listing.c \
 	libpp/listing.h \
 	libpp/load.c \
 	libpp/loader.h \
+	libpp/objdump.c \
+	libpp/objdump.h \
 	libpp/order.c \
 	libpp/output.c \
 	libpp/output.h \
@@ -28,6 +37,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/render.h \
 	libpp/source.c \
 	libpp/source.h \
+	libpp/source_files.c \
+	libpp/source_files.h \
 	libpp/spec.c \
 	libpp/spec.h \
 	libpp/stacks.c \

@@ -1,3 +1,4 @@
+include tools/opannotate/Makefile.inc
 include tools/ocount/Makefile.inc
 include tools/ophelp/Makefile.inc
 
