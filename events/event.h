@@ -39,7 +39,7 @@ struct event {
 	uint64_t min_count;
 	uint64_t code; /* Its number in the table that it came from. */
 	uint64_t unit_mask;
-	char unit_mask_name[EVENT_NAME_BYTES]; /* "" unless it has one. */
+	char unit_mask_name[EVENT_NAME_BYTES]; /* "" unless it was given by name. */
 	char unit_mask_description[EVENT_TEXT_BYTES];
 	bool is_clock;	 /* It counts nanoseconds, from a kernel timer. */
 	bool is_default; /* It was not asked for by name, so TIMER may stand in for it. */

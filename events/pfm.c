@@ -42,15 +42,31 @@ static bool open_library(struct pfm *pfm)
 	       BIND(pfm, get_event_attr_info) && BIND(pfm, get_os_event_encoding);
 }
 
+static void start_library(struct pfm *pfm)
+{
+	pfm->is_initialized = open_library(pfm) && pfm->initialize() == PFM_SUCCESS;
+}
+
+/* Unloads it too, because pfm_terminate() leaves the models that it found marked as present. */
+static void stop_library(struct pfm *pfm)
+{
+	if (pfm->is_initialized)
+		pfm->terminate();
+	if (pfm->library)
+		dlclose(op_take(pfm->library));
+	pfm->is_initialized = false;
+}
+
 /* The variable is the library's only way to choose a model. Commands must not inherit it. */
-static bool initialize_as(struct pfm *pfm, const char *model, struct op_error *err)
+static bool restart_as(struct pfm *pfm, const char *model, struct op_error *err)
 {
 	const char *current = getenv(FORCE_VARIABLE);
 	OP_SCOPED(op_drop_memory) char *saved = current ? strdup(current) : NULL;
 
 	if ((current && !saved) || setenv(FORCE_VARIABLE, model, 1))
 		return op_fail_memory(err);
-	pfm->is_initialized = pfm->initialize() == PFM_SUCCESS;
+	stop_library(pfm);
+	start_library(pfm);
 	if (saved ? setenv(FORCE_VARIABLE, saved, 1) : unsetenv(FORCE_VARIABLE))
 		return op_fail_memory(err);
 	return true;
@@ -96,10 +112,8 @@ static bool force_model(struct pfm *pfm, const char *cpu_type, struct op_error *
 	for (int number = 0; number < MAX_MODEL_NUMBER; number++) {
 		if (!get_model(pfm, number, &info) || info.type != PFM_PMU_TYPE_CORE)
 			continue;
-		if (!strcasecmp(info.name, cpu_type)) {
-			pfm->terminate();
-			return initialize_as(pfm, info.name, err);
-		}
+		if (!strcasecmp(info.name, cpu_type))
+			return restart_as(pfm, info.name, err);
 		op_buffer_printf(&names, " %s", info.name);
 	}
 	return op_fail(err, OP_ERR_NOT_FOUND, "unknown CPU type \"%.64s\"; libpfm4 knows%s",
@@ -112,7 +126,7 @@ bool pfm_load(const char *cpu_type, struct pfm **ret, struct op_error *err)
 
 	if (!pfm)
 		return op_fail_memory(err);
-	pfm->is_initialized = open_library(pfm) && pfm->initialize() == PFM_SUCCESS;
+	start_library(pfm);
 	if ((cpu_type && !force_model(pfm, cpu_type, err)) || !find_models(pfm, err)) {
 		pfm_unload(pfm);
 		return false;
@@ -125,10 +139,7 @@ void pfm_unload(struct pfm *pfm)
 {
 	if (!pfm)
 		return;
-	if (pfm->is_initialized)
-		pfm->terminate();
-	if (pfm->library)
-		dlclose(pfm->library);
+	stop_library(pfm);
 	free(pfm->models);
 	free(pfm);
 }

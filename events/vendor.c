@@ -114,10 +114,10 @@ static bool name_the_number(const struct pfm_event *info, char *masks, size_t ca
 	return true;
 }
 
-/* Sets the event's unit mask from what was encoded. Modifiers such as c=2 only show in its name. */
+/* Sets the event's unit mask from what was encoded. */
 static void describe_masks(const struct pfm_event *info, const char *masks, struct event *event)
 {
-	const struct event_mask *whole = mask_named(info, masks), *last = NULL;
+	const struct event_mask *last = NULL;
 	char copy[2 * EVENT_NAME_BYTES], *rest = copy;
 	size_t count = 0;
 	bool is_given;
@@ -143,9 +143,6 @@ static void describe_masks(const struct pfm_event *info, const char *masks, stru
 		event->unit_mask |= last->value;
 		count++;
 	}
-	if (spec_is_word(masks))
-		op_copy_text(event->unit_mask_name, sizeof(event->unit_mask_name),
-			     whole ? whole->name : masks);
 	if (event->unit_mask && count != 1)
 		masks = "multiple flags";
 	op_copy_text(event->unit_mask_description, sizeof(event->unit_mask_description),
@@ -219,27 +216,31 @@ static bool add_from(struct event_catalog *catalog, const struct pfm_model *mode
 		     struct vendor_name name, struct event *event, struct op_error *err)
 {
 	OP_SCOPED(op_arena_release) struct op_arena arena = { 0 };
+	bool is_named = spec_is_word(name.masks);
+	const struct event_mask *mask;
 	struct perf_event_attr attr;
 	struct pfm_event info;
 
 	if (!pfm_describe(catalog->pfm, index, &arena, &info, err) ||
 	    !encode(catalog, model, &info, &name, &attr, err))
 		return false;
-	if (!event->n_variants) {
-		/* The library answers a synonym with the event that it stands for. */
-		if (!strcasecmp(info.name, name.event))
-			op_copy_text(name.event, sizeof(name.event), info.name);
-		describe_masks(&info, name.masks, event);
-		if (snprintf(event->name, sizeof(event->name), "%s%s%s%s%s", name.model,
-			     *name.model ? "::" : "", name.event, name.has_dot ? "." : "",
-			     name.has_dot ? name.masks : "") >= EVENT_NAME_BYTES)
-			return op_fail(err, OP_ERR_INVALID, "its name is too long");
-		if (name.has_dot && mask_named(&info, name.masks))
-			strcpy(strchr(event->name, '.') + 1, mask_named(&info, name.masks)->name);
-		op_copy_text(event->description, sizeof(event->description), info.description);
-		event->kind = model->is_core ? EVENT_HARDWARE : EVENT_DEVICE;
-		event->code = info.code;
-	}
+	if (event->n_variants)
+		return add_variants(catalog, model, &attr, event, err);
+	/* The library answers a synonym with the event that it stands for. */
+	if (!strcasecmp(info.name, name.event))
+		op_copy_text(name.event, sizeof(name.event), info.name);
+	mask = mask_named(&info, name.masks);
+	if (is_named)
+		op_copy_text(event->unit_mask_name, sizeof(event->unit_mask_name),
+			     mask ? mask->name : name.masks);
+	if (snprintf(event->name, sizeof(event->name), "%s%s%s%s%s", name.model,
+		     *name.model ? "::" : "", name.event, is_named && name.has_dot ? "." : "",
+		     name.has_dot ? event->unit_mask_name : "") >= EVENT_NAME_BYTES)
+		return op_fail(err, OP_ERR_INVALID, "its name is too long");
+	describe_masks(&info, name.masks, event);
+	op_copy_text(event->description, sizeof(event->description), info.description);
+	event->kind = model->is_core ? EVENT_HARDWARE : EVENT_DEVICE;
+	event->code = info.code;
 	return add_variants(catalog, model, &attr, event, err);
 }
 
