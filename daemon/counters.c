@@ -94,9 +94,13 @@ static uint64_t prime_from(uint64_t number)
 /* 0 where the kernel finds the period that gives the rate, and puts it in each sample. */
 static uint64_t period_of(const struct plan *plan, const struct event *event)
 {
+	uint64_t hz = plan->frequency_hz, period_ns = OP_NS_PER_S / hz;
+
 	if (event->count || !event->is_clock)
 		return event->count;
-	return prime_from(OP_NS_PER_S / plan->frequency_hz);
+	/* The next prime is only nanoseconds from a round period, and would drift from it too
+	 * slowly. */
+	return prime_from(period_ns + (prime_from(hz) == hz ? 0 : period_ns * 3 / 1000));
 }
 
 static uint64_t sample_type_of(const struct counters *counters, const struct event *event)
@@ -122,7 +126,8 @@ static struct perf_event_attr sampling_attr(const struct counters *counters, str
 	attr.sample_period = attr.freq ? counters->plan->frequency_hz : feed->period;
 	attr.sample_type = counters->sample_types[feed->event];
 	attr.exclude_idle = event->is_clock;
-	/* Some kernels want privilege for the kernel's part of a chain, even where there is none. */
+	/* Some kernels want privilege for the kernel's part of a chain, even where there is none.
+	 */
 	attr.exclude_callchain_kernel = attr.exclude_kernel;
 	attr.disabled = !counters->sampling;
 	if (attr.sample_type & PERF_SAMPLE_STACK_USER) {

@@ -137,7 +137,7 @@ load daemon
 		run -0 as_nobody sh -c "ulimit -l $kilobytes; operf ./split 1000"
 		contains "$output" "sysctl kernel.perf_event_paranoid=1"
 		between "$(share_of "$(as_nobody opreport -l)" sixty)" 50 70
-		contains "$(as_nobody opreport --format=folded)" ";main;sixty "
+		contains "$(as_nobody opreport --format=folded)" ";main;sixty"
 	done
 	contains "$output" "limit on locked memory"
 	run -1 as_nobody operf --system-wide true

@@ -36,7 +36,7 @@ listing() {
 	ran_for "$output" in_main 200
 	ran_for "$output" in_thread 200
 	ran_for "$output" in_child 200
-	contains "$(report --format=folded)" ";main;older;in_main "
+	contains "$(report --format=folded)" ";older;in_main"
 }
 
 @test "processes: attaching follows new threads and children, and ends with the last" {

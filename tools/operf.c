@@ -227,9 +227,9 @@ static void finish(struct run *run)
 	log_text(&run->log, op_buffer_text(&summary));
 	if (!run->is_saved && !run->status)
 		run->status = STATUS_RECORDING_FAILED;
-	fprintf(stderr, "operf: %" PRIu64 " %s in %s\nProfiling done.\n", tally.stored,
-		tally.stored == 1 ? "sample" : "samples",
-		run->options.settings.session_dir ? "the session directory" : "./" ODB_LOCAL_DIR);
+	op_inform(cli_notices(false), "%" PRIu64 " %s in %s", tally.stored,
+		  tally.stored == 1 ? "sample" : "samples", run->directory.path);
+	fputs("Profiling done.\n", stderr);
 }
 
 int main(int argc, const char **argv)
