@@ -10,9 +10,11 @@
 
 #define CLASSIC_RULE_WIDTH 79
 #define GAP 2
-/* Paths give way until the name has this much, but keep that much. */
+#define AMPLE_WIDTH 24
+/* Paths give up more than is ample until the name has this much. */
 #define WANTED_NAME_WIDTH 56
-#define LEAST_WIDTH 12
+#define USEFUL_WIDTH 12
+#define LEAST_WIDTH 6
 
 struct pp_column {
 	enum pp_column_kind kind;
@@ -71,21 +73,29 @@ void pp_table_titles(struct pp_table *table)
 	pp_table_end_line(table);
 }
 
-static struct pp_column *widest_path(struct pp_table *table)
+/* Narrows the widest paths, but not below @least, until they have given up @wanted columns. */
+static size_t narrow_paths(struct pp_table *table, size_t wanted, size_t least)
 {
-	struct pp_column *widest = NULL;
+	size_t given = 0;
 
-	for (struct pp_column *at = table->columns; at < table->columns + table->n_columns; at++)
-		if (at->kind == PP_COLUMN_PATH &&
-		    at->width > (widest ? widest->width : LEAST_WIDTH))
-			widest = at;
-	return widest;
+	for (; given < wanted; given++) {
+		struct pp_column *widest = NULL, *end = table->columns + table->n_columns;
+
+		for (struct pp_column *at = table->columns; at < end; at++)
+			if (at->kind == PP_COLUMN_PATH &&
+			    at->width > (widest ? widest->width : least))
+				widest = at;
+		if (!widest)
+			break;
+		widest->width--;
+	}
+	return given;
 }
 
 void pp_table_fit(struct pp_table *table)
 {
 	size_t before = 0, room = table->style->width;
-	struct pp_column *name, *path;
+	struct pp_column *name;
 
 	table->is_measuring = false;
 	if (!table->n_columns || !room)
@@ -93,10 +103,13 @@ void pp_table_fit(struct pp_table *table)
 	name = &table->columns[table->n_columns - 1];
 	for (size_t i = 0; i + 1 < table->n_columns; i++)
 		before += table->columns[i].width + GAP;
-	for (;
-	     before + OP_MIN(name->width, WANTED_NAME_WIDTH) > room && (path = widest_path(table));
-	     before--)
-		path->width--;
+	if (!table->style->long_filenames)
+		before -=
+			narrow_paths(table, OP_MAX(before + name->width, room) - room, AMPLE_WIDTH);
+	before -= narrow_paths(table,
+			       OP_MAX(before + OP_MIN(name->width, WANTED_NAME_WIDTH), room) - room,
+			       USEFUL_WIDTH);
+	before -= narrow_paths(table, OP_MAX(before + USEFUL_WIDTH, room) - room, LEAST_WIDTH);
 	name->width = OP_MIN(name->width, OP_MAX(room, before + LEAST_WIDTH) - before);
 }
 
@@ -121,6 +134,37 @@ const char *pp_table_ellipsis(const struct pp_table *table)
 	return table->style->unicode ? "…" : "...";
 }
 
+/* Where the longest start of @text that fits in @room ends. */
+static const char *fitting_end(const struct pp_table *table, const char *text, size_t room,
+			       size_t *width)
+{
+	*width = 0;
+	for (const char *next = text; *next; text = next) {
+		size_t more = step(table, &next);
+
+		if (*width + more > room)
+			break;
+		*width += more;
+	}
+	return text;
+}
+
+void pp_table_leave_room(struct pp_table *table, size_t width)
+{
+	const char *text, *ellipsis = pp_table_ellipsis(table);
+	size_t room, kept;
+
+	if (pp_table_room(table) == SIZE_MAX)
+		return;
+	text = op_buffer_text(&table->field);
+	room = table->columns[table->at].width;
+	if (width_of(table, text) + width <= room)
+		return;
+	room -= OP_MIN(room, width + width_of(table, ellipsis));
+	table->field.len = (size_t)(fitting_end(table, text, room, &kept) - text);
+	op_buffer_add_text(&table->field, ellipsis);
+}
+
 /* Adds at most @room columns of @text, and returns how many it took. */
 static size_t add_fitted(struct pp_table *table, const char *text, size_t room, bool keeps_end,
 			 enum pp_ink ink)
@@ -129,20 +173,10 @@ static size_t add_fitted(struct pp_table *table, const char *text, size_t room, 
 	size_t width = width_of(table, text), mark = width_of(table, ellipsis);
 	bool is_cut = width > room, is_inked = table->style->colour && ink != PP_INK_PLAIN;
 
-	if (is_cut && keeps_end) {
-		while (*text && width + mark > room)
-			width -= step(table, &text);
-	} else if (is_cut) {
-		end = text;
-		width = 0;
-		for (const char *next = end; *next; end = next) {
-			size_t more = step(table, &next);
-
-			if (width + more + mark > room)
-				break;
-			width += more;
-		}
-	}
+	if (is_cut && !keeps_end)
+		end = fitting_end(table, text, room - OP_MIN(room, mark), &width);
+	while (is_cut && keeps_end && *text && width + mark > room)
+		width -= step(table, &text);
 	add_blanks(table);
 	op_buffer_add_text(&table->text, is_inked ? inks[ink] : "");
 	op_buffer_add_text(&table->text, is_cut && keeps_end ? ellipsis : "");

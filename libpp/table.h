@@ -45,6 +45,8 @@ void pp_table_indent(struct pp_table *table);
 /* How much more the next field can take without being cut, and how a cut is marked. */
 size_t pp_table_room(const struct pp_table *table);
 const char *pp_table_ellipsis(const struct pp_table *table);
+/* Cuts @field, if it must, so that @width more columns fit after it. */
+void pp_table_leave_room(struct pp_table *table, size_t width);
 /* Takes @field as the line's next. */
 void pp_table_put(struct pp_table *table, enum pp_ink ink);
 void pp_table_end_line(struct pp_table *table);

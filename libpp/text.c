@@ -241,9 +241,11 @@ static void put_location(struct printer *printer, const struct pp_frame *at)
 
 static void put_image(struct printer *printer, const struct pp_image *image)
 {
-	/* Parsers know the blanks in "anon (tgid:... range:...)". */
-	bool is_known =
-		image->record.kind == ODB_IMAGE_ANONYMOUS && !strchr(image->record.path, ' ');
+	/* gprof2dot knows "anon (tgid:... range:...)"; op2calltree would read an application in it.
+	 */
+	bool is_known = image->record.kind == ODB_IMAGE_ANONYMOUS &&
+			!strchr(image->record.path, ' ') &&
+			!(printer->report->view->details && printer->has_application);
 
 	pp_add_escaped(&printer->table.field,
 		       pp_image_name(image, printer->report->style.long_filenames),
@@ -275,6 +277,8 @@ static void add_name(struct printer *printer, const struct pp_row *row, size_t n
 		name = brief.failed ? name : op_buffer_text(&brief);
 	}
 	pp_add_escaped(&printer->table.field, name, 0);
+	if (n_after)
+		pp_table_leave_room(&printer->table, n_after);
 }
 
 static void put_name(struct printer *printer, const struct line *line)
