@@ -7,6 +7,7 @@
 #include "libpp/source.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/scratch.h"
 #include "libutil/text.h"
 
 #define USER_PATTERNS "~/.oprofile/stl.pat"
@@ -284,6 +285,7 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 		return cli_failf("only opreport compares profiles; leave out the braces");
 	say_where(&report->spec, command->using_for);
 	allow_many_files();
+	op_scratch_guard_signals();
 	return CLI_GO_ON;
 }
 

@@ -11,6 +11,14 @@ libdb_libdb_la_SOURCES = \
 	libdb/loader.c \
 	libdb/loader.h \
 	libdb/model.h \
+	libdb/oprofile_cpu.c \
+	libdb/oprofile_file.c \
+	libdb/oprofile_file.h \
+	libdb/oprofile_path.c \
+	libdb/oprofile_path.h \
+	libdb/oprofile_session.c \
+	libdb/oprofile_session.h \
+	libdb/oprofile_stats.c \
 	libdb/sealed_read.c \
 	libdb/sealed_write.c \
 	libdb/segment.c \

@@ -170,3 +170,21 @@ bool elf_file_contents(struct elf_file *file, struct elf_section *section, struc
 	*ret = section ? section->contents : op_cursor_over(NULL, 0);
 	return true;
 }
+
+uint64_t elf_file_kernel_text(const struct elf_file *file)
+{
+	struct elf_symbols symbols;
+
+	elf_symbols_open(&symbols, file, elf_file_section_of_type(file, SHT_SYMTAB));
+	/* Global symbols come last. */
+	for (size_t i = symbols.count; i--;) {
+		const GElf_Sym symbol = elf_symbols_get(&symbols, i);
+
+		if (!strcmp(elf_symbols_name(&symbols, &symbol), "_stext"))
+			return symbol.st_value;
+	}
+	for (size_t i = 1; i < file->n_sections; i++)
+		if (!strcmp(file->sections[i].name, ".text"))
+			return file->sections[i].header.sh_addr;
+	return 0;
+}

@@ -38,6 +38,20 @@ static void lay_out_module(struct elf_file *file)
 	}
 }
 
+/* OProfile's JIT objects are relocatable in name only: their code has its run-time address. */
+static bool is_placed(const struct elf_file *file)
+{
+	bool has_address = false;
+
+	for (size_t i = 1; i < file->n_sections; i++) {
+		if (!strcmp(file->sections[i].name, ".modinfo"))
+			return false;
+		has_address |=
+			elf_section_is_code(&file->sections[i]) && file->sections[i].header.sh_addr;
+	}
+	return has_address;
+}
+
 static bool read_sections(struct elf_file *file, struct op_error *err)
 {
 	size_t count, names;
@@ -66,7 +80,7 @@ static bool read_sections(struct elf_file *file, struct op_error *err)
 					header->sh_size > file->len - header->sh_offset)))
 			return fail_damaged(err);
 	}
-	if (file->header.e_type == ET_REL)
+	if (file->header.e_type == ET_REL && !is_placed(file))
 		lay_out_module(file);
 	return true;
 }

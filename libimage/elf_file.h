@@ -94,3 +94,6 @@ const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *
 
 /* Reads entry @index of a SHT_REL or SHT_RELA section. False past the last. */
 bool elf_section_relocation(const struct elf_section *section, size_t index, GElf_Rela *ret);
+
+/* The address of _stext; a vmlinux without symbols has it at the start of .text. */
+uint64_t elf_file_kernel_text(const struct elf_file *file);

@@ -38,31 +38,12 @@ static void open_kept_symbols(struct image *image)
 	}
 }
 
-/* The address of _stext; a vmlinux without symbols has it at the start of .text. */
-static uint64_t kernel_text(const struct elf_file *file)
-{
-	struct elf_symbols symbols;
-
-	elf_symbols_open(&symbols, file, elf_file_section_of_type(file, SHT_SYMTAB));
-	/* Global symbols come last. */
-	for (size_t i = symbols.count; i--;) {
-		const GElf_Sym symbol = elf_symbols_get(&symbols, i);
-
-		if (!strcmp(elf_symbols_name(&symbols, &symbol), "_stext"))
-			return symbol.st_value;
-	}
-	for (size_t i = 1; i < file->n_sections; i++)
-		if (!strcmp(file->sections[i].name, ".text"))
-			return file->sections[i].header.sh_addr;
-	return 0;
-}
-
 /* What to add to our addresses to get the files'. A server may supply vmlinux late. */
 static uint64_t file_bias(struct image *image)
 {
 	if (image->sources.kind == IMAGE_KERNEL && !image->text_located && image->sources.n_files) {
 		image->text_located = true;
-		image->text = kernel_text(image->sources.files[0]);
+		image->text = elf_file_kernel_text(image->sources.files[0]);
 	}
 	return image->text - image->base;
 }

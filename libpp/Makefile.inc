@@ -6,6 +6,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/annotate_text.h \
 	libpp/annotation.c \
 	libpp/annotation.h \
+	libpp/archive.c \
+	libpp/archive.h \
 	libpp/arrange.c \
 	libpp/callgraph.c \
 	libpp/calltree.c \
@@ -28,6 +30,9 @@ libpp_libpp_la_SOURCES = \
 	libpp/loader.h \
 	libpp/objdump.c \
 	libpp/objdump.h \
+	libpp/oprofile.c \
+	libpp/oprofile.h \
+	libpp/oprofile_keys.c \
 	libpp/order.c \
 	libpp/output.c \
 	libpp/output.h \
@@ -48,5 +53,7 @@ libpp_libpp_la_SOURCES = \
 	libpp/symbolize.c \
 	libpp/table.c \
 	libpp/table.h \
+	libpp/tarball.c \
+	libpp/tarball.h \
 	libpp/text.c \
 	libpp/views.h

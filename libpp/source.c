@@ -5,18 +5,36 @@
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "libdb/session.h"
+#include "libpp/archive.h"
+#include "libutil/array.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
+struct entry {
+	const char *path; /* Of a segment, or of a session of OProfile's. */
+	const char *name; /* For messages. */
+	size_t session;
+	bool is_old;
+	int converted; /* Holds the old session once it has been read; otherwise -1. */
+};
+
 struct pp_source {
+	struct pp_archive archive;
+	const char *archive_name;
+	char *dir;
 	struct op_strings sessions; /* Their paths. */
-	struct op_strings segments; /* Theirs. */
+	struct entry *entries;
+	size_t n_entries, capacity;
 	struct op_strings kept_dirs;
+	struct op_scratch made; /* Kept files that come from old sessions. */
+	struct pp_old_options old_options;
 	struct op_buffer name;
 	struct image_search search;
+	struct op_arena arena;
 };
 
 static bool is_directory(const char *path)
@@ -57,23 +75,39 @@ static bool fail_permission(const char *path, struct op_error *err)
 				group ? group->gr_name : "");
 }
 
-static bool fail_missing(const char *samples, const char *session, struct op_error *err)
+/* A temporary directory would mean nothing to the user. NULL for want of memory. */
+static const char *shown_path(struct pp_source *source, const char *path)
 {
+	const char *inside = pp_archive_inside(&source->archive, path);
+
+	if (inside && source->archive.unpacked.janitor)
+		return op_arena_printf(&source->arena, "%s:%s", source->archive_name, inside);
+	return op_arena_text(&source->arena, path);
+}
+
+static bool fail_missing(struct pp_source *source, const char *session, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory)
+	char *samples = pp_archive_resolve(&source->archive, source->dir, ODB_SAMPLES_DIR);
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	OP_SCOPED(op_buffer_release) struct op_buffer others = { 0 };
 
-	if (op_list_dir(AT_FDCWD, samples, &names, err)) {
+	if (samples && op_list_dir(AT_FDCWD, samples, &names, err)) {
 		for (size_t i = 0; i < names.count; i++) {
 			OP_SCOPED(op_drop_memory)
-			char *path = op_path_join(samples, names.items[i]);
+			char *path = pp_archive_resolve(&source->archive, samples, names.items[i]);
 
 			if (path && names.items[i][0] != '.' && is_directory(path))
 				op_buffer_printf(&others, " session:%s", names.items[i]);
 		}
 	}
-	op_error_set(err, OP_ERR_NOT_FOUND, "no samples: there is no session %s", session);
+	op_error_set(err, OP_ERR_NOT_FOUND, "no samples: there is no session %s",
+		     shown_path(source, session) ?: session);
 	if (others.len)
-		op_error_advise(err, "%s has%s", samples, op_buffer_text(&others));
+		op_error_advise(err, "%s has%s", source->archive_name ?: samples,
+				op_buffer_text(&others));
+	if (source->archive_name)
+		return false;
 	return op_fail_advising(err, "record one with \"operf COMMAND\" or \"opcontrol --start\", "
 				     "or give its --session-dir");
 }
@@ -85,28 +119,75 @@ static bool add_path(struct op_strings *list, const char *dir, const char *name)
 	return path && op_strings_add(list, path);
 }
 
-static bool add_session(struct pp_source *source, const char *samples, const char *name,
-			struct op_error *err)
+static bool add_entry(struct pp_source *source, const char *path, bool is_old)
 {
-	bool is_path = name[0] == '/' || name[0] == '.';
-	OP_SCOPED(op_drop_memory)
-	char *given = is_path ? strdup(name) : op_path_join(samples, name);
-	OP_SCOPED(op_drop_memory) char *path = given ? op_absolute_path(given) : NULL;
+	const struct entry entry = { op_arena_text(&source->arena, path), shown_path(source, path),
+				     source->sessions.count, is_old, .converted = -1 };
+
+	if (!entry.path || !entry.name ||
+	    !op_reserve(source->entries, source->capacity, source->n_entries + 1))
+		return false;
+	source->entries[source->n_entries++] = entry;
+	return true;
+}
+
+static bool add_entries(struct pp_source *source, const char *session, struct op_error *err)
+{
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 
-	if (!path)
+	if (!odb_session_list(AT_FDCWD, session, &names, err))
+		return false;
+	if (oprofile_is_session(session) && !add_entry(source, session, true))
 		return op_fail_memory(err);
-	if (op_strings_contain(&source->sessions, path))
-		return true;
-	if (!odb_session_list(AT_FDCWD, path, &names, err)) {
-		if (err->os_errno == EACCES)
-			return fail_permission(path, err);
-		return err->os_errno == ENOENT && fail_missing(samples, path, err);
-	}
-	for (size_t i = 0; i < names.count; i++)
-		if (!add_path(&source->segments, path, names.items[i]))
+	for (size_t i = 0; i < names.count; i++) {
+		OP_SCOPED(op_drop_memory)
+		char *path = pp_archive_resolve(&source->archive, session, names.items[i]);
+
+		if (!path && errno == ENOENT)
+			continue;
+		if (!path)
+			return op_fail_os(err, "cannot open %s/%s", session, names.items[i]);
+		if (!add_entry(source, path, false))
 			return op_fail_memory(err);
-	op_buffer_printf(&source->name, "%s%s", source->name.len ? ", " : "", path);
+	}
+	return true;
+}
+
+/* A path that the user gives is the archive's, if it has one such. NULL with errno set. */
+static char *find_session(const struct pp_source *source, const char *wanted, bool is_path)
+{
+	const struct pp_archive *archive = &source->archive;
+	char *found;
+
+	if (!archive->root)
+		return op_absolute_path(wanted);
+	found = op_path_in_root(archive->root,
+				is_path ? wanted : pp_archive_inside(archive, wanted) ?: wanted);
+	return found || !is_path ? found : op_absolute_path(wanted);
+}
+
+static bool add_session(struct pp_source *source, const char *name, struct op_error *err)
+{
+	const bool is_path = name[0] == '/' || name[0] == '.';
+	const char *wanted = is_path ? name
+				     : op_arena_printf(&source->arena, "%s/" ODB_SAMPLES_DIR "/%s",
+						       source->dir, name);
+	OP_SCOPED(op_drop_memory)
+	char *path = wanted ? find_session(source, wanted, is_path) : NULL;
+
+	if (!wanted)
+		return op_fail_memory(err);
+	if (path && op_strings_contain(&source->sessions, path))
+		return true;
+	if (!path)
+		op_error_set_os(err, "cannot open %s", wanted);
+	if (!path || !add_entries(source, path, err)) {
+		if (err->os_errno == EACCES)
+			return fail_permission(path ?: wanted, err);
+		return err->os_errno == ENOENT && fail_missing(source, path ?: wanted, err);
+	}
+	op_buffer_printf(&source->name, "%s%s", source->name.len ? ", " : "",
+			 shown_path(source, path) ?: path);
 	if (!op_strings_add(&source->sessions, path) ||
 	    (is_path && !add_path(&source->kept_dirs, path, "../../" ODB_IMAGES_DIR)))
 		return op_fail_memory(err);
@@ -116,16 +197,14 @@ static bool add_session(struct pp_source *source, const char *samples, const cha
 static bool add_sessions(struct pp_source *source, const struct pp_spec *spec, struct op_error *err)
 {
 	const struct op_strings *names = &spec->items[PP_TAG_SESSION];
-	const char *dir = pp_spec_value(spec, PP_TAG_SESSION_DIR) ?: pp_default_session_dir();
-	OP_SCOPED(op_drop_memory) char *samples = op_path_join(dir, ODB_SAMPLES_DIR);
 
-	if (!samples || !add_path(&source->kept_dirs, dir, ODB_IMAGES_DIR))
+	if (!add_path(&source->kept_dirs, source->dir, ODB_IMAGES_DIR))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < OP_MAX(names->count, 1); i++) {
 		const char *name = names->count ? names->items[i] : ODB_CURRENT;
 
 		if (!op_strings_contain(&spec->items[PP_TAG_SESSION_EXCLUDE], name) &&
-		    !add_session(source, samples, name, err))
+		    !add_session(source, name, err))
 			return false;
 	}
 	if (!source->sessions.count)
@@ -133,23 +212,35 @@ static bool add_sessions(struct pp_source *source, const struct pp_spec *spec, s
 	return *op_buffer_text(&source->name) || op_fail_memory(err);
 }
 
+static bool find_dir(struct pp_source *source, const char *given, struct op_error *err)
+{
+	if (!source->archive_name)
+		return (source->dir = strdup(given ?: pp_default_session_dir())) ||
+		       op_fail_memory(err);
+	if (!pp_archive_open(&source->archive, source->archive_name, source->search.notices, err))
+		return false;
+	source->search.archive = source->archive.root;
+	source->dir = pp_archive_session_dir(&source->archive, given, err);
+	return source->dir ||
+	       op_fail_within(err, "cannot read the archive %s", source->archive_name);
+}
+
 bool pp_source_open(const struct pp_spec *spec, const struct op_notices *notices,
 		    struct pp_source **ret, struct op_error *err)
 {
-	struct pp_source *source;
+	struct pp_source *source = calloc(1, sizeof(*source));
 
-	if (pp_spec_value(spec, PP_TAG_ARCHIVE))
-		return op_fail(err, OP_ERR_UNSUPPORTED, "this build cannot read archives");
-	source = calloc(1, sizeof(*source));
 	if (!source)
 		return op_fail_memory(err);
+	source->archive_name = pp_spec_value(spec, PP_TAG_ARCHIVE);
 	source->search = (struct image_search){
 		.kept_dirs = &source->kept_dirs,
 		.root = pp_spec_value(spec, PP_TAG_ROOT),
 		.trees = &spec->items[PP_TAG_IMAGE_PATH],
 		.notices = notices,
 	};
-	if (!add_sessions(source, spec, err)) {
+	if (!find_dir(source, pp_spec_value(spec, PP_TAG_SESSION_DIR), err) ||
+	    !add_sessions(source, spec, err)) {
 		pp_source_close(source);
 		return false;
 	}
@@ -161,32 +252,114 @@ void pp_source_close(struct pp_source *source)
 {
 	if (!source)
 		return;
+	for (size_t i = 0; i < source->n_entries; i++)
+		op_drop_fd(&source->entries[i].converted);
+	free(source->entries);
+	free(source->dir);
 	op_strings_release(&source->sessions);
-	op_strings_release(&source->segments);
 	op_strings_release(&source->kept_dirs);
 	op_buffer_release(&source->name);
+	op_scratch_remove(&source->made);
+	pp_archive_close(&source->archive);
+	op_arena_release(&source->arena);
 	free(source);
+}
+
+void pp_source_set_old_options(struct pp_source *source, struct pp_old_options options)
+{
+	source->old_options = options;
 }
 
 size_t pp_source_count(const struct pp_source *source)
 {
-	return source->segments.count;
+	return source->n_entries;
+}
+
+static bool exists(const struct pp_source *source, const char *dir, const char *name)
+{
+	OP_SCOPED(op_drop_memory) char *path = pp_archive_resolve(&source->archive, dir, name);
+
+	return path;
+}
+
+/* Of the two collectors of 0.9.8 and 0.9.9, only operf left out the mapping's offset. */
+static enum pp_old_keys keys_by_log(const struct pp_source *source, const char *session)
+{
+	const bool by_operf = exists(source, session, "../operf.log");
+
+	if (by_operf == exists(source, session, "../oprofiled.log"))
+		return PP_OLD_KEYS_UNKNOWN;
+	return by_operf ? PP_OLD_KEYS_MAPPING : PP_OLD_KEYS_FILE;
+}
+
+static bool convert(struct pp_source *source, struct entry *entry, struct op_error *err)
+{
+	struct pp_archive *archive = &source->archive;
+	OP_SCOPED(op_drop_memory)
+	char *abi_path = pp_archive_resolve(archive, entry->path, "../../abi");
+	OP_SCOPED(op_drop_memory)
+	char *stats = pp_archive_resolve(archive, entry->path, OPROFILE_STATS_DIR);
+	OP_SCOPED(op_drop_fd) int fd = memfd_create("session", MFD_CLOEXEC);
+	struct pp_old_session old = { .path = entry->path,
+				      .options = source->old_options,
+				      .usual_keys = keys_by_log(source, entry->path),
+				      .search = &source->search,
+				      .scratch = &source->made,
+				      .kept_dirs = &source->kept_dirs };
+	struct oprofile_abi abi;
+
+	if (fd < 0)
+		return op_fail_os(err, "cannot convert %s", entry->name);
+	if (!stats && archive->root)
+		stats = pp_archive_stats(archive, op_base_name(entry->path));
+	old.stats = stats;
+	if (!old.options.abi && abi_path) {
+		if (oprofile_abi_read(abi_path, &abi, err))
+			old.options.abi = &abi;
+		else
+			op_warn(source->search.notices, "%s; going by the sample files", err->text);
+	}
+	if (!pp_convert_old_session(&old, fd, err))
+		return false;
+	entry->converted = op_take_fd(&fd);
+	return true;
 }
 
 bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 		    struct odb_segment **ret, struct op_error *err)
 {
-	const char *path = source->segments.items[index];
+	struct entry *entry = &source->entries[index];
 
-	if (odb_session_read(AT_FDCWD, path, flags, ret, err))
+	if (entry->is_old ? (entry->converted >= 0 || convert(source, entry, err)) &&
+				    odb_segment_read(entry->converted, flags, ret, err)
+			  : odb_session_read(AT_FDCWD, entry->path, flags, ret, err))
 		return true;
 	*ret = NULL;
-	return err->os_errno == EACCES ? fail_permission(path, err) : err->os_errno == ENOENT;
+	if (err->os_errno == EACCES && !entry->is_old)
+		return fail_permission(entry->path, err);
+	return err->os_errno == ENOENT && !entry->is_old;
+}
+
+struct pp_segment_home pp_source_home(const struct pp_source *source, size_t index)
+{
+	const struct entry *entry = &source->entries[index];
+
+	return (struct pp_segment_home){ entry->path, source->sessions.items[entry->session],
+					 entry->is_old };
+}
+
+char *pp_source_kept_file(const struct pp_source *source, const char *name)
+{
+	char *found = NULL;
+
+	for (size_t i = 0; i < source->kept_dirs.count && !found; i++)
+		found = pp_archive_resolve(&source->archive, source->kept_dirs.items[i], name);
+	return found;
 }
 
 const char *pp_source_segment_name(const struct pp_source *source, size_t index)
 {
-	return source->segments.items[index];
+	return source->entries[index].name;
 }
 
 const char *pp_source_name(const struct pp_source *source)

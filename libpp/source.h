@@ -7,6 +7,7 @@
 
 #include "libdb/segment.h"
 #include "libimage/image.h"
+#include "libpp/oprofile.h"
 #include "libpp/spec.h"
 
 struct pp_source;
@@ -22,7 +23,10 @@ OP_MUST_USE bool pp_source_open(const struct pp_spec *spec, const struct op_noti
 				struct pp_source **ret, struct op_error *err);
 void pp_source_close(struct pp_source *source); /* Accepts NULL. */
 
-/* Segments are numbered from 0, and within a session from the oldest. */
+/* Call it before any is read. Borrows what @options point to. */
+void pp_source_set_old_options(struct pp_source *source, struct pp_old_options options);
+
+/* Segments are numbered from 0, and within a session from the oldest. OProfile's session is one. */
 size_t pp_source_count(const struct pp_source *source);
 /*
  * Reads one, with odb_read_flags, for the caller to destroy; NULL if it has been removed since.
@@ -35,3 +39,14 @@ OP_MUST_USE bool pp_source_read(struct pp_source *source, size_t index, unsigned
 const char *pp_source_segment_name(const struct pp_source *source, size_t index);
 const char *pp_source_name(const struct pp_source *source);
 const struct image_search *pp_source_search(const struct pp_source *source);
+
+struct pp_segment_home {
+	const char *path;    /* Of its file, or of OProfile's session. */
+	const char *session; /* The session's absolute path. */
+	bool is_old;
+};
+
+struct pp_segment_home pp_source_home(const struct pp_source *source, size_t index);
+
+/* The path of the file @name in an images directory, on the heap; NULL if there is none. */
+char *pp_source_kept_file(const struct pp_source *source, const char *name);

@@ -26,6 +26,8 @@ libutil_libutil_la_SOURCES = \
 	libutil/path.c \
 	libutil/path.h \
 	libutil/scoped.h \
+	libutil/scratch.c \
+	libutil/scratch.h \
 	libutil/strings.c \
 	libutil/strings.h \
 	libutil/text.c \
