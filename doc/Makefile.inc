@@ -5,3 +5,5 @@ dist_man_MANS += doc/man/opcontrol.1 doc/man/operf.1 doc/man/oprofiled.1
 dist_doc_DATA += doc/reports.md
 dist_man_MANS += doc/man/opreport.1
 dist_doc_DATA += doc/differences.md
+dist_doc_DATA += doc/events.md
+dist_man_MANS += doc/man/ocount.1 doc/man/ophelp.1

@@ -183,6 +183,9 @@ bool tables_parse(struct tables *tables, const char *path, char *text, struct op
 {
 	struct op_lines lines = { .at = text };
 
+	/* Text copied from a web page has no-break spaces. */
+	for (char *at = text; (at = strstr(at, "\xc2\xa0"));)
+		memset(at, ' ', 2);
 	for (const char *line; (line = op_lines_next(&lines));) {
 		const char *place = op_arena_printf(&tables->arena, "%s:%u", path, lines.number);
 

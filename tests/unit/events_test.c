@@ -268,7 +268,7 @@ static void users_definitions(OP_UNUSED void **state)
 					 "Mine=faults:u: Faults: mine\r\n"
 					 "second = missing | cpu/event=0xc2,umask=1/ # Why.\r\n"
 					 "\tshare = 0.5 * mine/cs\r\n"
-					 "ping = pong\npong = ping\n"
+					 "ping\xc2\xa0= pong\npong = ping\n"
 					 "uops = cpu/event=0xc2/ / cycles * 100% : Share\n");
 	use_model(NULL);
 	check_valid(cases, OP_COUNT(cases), EVENT_SAMPLING);
