@@ -111,9 +111,9 @@ step_through() {
 }
 
 @test "a 128 KB frame and 5,000 frames are truncated, and never get a false root" {
-	for CC in gcc clang; do
-		need $CC
-		build shapes
+	for compiler in gcc clang; do
+		need $compiler
+		CC=$compiler build shapes
 		record ./shapes 40 big_frame deep
 		expect ";big_frame;burn" "($TRUNCATED;($ANY;)*|$MAIN;outer;)big_frame;burn"
 		expect ";recurse;burn" "$TRUNCATED(;recurse){100,};burn"
@@ -121,9 +121,9 @@ step_through() {
 }
 
 @test "frame pointers lead past the end of the copy" {
-	for CC in gcc clang; do
-		need $CC
-		build shapes -fno-omit-frame-pointer
+	for compiler in gcc clang; do
+		need $compiler
+		CC=$compiler build shapes -fno-omit-frame-pointer
 		record ./shapes 40 big_frame
 		expect ";big_frame;burn" "($TRUNCATED;($ANY;){1,2}main|$MAIN);outer;big_frame;burn"
 	done
@@ -139,18 +139,18 @@ step_through() {
 }
 
 @test "a signal handler's caller is the function that it interrupted" {
-	for CC in gcc clang; do
-		need $CC
-		build shapes
+	for compiler in gcc clang; do
+		need $compiler
+		CC=$compiler build shapes
 		record ./shapes 40 timer_interrupted
 		expect ";timer_handler;burn" "$MAIN;outer;timer_interrupted;timer_handler;burn"
 	done
 }
 
 @test "a loop on clock_gettime has a named vDSO frame with its callers" {
-	for CC in gcc clang; do
-		need $CC
-		build shapes
+	for compiler in gcc clang; do
+		need $compiler
+		CC=$compiler build shapes
 		record ./shapes 100 reads_clock
 		expect ";(__vdso|__kernel)_clock_gettime(;.*)?" \
 			"$MAIN;outer;reads_clock;[^;]*clock_gettime[^;]*;(__vdso|__kernel)_clock_gettime(;.*)?"
@@ -158,9 +158,9 @@ step_through() {
 }
 
 @test "a function five deep in itself counts once" {
-	for CC in gcc clang; do
-		need $CC
-		build recursion
+	for compiler in gcc clang; do
+		need $compiler
+		CC=$compiler build recursion
 		record ./recursion
 		expect ";fivefold" "$MAIN(;fivefold){5}"
 		run -0 --separate-stderr opreport --inclusive
@@ -188,10 +188,10 @@ step_through() {
 }
 
 @test ".debug_frame alone is enough, compressed or not" {
-	for CC in gcc clang; do
-		need $CC
+	for compiler in gcc clang; do
+		need $compiler
 		for compression in none zlib; do
-			build shapes -fno-asynchronous-unwind-tables -fno-unwind-tables -gz=$compression
+			CC=$compiler build shapes -fno-asynchronous-unwind-tables -fno-unwind-tables -gz=$compression
 			contains "$(readelf -S shapes)" .debug_frame
 			record ./shapes 20 "${USUAL[@]}"
 			expect_usual
