@@ -8,13 +8,14 @@ import re
 import signal
 import sys
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Sequence
 
 from figures import Figure, at_most
 from process import POLL_SECONDS, Outcome, Process, run
-from suite import MB, Rounds, Unavailable, Workloads, benchmark, need, operf_counts, perf_counts
+from suite import MB, Rounds, Workloads, benchmark, in_cgroup, need, operf_counts, own_cgroup
+from suite import perf_counts
 
 
 def sample_counts(listing: str, pattern: str) -> Counter[str]:
@@ -49,29 +50,10 @@ def agreement(workloads: Workloads) -> Rounds:
         yield [Figure("Widest gap in the top ten, standard errors", gap, target=at_most(3))]
 
 
-@contextmanager
-def own_cgroup() -> Iterator[tuple[Path, str]]:
-    """Gives its directory and its name, in the hierarchy that perf events use."""
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3].split(",")]
-    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
-    name = f"opscope-bench-{os.getpid()}"
-    try:
-        directory = Path(roots[0], name)
-        directory.mkdir()
-    except (IndexError, OSError) as error:
-        raise Unavailable("it needs a cgroup of its own, which root can make") from error
-    try:
-        yield directory, name
-    finally:
-        directory.rmdir()
-
-
 def record_every_cpu(
     collector: Sequence[str], cgroup: Path, job: Sequence[str]
 ) -> tuple[Outcome, float]:
     """Runs `job` on each CPU. Also gives the collector's CPU time after its start-up."""
-    enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)]
     with Process(collector) as process, ExitStack() as stack:
         while not process.has_rings() and not process.has_exited(POLL_SECONDS):
             pass
@@ -79,7 +61,7 @@ def record_every_cpu(
         process.has_exited(1)
         started = process.cpu_seconds()
         jobs = [
-            stack.enter_context(Process([*enter, "taskset", "-c", str(cpu), *job]))
+            stack.enter_context(Process(in_cgroup(cgroup, "taskset", "-c", str(cpu), *job)))
             for cpu in os.sched_getaffinity(0)
         ]
         for running in jobs:

@@ -8,12 +8,14 @@ as long as it is asked. In each round it runs the peer and then opscope.
 from __future__ import annotations
 
 import math
+import os
 import re
 import shutil
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Generator
+from typing import Callable, Generator, Iterator
 
 from figures import Figure
 from process import run
@@ -59,6 +61,28 @@ def need(*commands: str) -> None:
     for command in commands:
         if not shutil.which(command):
             raise Unavailable(f"{command} is not installed")
+
+
+@contextmanager
+def own_cgroup() -> Iterator[tuple[Path, str]]:
+    """Gives its directory and its name, in the hierarchy that perf events use."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [m[1] for m in mounts if m[2] == "cgroup" and "perf_event" in m[3].split(",")]
+    roots += [m[1] for m in mounts if m[2] == "cgroup2"]
+    name = f"opscope-bench-{os.getpid()}"
+    try:
+        directory = Path(roots[0], name)
+        directory.mkdir()
+    except (IndexError, OSError) as error:
+        raise Unavailable("it needs a cgroup of its own, which root can make") from error
+    try:
+        yield directory, name
+    finally:
+        directory.rmdir()
+
+
+def in_cgroup(cgroup: Path, *command: str) -> list[str]:
+    return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup), *command]
 
 
 def tree_bytes(top: Path) -> int:

@@ -71,8 +71,10 @@ int cgroups_open(const struct cgroups *cgroups, const char *path, struct op_erro
 	fd = open_cgroup(below_mount);
 	if (fd < 0) {
 		op_error_set_os(err, "cannot open the cgroup %s", path);
-		op_error_advise(err, "give a directory under %s, or a path from /proc/PID/cgroup",
-				cgroups->mount);
+		op_error_advise(
+			err,
+			"give --cgroup a directory under %s, a path from /proc/PID/cgroup, or none",
+			cgroups->mount);
 	}
 	return fd;
 }

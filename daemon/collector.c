@@ -198,6 +198,10 @@ void collector_stop(struct collector *collector, struct completion completion)
 {
 	counters_stop(&collector->counters);
 	collector_flush(collector);
+	if (collector->counters.target.kind != TARGET_SYSTEM && collector->tasks.shielded_comm[0])
+		op_warn(collector->notices,
+			"%s was not sampled, nor what it started: the kernel shields a program that gains privilege or may not be read; run operf as root, with --system-wide if need be",
+			collector->tasks.shielded_comm);
 	store_end_segment(&collector->store, true, completion);
 }
 

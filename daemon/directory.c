@@ -95,6 +95,13 @@ bool directory_is_deleted(const struct directory *directory)
 	       (!lock.st_nlink || !samples.st_nlink);
 }
 
+bool directory_sync(const struct directory *directory, struct op_error *err)
+{
+	if ((fsync(directory->samples) < 0 || fsync(directory->fd) < 0) && errno != EINVAL)
+		return op_fail_os(err, "cannot write %s to disk", directory->path);
+	return true;
+}
+
 int directory_open_current(const struct directory *directory, struct op_error *err)
 {
 	int fd = open_subdir(directory->samples, ODB_CURRENT);
@@ -226,8 +233,8 @@ bool directory_clean(const struct directory *directory, struct op_error *err)
 	for (size_t i = 0; i < kept.count; i++) {
 		const char *name = kept.items[i];
 
-		if (op_after_prefix(name, OP_DRAFT_PREFIX) ||
-		    (all_known && is_kept_name(name) && !op_map_get(&needed, hash_of_id(name))))
+		op_draft_remove_if_abandoned(directory->images, name);
+		if (all_known && is_kept_name(name) && !op_map_get(&needed, hash_of_id(name)))
 			unlinkat(directory->images, name, 0);
 	}
 	return true;

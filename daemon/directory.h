@@ -27,6 +27,9 @@ void directory_close(struct directory *directory); /* Accepts a zeroed one. Suit
 /* Whether someone has removed it since. */
 bool directory_is_deleted(const struct directory *directory);
 
+/* Makes the names of the sessions, and of their directories, survive a power loss. */
+OP_MUST_USE bool directory_sync(const struct directory *directory, struct op_error *err);
+
 /* Returns a descriptor for the session "current", which is created if need be, or -1. */
 int directory_open_current(const struct directory *directory, struct op_error *err);
 

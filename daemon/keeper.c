@@ -27,10 +27,11 @@ struct keeper {
 	uint64_t limit_bytes;
 	struct worker *worker;
 	const struct op_notices *notices;
-	size_t n_jobs; /* Changed on the collector's thread, and read on the worker's. */
+	_Atomic size_t n_jobs;
 
-	/* The worker's. */
-	uint64_t used_bytes; /* 0 until measured. */
+	_Atomic uint64_t used_bytes; /* 0 until measured. */
+
+	/* These belong to the worker's second thread. */
 	bool has_warned_of_limit;
 	struct kallsyms kallsyms;
 };
@@ -42,6 +43,7 @@ struct keep_job {
 	struct op_id id;
 	int fd;
 	uint64_t start, end;
+	struct op_draft copy; /* Of a binary. */
 	char path[];
 };
 
@@ -63,28 +65,29 @@ static uint64_t kept_bytes(const struct keep_job *job, const char *suffix)
 	return fstatat(job->keeper->dir, kept_name(job, suffix, name), &st, 0) ? 0 : st.st_size;
 }
 
+/* Drafts are in the directory too, and so count when it is measured afresh. */
 static bool has_room(struct keeper *keeper, uint64_t bytes)
 {
+	uint64_t used_bytes = keeper->used_bytes;
+
 	/* Files may have been removed since. */
-	if (!keeper->used_bytes || keeper->used_bytes + bytes > keeper->limit_bytes)
-		keeper->used_bytes = op_tree_bytes(keeper->dir, ".");
-	return keeper->used_bytes + bytes <= keeper->limit_bytes;
+	if (!used_bytes || used_bytes + bytes > keeper->limit_bytes)
+		keeper->used_bytes = used_bytes = op_tree_bytes(keeper->dir, ".");
+	return used_bytes + bytes <= keeper->limit_bytes;
 }
 
-static bool commit(struct keeper *keeper, struct op_draft *draft, struct op_error *err)
+static bool account(struct keeper *keeper, int draft_fd, struct op_error *err)
 {
 	struct stat st;
 	char limit[16];
 
-	if (fstat(draft->fd, &st) < 0)
+	if (fstat(draft_fd, &st) < 0)
 		return op_fail_os(err, "cannot examine the copy");
-	/* The draft is in the directory, and so counts when that is measured afresh. */
 	keeper->used_bytes += keeper->used_bytes ? (uint64_t)st.st_blocks * 512 : 0;
-	if (!has_room(keeper, 0))
-		return op_fail(err, OP_ERR_LIMIT,
-			       "the kept files have reached their limit of %s; raise --keep-limit",
-			       op_format_bytes(keeper->limit_bytes, limit));
-	return op_draft_commit(draft, true, err);
+	return has_room(keeper, 0) ||
+	       op_fail(err, OP_ERR_LIMIT,
+		       "the kept files have reached their limit of %s; raise --keep-limit",
+		       op_format_bytes(keeper->limit_bytes, limit));
 }
 
 static bool copy_file(int from, int to, struct op_error *err)
@@ -111,9 +114,10 @@ static bool is_unchanged(const struct keep_job *job, const struct stat *before)
 	       op_timespec_ns(after.st_mtim) == op_timespec_ns(before->st_mtim);
 }
 
-static bool keep_binary(const struct keep_job *job, struct op_error *err)
+/* Leaves @job->copy closed if the binary is kept already. */
+static bool copy_binary(struct keep_job *job, struct op_error *err)
 {
-	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
+	struct op_draft *draft = &job->copy;
 	struct keeper *keeper = job->keeper;
 	uint64_t whole_bytes = kept_bytes(job, IMAGE_KEPT_WHOLE);
 	char name[NAME_BYTES];
@@ -133,12 +137,30 @@ static bool keep_binary(const struct keep_job *job, struct op_error *err)
 	if (!whole && kept_bytes(job, IMAGE_KEPT_NAMES))
 		return true;
 	kept_name(job, whole ? IMAGE_KEPT_WHOLE : IMAGE_KEPT_NAMES, name);
-	if (!op_draft_open(&draft, keeper->dir, name, st.st_mode & S_IROTH ? 0644 : 0600, err) ||
-	    !(whole ? copy_file : image_keep_names)(job->fd, draft.fd, err))
+	if (!op_draft_open(draft, keeper->dir, name, st.st_mode & S_IROTH ? 0644 : 0600, err) ||
+	    !(whole ? copy_file : image_keep_names)(job->fd, draft->fd, err))
 		return false;
 	if (!is_unchanged(job, &st))
 		return op_fail(err, OP_ERR_NOT_FOUND, "it was overwritten too soon after it ran");
-	return commit(keeper, &draft, err);
+	return account(keeper, draft->fd, err);
+}
+
+/* A binary may be overwritten as soon as it has exited, so copying it waits for no sync. */
+static void hurry(struct job *generic)
+{
+	struct keep_job *job = (struct keep_job *)generic;
+	struct op_error ignored;
+
+	if (job->fd >= 0 && !copy_binary(job, &ignored))
+		op_draft_close(&job->copy);
+}
+
+/* Without a copy it looks again: the file that was there may have been cleaned away meanwhile. */
+static bool keep_binary(struct keep_job *job, struct op_error *err)
+{
+	if (!job->copy.hidden_path[0] && !copy_binary(job, err))
+		return false;
+	return !job->copy.hidden_path[0] || op_draft_commit(&job->copy, true, err);
 }
 
 /* Where this user's sessions share kernel symbols, which are slow to read; -1 if nowhere. */
@@ -218,8 +240,9 @@ static void run(struct job *generic)
 		op_warn(keeper->notices, "cannot keep the symbols of %s: %s", job->path, err.text);
 		keeper->has_warned_of_limit |= err.code == OP_ERR_LIMIT;
 	}
+	op_draft_close(&job->copy);
 	op_drop_fd(&job->fd);
-	if (!__atomic_sub_fetch(&keeper->n_jobs, 1, __ATOMIC_RELAXED))
+	if (!--keeper->n_jobs)
 		kallsyms_release(&keeper->kallsyms);
 }
 
@@ -238,7 +261,7 @@ void keeper_keep(struct keeper *keeper, const struct code *code)
 		return;
 	job = malloc(sizeof(*job) + strlen(image->path) + 1);
 	if (job)
-		*job = (struct keep_job){ .job = { .run = run, .finish = free_job },
+		*job = (struct keep_job){ .job = { .hurry = hurry, .run = run, .finish = free_job },
 					  .keeper = keeper,
 					  .kind = image->kind,
 					  .id = image->binary.id,
@@ -252,7 +275,7 @@ void keeper_keep(struct keeper *keeper, const struct code *code)
 		return;
 	}
 	memcpy(job->path, image->path, strlen(image->path) + 1);
-	__atomic_add_fetch(&keeper->n_jobs, 1, __ATOMIC_RELAXED);
+	keeper->n_jobs++;
 	worker_submit(keeper->worker, &job->job);
 }
 

@@ -90,11 +90,12 @@ static void describe(const struct service *service, struct op_buffer *out)
 		       out);
 }
 
-static void stop_collector(struct service *service, struct completion completion)
+/* Returns it, to be destroyed. */
+static struct collector *stop_collector(struct service *service, struct completion completion)
 {
 	collector_stop(service->collector, completion);
 	collector_tally(service->collector, &service->ended);
-	collector_destroy(op_take(service->collector));
+	return op_take(service->collector);
 }
 
 static bool create_collector(struct service *service, const struct configuration *configuration,
@@ -154,7 +155,7 @@ static bool stop(struct service *service, struct request *request, struct op_err
 {
 	if (!service->collector)
 		return dump(service, request, err);
-	stop_collector(service, replying_to(request));
+	collector_destroy(stop_collector(service, replying_to(request)));
 	op_inform(&service->log.notices, "sampling stopped");
 	return true;
 }
@@ -165,17 +166,21 @@ static bool reload(struct service *service, struct request *request, struct op_e
 	OP_SCOPED(drop_configuration)
 	struct configuration *other = configure(service->directory.path, request, err);
 	struct configuration *old = service->configuration;
-	struct collector *successor = NULL;
+	struct collector *successor = NULL, *stopped = NULL;
+	bool started;
 
 	if (!other || (service->collector &&
 		       !create_collector(service, other, &request->notices, &successor, err)))
 		return op_fail_advising(err, "the settings in force stay");
 	if (successor)
-		stop_collector(service, (struct completion){ 0 });
+		stopped = stop_collector(service, (struct completion){ 0 });
+	started = !successor || collector_start(successor, err);
+	/* Closing counters takes a while, so it comes after the new ones have started. */
+	collector_destroy(stopped);
 	service->configuration = other;
 	other = old;
 	op_inform(&service->log.notices, "settings read again");
-	if (successor && !collector_start(successor, err)) {
+	if (!started) {
 		collector_destroy(successor);
 		return op_fail_advising(err, "sampling has stopped");
 	}
@@ -288,7 +293,7 @@ bool service_close(struct service *service)
 
 	server_close(&service->server);
 	if (service->collector)
-		stop_collector(service, (struct completion){ keep_error, &err });
+		collector_destroy(stop_collector(service, (struct completion){ keep_error, &err }));
 	worker_destroy(service->store.worker);
 	if (service->directory.path) {
 		describe(service, &summary);

@@ -145,6 +145,7 @@ bool store_begin_segment(struct store *store, struct op_error *err)
 struct segment_job {
 	struct job job;
 	struct odb_live live; /* Without its writer. */
+	const struct directory *directory;
 	const struct op_notices *notices;
 	struct completion completion;
 	bool ok;
@@ -155,15 +156,17 @@ static void run_sync(struct job *generic)
 {
 	struct segment_job *job = (struct segment_job *)generic;
 
-	job->ok = odb_live_sync(&job->live, &job->err);
+	job->ok = odb_live_sync(&job->live, &job->err) && directory_sync(job->directory, &job->err);
 }
 
 static void run_seal(struct job *generic)
 {
 	struct segment_job *job = (struct segment_job *)generic;
 
-	if (odb_live_seal(&job->live, &job->err))
+	if (odb_live_seal(&job->live, &job->err)) {
+		job->ok = directory_sync(job->directory, &job->err);
 		return;
+	}
 	/* It stays as it is, which is larger but no less readable. */
 	op_debug(job->notices, "%s", job->err.text);
 	run_sync(generic);
@@ -194,6 +197,7 @@ static void submit(struct store *store, void (*run)(struct job *), struct comple
 		return;
 	}
 	*job = (struct segment_job){ .job.finish = finish_job,
+				     .directory = store->options.directory,
 				     .notices = store->options.notices,
 				     .completion = completion,
 				     .ok = true };

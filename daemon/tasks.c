@@ -286,11 +286,13 @@ static void apply_name(struct tasks *tasks, const struct sideband *record)
 
 static void apply_mapping(struct tasks *tasks, const struct sideband *record, struct code *code)
 {
-	struct process *process = op_map_get_pointer(&tasks->processes, record->pid);
+	struct thread *thread = obtain_thread(tasks, record->pid, record->tid);
+	struct process *process = thread ? thread->process : NULL;
 	const struct mapping_report *mapping = &record->mapping;
 
-	if (!process || record->time_ns < process->read_ns)
+	if (!thread || record->time_ns < process->read_ns)
 		return;
+	mark_exited(tasks, thread, 0);
 	maps_set(&process->maps, mapping->start, mapping->end, mapping->offset, code);
 	if (!code)
 		return;
@@ -299,6 +301,14 @@ static void apply_mapping(struct tasks *tasks, const struct sideband *record, st
 		set_program(process, code);
 	if (code->image.kind == ODB_IMAGE_VDSO)
 		process->is_in_exec = false;
+}
+
+/* An exec that gains privilege ends the task's own counters, which is recorded as an exit. */
+static void apply_exit(struct tasks *tasks, struct thread *thread, uint64_t time_ns)
+{
+	if (thread->process->is_in_exec && !thread->process->maps.count)
+		memcpy(tasks->shielded_comm, thread->comm, sizeof(thread->comm));
+	mark_exited(tasks, thread, time_ns);
 }
 
 /* A task outside our pid namespace has the id 0, and one that has been reaped -1. */
@@ -326,7 +336,7 @@ void tasks_apply(struct tasks *tasks, const struct sideband *record, struct code
 	case PERF_RECORD_EXIT:
 		thread = op_map_get_pointer(&tasks->threads, record->tid);
 		if (thread)
-			mark_exited(tasks, thread, record->time_ns);
+			apply_exit(tasks, thread, record->time_ns);
 		break;
 	default:
 		break;

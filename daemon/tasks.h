@@ -51,6 +51,7 @@ struct tasks {
 	TAILQ_HEAD(, thread) exited;
 	uint32_t trust;
 	int64_t clock_offset_ns;
+	char shielded_comm[COMM_BYTES]; /* The last program whose exec took its counters away. */
 };
 
 void tasks_init(struct tasks *tasks, struct files *files);

@@ -20,7 +20,8 @@ static void run(struct job *job)
 	OP_SCOPED(op_drop_fd)
 	int current = openat(directory->samples, ODB_CURRENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	upkeep->ok = directory_clean(directory, &upkeep->err);
+	upkeep->ok = directory_clean(directory, &upkeep->err) &&
+		     (!upkeep->completion.done || directory_sync(directory, &upkeep->err));
 	if (current >= 0)
 		odb_session_recover(current, upkeep->options.notices);
 }

@@ -12,12 +12,25 @@ struct queue {
 	struct job *first, *last;
 };
 
-struct worker {
+enum {
+	HURRY,
+	RUN,
+	N_STAGES
+};
+
+struct stage {
+	struct worker *worker;
 	pthread_t thread;
-	pthread_mutex_t mutex; /* Guards the next three. */
-	struct queue waiting, done;
+	pthread_cond_t has_work;
+	struct queue waiting;
+};
+
+struct worker {
+	pthread_mutex_t mutex; /* Guards the queues and @closing. */
+	struct stage stages[N_STAGES];
+	size_t n_threads;
+	struct queue done;
 	bool closing;
-	pthread_cond_t changed;
 	int done_fd;
 	size_t n_unfinished;
 };
@@ -38,50 +51,76 @@ static struct job *pop(struct queue *queue)
 	return job;
 }
 
-static void *run_jobs(void *argument)
+static void hand_to(struct stage *stage, struct job *job)
 {
-	struct worker *worker = argument;
+	push(&stage->waiting, job);
+	pthread_cond_signal(&stage->has_work);
+}
+
+static void *run_stage(void *argument)
+{
+	struct stage *stage = argument;
+	struct worker *worker = stage->worker;
+	bool is_first = stage == &worker->stages[HURRY];
 
 	pthread_mutex_lock(&worker->mutex);
 	while (!worker->closing) {
-		struct job *job = pop(&worker->waiting);
+		struct job *job = pop(&stage->waiting);
 
 		if (!job) {
-			pthread_cond_wait(&worker->changed, &worker->mutex);
+			pthread_cond_wait(&stage->has_work, &worker->mutex);
 			continue;
 		}
 		pthread_mutex_unlock(&worker->mutex);
-		if (job->run)
-			job->run(job);
+		if (is_first ? job->hurry : job->run)
+			(is_first ? job->hurry : job->run)(job);
 		pthread_mutex_lock(&worker->mutex);
-		push(&worker->done, job);
-		eventfd_write(worker->done_fd, 1);
+		if (is_first) {
+			hand_to(&worker->stages[RUN], job);
+		} else {
+			push(&worker->done, job);
+			eventfd_write(worker->done_fd, 1);
+		}
 	}
 	pthread_mutex_unlock(&worker->mutex);
 	return NULL;
 }
 
-bool worker_create(struct worker **ret, struct op_error *err)
+/* Returns an errno value. */
+static int start_threads(struct worker *worker)
 {
-	OP_SCOPED(op_drop_memory) struct worker *worker = malloc(sizeof(*worker));
-	OP_SCOPED(op_drop_fd) int done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	sigset_t all, before;
-	int error;
+	int error = 0;
 
-	if (!worker || done_fd < 0)
-		return op_fail_os(err, "cannot start a thread");
-	*worker = (struct worker){ .mutex = PTHREAD_MUTEX_INITIALIZER,
-				   .changed = PTHREAD_COND_INITIALIZER,
-				   .done_fd = done_fd };
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	error = pthread_create(&worker->thread, NULL, run_jobs, worker);
+	while (!error && worker->n_threads < N_STAGES) {
+		struct stage *stage = &worker->stages[worker->n_threads];
+
+		*stage = (struct stage){ .worker = worker, .has_work = PTHREAD_COND_INITIALIZER };
+		error = pthread_create(&stage->thread, NULL, run_stage, stage);
+		worker->n_threads += !error;
+	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	errno = error;
-	if (error)
-		return op_fail_os(err, "cannot start a thread");
-	op_take_fd(&done_fd);
-	*ret = op_take(worker);
+	return error;
+}
+
+bool worker_create(struct worker **ret, struct op_error *err)
+{
+	struct worker *worker = malloc(sizeof(*worker));
+
+	if (!worker)
+		return op_fail_memory(err);
+	*worker = (struct worker){ .mutex = PTHREAD_MUTEX_INITIALIZER,
+				   .done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	if (worker->done_fd >= 0)
+		errno = start_threads(worker);
+	if (errno) {
+		op_error_set_os(err, "cannot start a thread");
+		worker_destroy(worker);
+		return false;
+	}
+	*ret = worker;
 	return true;
 }
 
@@ -92,10 +131,12 @@ void worker_destroy(struct worker *worker)
 	worker_wait(worker);
 	pthread_mutex_lock(&worker->mutex);
 	worker->closing = true;
-	pthread_cond_signal(&worker->changed);
 	pthread_mutex_unlock(&worker->mutex);
-	pthread_join(worker->thread, NULL);
-	close(worker->done_fd);
+	for (size_t i = 0; i < worker->n_threads; i++) {
+		pthread_cond_signal(&worker->stages[i].has_work);
+		pthread_join(worker->stages[i].thread, NULL);
+	}
+	op_drop_fd(&worker->done_fd);
 	free(worker);
 }
 
@@ -103,9 +144,8 @@ void worker_submit(struct worker *worker, struct job *job)
 {
 	worker->n_unfinished++;
 	pthread_mutex_lock(&worker->mutex);
-	push(&worker->waiting, job);
+	hand_to(&worker->stages[HURRY], job);
 	pthread_mutex_unlock(&worker->mutex);
-	pthread_cond_signal(&worker->changed);
 }
 
 int worker_fd(const struct worker *worker)

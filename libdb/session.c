@@ -13,6 +13,11 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
+static bool is_segment_name(const char *name)
+{
+	return name[0] != '.' && op_ends_with(name, ODB_SEGMENT_SUFFIX);
+}
+
 bool odb_session_list(int dir, const char *path, struct op_strings *names, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings all = { 0 };
@@ -20,8 +25,7 @@ bool odb_session_list(int dir, const char *path, struct op_strings *names, struc
 	if (!op_list_dir(dir, path, &all, err))
 		return false;
 	for (size_t i = 0; i < all.count; i++)
-		if (all.items[i][0] != '.' && op_ends_with(all.items[i], ODB_SEGMENT_SUFFIX) &&
-		    !op_strings_add(names, all.items[i]))
+		if (is_segment_name(all.items[i]) && !op_strings_add(names, all.items[i]))
 			return op_fail_memory(err);
 	return true;
 }
@@ -49,8 +53,6 @@ bool odb_live_create(struct odb_live *live, int dir, mode_t mode, const struct o
 		return op_fail_os(err, "cannot start a sample file");
 	if (!op_draft_open(&draft, dir, made.name, mode, err))
 		return false;
-	/* Where locks do not work, recovery cannot take one either, and leaves the file alone. */
-	flock(draft.fd, LOCK_EX | LOCK_NB);
 	if (!odb_writer_create(draft.fd, origin, &made.writer, err))
 		return false;
 	if (!op_draft_commit(&draft, false, err)) {
@@ -87,7 +89,6 @@ static bool seal(int dir, const char *name, int fd, struct op_error *err)
 		return op_fail(err, OP_ERR_CORRUPT, "parts of it are damaged");
 	if (!op_draft_open(&draft, dir, name, st.st_mode & 0666, err))
 		return false;
-	flock(draft.fd, LOCK_EX | LOCK_NB);
 	return odb_segment_write(segment, draft.fd, err) && op_draft_commit(&draft, true, err);
 }
 
@@ -113,14 +114,8 @@ static void recover(int dir, const char *name, const struct op_notices *notices)
 	struct odb_file_header header;
 	struct op_error err;
 
-	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
-		return;
-	if (op_after_prefix(name, OP_DRAFT_PREFIX))
-		unlinkat(dir, name, 0);
-	else if (!op_ends_with(name, ODB_SEGMENT_SUFFIX) ||
-		 !op_read_at(fd, &header, sizeof(header), 0) || header.form != ODB_FORM_LIVE)
-		return;
-	else if (!seal(dir, name, fd, &err))
+	if (fd >= 0 && op_read_at(fd, &header, sizeof(header), 0) && header.form == ODB_FORM_LIVE &&
+	    !flock(fd, LOCK_EX | LOCK_NB) && !seal(dir, name, fd, &err))
 		op_debug(notices, "left %s as it is: %s", name, err.text);
 }
 
@@ -131,6 +126,9 @@ void odb_session_recover(int dir, const struct op_notices *notices)
 
 	if (!op_list_dir(dir, ".", &names, &err))
 		op_debug(notices, "%s", err.text);
-	for (size_t i = 0; i < names.count; i++)
-		recover(dir, names.items[i], notices);
+	for (size_t i = 0; i < names.count; i++) {
+		op_draft_remove_if_abandoned(dir, names.items[i]);
+		if (is_segment_name(names.items[i]))
+			recover(dir, names.items[i], notices);
+	}
 }

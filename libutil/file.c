@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "libutil/clock.h"
 #include "libutil/cursor.h"
@@ -252,7 +253,22 @@ bool op_draft_open(struct op_draft *draft, int dir, const char *path, mode_t mod
 	if (draft->fd < 0)
 		return op_fail_os(err, "cannot create %s", path);
 	memcpy(draft->hidden_path, hidden, sizeof(hidden));
+	/* Where locks do not work, nobody else can take one either, and the draft is left alone. */
+	flock(draft->fd, LOCK_EX | LOCK_NB);
 	return true;
+}
+
+void op_draft_remove_if_abandoned(int dir, const char *name)
+{
+	OP_SCOPED(op_drop_fd)
+	int fd = op_after_prefix(name, OP_DRAFT_PREFIX)
+			 ? op_open_regular(dir, name, O_NOFOLLOW, NULL)
+			 : -1;
+	struct stat st;
+
+	/* An empty one may be between its creation and its lock. */
+	if (fd >= 0 && !fstat(fd, &st) && st.st_size && !flock(fd, LOCK_EX | LOCK_NB))
+		unlinkat(dir, name, 0);
 }
 
 static bool sync_parent(int dir, const char *path)

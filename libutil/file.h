@@ -44,7 +44,7 @@ uint64_t op_tree_bytes(int dir, const char *name);
 
 /*
  * A file that appears whole or not at all: write to @fd, then commit. Until then it has a hidden
- * name that starts with OP_DRAFT_PREFIX. @dir must stay open.
+ * name that starts with OP_DRAFT_PREFIX. @fd holds flock() on it. @dir must stay open.
  */
 struct op_draft {
 	int dir;
@@ -61,6 +61,8 @@ OP_MUST_USE bool op_draft_open(struct op_draft *draft, int dir, const char *path
 OP_MUST_USE bool op_draft_commit(struct op_draft *draft, bool durable, struct op_error *err);
 /* Closes the draft, and removes it unless committed. Accepts a zeroed one. Suits OP_SCOPED. */
 void op_draft_close(struct op_draft *draft);
+/* Removes @name if it is a draft whose writer has died. */
+void op_draft_remove_if_abandoned(int dir, const char *name);
 
 /* Writes a whole file through a durable draft. */
 OP_MUST_USE bool op_write_file(int dir, const char *path, mode_t mode, const void *bytes,

@@ -146,6 +146,15 @@ load daemon
 	contains "$output" "root"
 }
 
+@test "operf: it says so when the kernel shields a program from sampling" {
+	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ] || skip "users may not profile here"
+	build_relay first
+	become_reachable first
+	chmod 111 first
+	run -0 as_nobody operf ./first 10
+	contains "$output" "first was not sampled"
+}
+
 @test "operf: kernel time is named, without kernel addresses" {
 	need_root
 	operf dd if=/dev/urandom of=/dev/null bs=1M count=100

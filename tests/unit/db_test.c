@@ -210,7 +210,9 @@ static void kill_9_at_any_point_loses_nothing(OP_UNUSED void **state)
 		assert_in_range(total, progress->steps, progress->steps + 1);
 		odb_session_recover(dir, NULL);
 		assert_ok(op_list_dir(dir, ".", &names, &err));
-		assert_int_equal(names.count, 1);
+		for (size_t i = 0; i < names.count; i++)
+			assert_true(!strcmp(names.items[i], progress->name) ||
+				    !op_tree_bytes(dir, names.items[i]));
 		/* The sample in hand may have had only its first column added. */
 		if (total == progress->steps)
 			assert_file_holds(progress->name, seed, total);
