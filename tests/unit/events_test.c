@@ -74,8 +74,9 @@ static void put_intel(void)
 
 static void put_hybrid(void)
 {
-	put_pmu("cpu_core", "type 4\ncpus 0-3\ncaps/max_precise 3\n" INTEL_FORMAT
-			    "events/mem-stores event=0xcd,umask=0x2\nevents/slots event=0,umask=4\n");
+	put_pmu("cpu_core",
+		"type 4\ncpus 0-3\ncaps/max_precise 3\n" INTEL_FORMAT
+		"events/mem-stores event=0xcd,umask=0x2\nevents/slots event=0,umask=4\n");
 	put_pmu("cpu_atom", "type 10\ncpus 4-7\ncaps/max_precise 1\n" INTEL_FORMAT
 			    "events/mem-stores event=0xd0,umask=0x6\n");
 }
@@ -135,8 +136,8 @@ static void check_valid(const struct valid *cases, size_t count, enum event_synt
 		    strcmp(event->name, want->name ? want->name : want->spec) != 0 ||
 		    attr->type != want->type || attr->config != want->config ||
 		    attr->config1 != want->config1 || event->count != want->count ||
-		    event->unit_mask != want->unit_mask || attr->exclude_kernel != want->no_kernel ||
-		    attr->exclude_user != want->no_user)
+		    event->unit_mask != want->unit_mask ||
+		    attr->exclude_kernel != want->no_kernel || attr->exclude_user != want->no_user)
 			fail_msg("%s gave %s: type %u config %#llx %#llx count %" PRIu64
 				 " mask %#" PRIx64 " without kernel %d user %d",
 				 want->spec, event->name, attr->type, attr->config, attr->config1,
@@ -438,17 +439,22 @@ static void arm_pmus(OP_UNUSED void **state)
 static void intel_tables(OP_UNUSED void **state)
 {
 	static const struct valid cases[] = {
-		{ "mem_load_retired:1000:l1_miss", "MEM_LOAD_RETIRED", RAW, 0x08d1, 1000, .unit_mask = 8 },
+		{ "mem_load_retired:1000:l1_miss", "MEM_LOAD_RETIRED", RAW, 0x08d1, 1000,
+		  .unit_mask = 8 },
 		{ "MEM_LOAD_RETIRED:1000:0x20:0:1", "MEM_LOAD_RETIRED", RAW, 0x20d1, 1000, 0x20,
 		  .no_kernel = true },
-		{ "mem_load_retired.l2_hit", "MEM_LOAD_RETIRED.L2_HIT", RAW, 0x02d1, .unit_mask = 2 },
+		{ "mem_load_retired.l2_hit", "MEM_LOAD_RETIRED.L2_HIT", RAW, 0x02d1,
+		  .unit_mask = 2 },
 		{ "skl::UOPS_ISSUED:2000", "skl::UOPS_ISSUED", RAW, 0x010e, 2000, .unit_mask = 1 },
-		{ "UOPS_ISSUED::stall_cycles", "UOPS_ISSUED", RAW, 0x0180010e, .unit_mask = 0x18001 },
+		{ "UOPS_ISSUED::stall_cycles", "UOPS_ISSUED", RAW, 0x0180010e,
+		  .unit_mask = 0x18001 },
 		{ "UOPS_ISSUED:ANY:c=2:i:u", "UOPS_ISSUED", RAW, 0x0280010e, .unit_mask = 1,
 		  .no_kernel = true },
-		{ "CPU_CLK_UNHALTED:100000:1", "CPU_CLK_UNHALTED", RAW, 0x013c, 100000, .unit_mask = 1 },
+		{ "CPU_CLK_UNHALTED:100000:1", "CPU_CLK_UNHALTED", RAW, 0x013c, 100000,
+		  .unit_mask = 1 },
 		{ "CPU_CLK_UNHALTED:100000:0", "CPU_CLK_UNHALTED", HW, 0, .count = 100000 },
-		{ "FRONTEND_RETIRED:DSB_MISS", "FRONTEND_RETIRED", RAW, 0x01c6, 0, 0x11, .config1 = 0x11 },
+		{ "FRONTEND_RETIRED:DSB_MISS", "FRONTEND_RETIRED", RAW, 0x01c6, 0, 0x11,
+		  .config1 = 0x11 },
 		{ "LLC_MISSES", .type = RAW, .config = 0x412e, .unit_mask = 0x41 },
 		{ "MEM_LOAD_RETIRED", .type = RAW, .config = 0x01d1, .unit_mask = 1 },
 	};
@@ -473,7 +479,8 @@ static void amd_tables(OP_UNUSED void **state)
 	static const struct valid cases[] = {
 		{ "RETIRED_FUSED_INSTRUCTIONS", .type = RAW, .config = 0x1000000d0 },
 		{ "RETIRED_SSE_AVX_FLOPS", .type = RAW, .config = 0x0f03, .unit_mask = 0xf },
-		{ "RETIRED_SSE_AVX_FLOPS:500:3", "RETIRED_SSE_AVX_FLOPS", RAW, 0x0303, 500, .unit_mask = 3 },
+		{ "RETIRED_SSE_AVX_FLOPS:500:3", "RETIRED_SSE_AVX_FLOPS", RAW, 0x0303, 500,
+		  .unit_mask = 3 },
 		{ "CPU_CLK_UNHALTED", .type = HW, .config = 0 },
 		{ "LLC_MISSES", .type = CACHE, .config = 0x10002 },
 	};
@@ -506,8 +513,8 @@ static void tracepoints(OP_UNUSED void **state)
 {
 	static const struct valid cases[] = {
 		{ "sched:sched_switch", .type = PERF_TYPE_TRACEPOINT, .config = 300, .count = 1 },
-		{ "SCHED:Sched_Switch:10:0:1:0", "sched:sched_switch", PERF_TYPE_TRACEPOINT, 300, 10,
-		  .no_user = true },
+		{ "SCHED:Sched_Switch:10:0:1:0", "sched:sched_switch", PERF_TYPE_TRACEPOINT, 300,
+		  10, .no_user = true },
 		{ "timer:timer_start", .type = PERF_TYPE_TRACEPOINT, .config = 301, .count = 1 },
 		{ "9p:9p_client_req:2", "9p:9p_client_req", PERF_TYPE_TRACEPOINT, 302, .count = 2 },
 	};
@@ -531,8 +538,9 @@ static void tracepoints(OP_UNUSED void **state)
 static void random_specifications(OP_UNUSED void **state)
 {
 	static const char *const pieces[] = {
-		":", ":",  "::",  ",",	 "/",	"=",	 ".",	"0",   "1",	"0x",	     "u",  "?",
-		" ", "\"", "cpu", "IPC", "skl", "event", "any", "r1c", "9999", "UOPS_ISSUED", "cs",
+		":",   ":",	"::",  ",",   "/",    "=",	     ".",   "0",
+		"1",   "0x",	"u",   "?",   " ",    "\"",	     "cpu", "IPC",
+		"skl", "event", "any", "r1c", "9999", "UOPS_ISSUED", "cs",
 	};
 	uint64_t seed = unit_seed();
 

@@ -44,7 +44,8 @@ int main(int argc, char **argv)
 
 	pages = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
 	if (argc > 2) {
-		if (pthread_create(&thread, NULL, touch_after, argv[2]) || pthread_join(thread, NULL))
+		if (pthread_create(&thread, NULL, touch_after, argv[2]) ||
+		    pthread_join(thread, NULL))
 			errx(1, "cannot run a thread");
 		if (fork())
 			return wait(NULL) < 0;

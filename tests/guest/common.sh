@@ -1,0 +1,48 @@
+# shellcheck shell=dash
+# What every scenario can use. Its session directory is ./session.
+
+control() {
+	opcontrol --session-dir="$PWD/session" "$@"
+}
+
+record() {
+	mkdir -p session
+	operf --session-dir="$PWD/session" "$@"
+}
+
+report() {
+	opreport --session-dir="$PWD/session" "$@"
+}
+
+# on_cpu N COMMAND...
+on_cpu() {
+	local cpu="$1"
+	shift
+	taskset "$(printf %x $((1 << cpu)))" "$@"
+}
+
+# set_online N 0|1
+set_online() {
+	echo "$2" >"/sys/devices/system/cpu/cpu$1/online"
+}
+
+# Emulated interrupts are slow, and the kernel would answer by lowering this further, unless that
+# is turned off. But while it is off, the rate cannot be set.
+set_max_sample_rate() {
+	sysctl -q kernel.perf_cpu_time_max_percent=99 kernel.perf_event_max_sample_rate="$1" \
+		kernel.perf_cpu_time_max_percent=0
+}
+
+# as_user 'COMMAND': these functions work there too.
+as_user() {
+	su user -c "export PATH=$PATH; . /common.sh; $1"
+}
+
+# refused FILE COMMAND...: the command must fail; FILE gets its messages.
+refused() {
+	local file="$1"
+	shift
+	if "$@" >"$file" 2>&1; then
+		return 1
+	fi
+}

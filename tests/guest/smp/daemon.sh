@@ -1,0 +1,8 @@
+# shellcheck shell=dash
+control --start --separate=cpu,kernel
+for cpu in 0 1 2 3; do
+	on_cpu $cpu interleaved 1500 &
+done
+wait
+control --shutdown
+report -l --merge=all image:/workloads/interleaved >symbols
