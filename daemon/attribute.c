@@ -280,17 +280,35 @@ refused:
 	return odb_writer_error(writer) == ENOMEM ? ODB_COUNT_NO_MEMORY : ODB_COUNT_STORE_FULL;
 }
 
-void attribute_sample(struct attributor *attributor, const struct feed *feed,
-		      const struct sample *sample)
+/*
+ * A counter that overflows in user mode may interrupt only once the thread has entered the kernel.
+ * The events were the user code's all the same. False if the sample does not say where that was.
+ */
+static bool undo_skid(struct sample *sample)
+{
+	if (!sample->user.chain_len)
+		return false;
+	sample->mode = PERF_RECORD_MISC_USER;
+	sample->ip = sample->user.chain[0];
+	sample->kernel_chain_len = 0;
+	return true;
+}
+
+void attribute_sample(struct attributor *attributor, const struct feed *feed, struct sample *sample)
 {
 	struct tally *tally = &attributor->store->tallies[feed->event];
+	const struct event *event = &attributor->store->plan->events.events[feed->event];
+	enum odb_count cause;
+
 	/* The timer leaves out idle time by itself, but a CPU that polls while idle counts cycles.
 	 */
-	bool is_idle = !sample->tid && attributor->sees_idle_task &&
-		       attributor->store->plan->events.events[feed->event].is_default;
-	enum odb_count cause =
-		is_idle ? ODB_COUNT_IDLE : file_sample(attributor, feed, sample, tally);
-
+	if (!sample->tid && attributor->sees_idle_task && event->is_default)
+		cause = ODB_COUNT_IDLE;
+	else if (sample->mode == PERF_RECORD_MISC_KERNEL &&
+		 event->variants[0].attr.exclude_kernel && !undo_skid(sample))
+		cause = ODB_COUNT_FILTERED;
+	else
+		cause = file_sample(attributor, feed, sample, tally);
 	tally->counts[ODB_COUNT_RECEIVED]++;
 	if (cause != ODB_N_COUNTS)
 		tally->counts[cause]++;

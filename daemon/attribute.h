@@ -35,4 +35,4 @@ void attributor_release(struct attributor *attributor);
 
 /* Stores the sample, or counts why not. */
 void attribute_sample(struct attributor *attributor, const struct feed *feed,
-		      const struct sample *sample);
+		      struct sample *sample);

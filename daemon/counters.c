@@ -123,7 +123,8 @@ static struct perf_event_attr sampling_attr(const struct counters *counters, str
 	if (!feed->period || counters->target.kind == TARGET_SYSTEM)
 		feed->period = period_of(counters->plan, event);
 	attr.freq = !feed->period;
-	attr.sample_period = attr.freq ? counters->plan->frequency_hz : feed->period;
+	attr.sample_period =
+		attr.freq ? plan_allowed_hz(counters->plan->frequency_hz) : feed->period;
 	attr.sample_type = counters->sample_types[feed->event];
 	attr.exclude_idle = event->is_clock;
 	/* Some kernels want privilege for the kernel's part of a chain, even where there is none.
@@ -272,10 +273,31 @@ static bool read_counter(const struct counter *counter, struct reading *ret)
 	return read(counter->fd, ret, sizeof(*ret)) > 0;
 }
 
+static bool shares_counters(const struct event *event)
+{
+	return event->kind == EVENT_HARDWARE || event->kind == EVENT_DEVICE;
+}
+
+/*
+ * A task's times on each CPU never quite add up to its time in all. That is no multiplexing, and
+ * with a single event only another user of the counters could cause any.
+ */
+static bool is_rounding(const struct counters *counters, const struct reading *sum)
+{
+	const struct event_list *list = &counters->plan->events;
+	size_t n_sharing = 0;
+
+	for (size_t i = 0; i < list->n_events; i++)
+		n_sharing += shares_counters(&list->events[i]);
+	return counters->target.kind != TARGET_SYSTEM && n_sharing == 1 &&
+	       sum->running_ns >= sum->enabled_ns / 10 * 9;
+}
+
 void counters_read(struct counters *counters, struct tally *tallies)
 {
+	struct reading sums[EVENT_MAX_EVENTS + 1] = { 0 };
 	/* A thread's counter for one CPU is enabled wherever the thread runs: take the longest. */
-	uint64_t longest_ns[EVENT_MAX_EVENTS] = { 0 };
+	uint64_t longest_ns[EVENT_MAX_EVENTS + 1] = { 0 };
 
 	for (size_t i = 0; i < counters->count; i++) {
 		struct counter *counter = &counters->items[i];
@@ -288,20 +310,21 @@ void counters_read(struct counters *counters, struct tally *tallies)
 			continue;
 		counter->feed->lost_in_counters += now.lost - counter->lost;
 		counter->lost = now.lost;
-		if (event == FEED_SIDEBAND ||
-		    counters->plan->events.events[event].kind == EVENT_SOFTWARE ||
-		    counters->plan->events.events[event].kind == EVENT_TRACEPOINT ||
-		    now.enabled_ns < counter->enabled_ns || now.running_ns < counter->running_ns)
+		if (now.enabled_ns < counter->enabled_ns || now.running_ns < counter->running_ns)
 			continue;
-		if (now.enabled_ns - counter->enabled_ns > longest_ns[event]) {
-			tallies[event].counts[ODB_COUNT_TIME_ENABLED] +=
-				now.enabled_ns - counter->enabled_ns - longest_ns[event];
-			longest_ns[event] = now.enabled_ns - counter->enabled_ns;
-		}
-		tallies[event].counts[ODB_COUNT_TIME_RUNNING] +=
-			now.running_ns - counter->running_ns;
+		sums[event].enabled_ns -= longest_ns[event];
+		longest_ns[event] = OP_MAX(longest_ns[event], now.enabled_ns - counter->enabled_ns);
+		sums[event].enabled_ns += longest_ns[event];
+		sums[event].running_ns += now.running_ns - counter->running_ns;
 		counter->enabled_ns = now.enabled_ns;
 		counter->running_ns = now.running_ns;
+	}
+	for (size_t i = 0; i < counters->plan->events.n_events; i++) {
+		if (!shares_counters(&counters->plan->events.events[i]))
+			continue;
+		tallies[i].counts[ODB_COUNT_TIME_RUNNING] += sums[i].running_ns;
+		tallies[i].counts[ODB_COUNT_TIME_ENABLED] +=
+			is_rounding(counters, &sums[i]) ? sums[i].running_ns : sums[i].enabled_ns;
 	}
 }
 

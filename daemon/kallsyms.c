@@ -8,6 +8,7 @@
 #include "libutil/array.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 #define KALLSYMS "/proc/kallsyms"
 #define MAX_TEXT_BYTES (256 * OP_MIB)
@@ -101,7 +102,8 @@ bool kallsyms_keep(const struct kallsyms *kallsyms, const char *module, uint64_t
 		/* What lies beyond is freed after boot. */
 		if (!*module && !strcmp(all[i].name, "_etext"))
 			break;
-		if (!strchr("tTwW", all[i].type))
+		/* Half of the list may be the padding in front of each function. */
+		if (!strchr("tTwW", all[i].type) || op_after_prefix(all[i].name, "__pfx_"))
 			continue;
 		if (!op_reserve(kept, capacity, count + 1))
 			return op_fail_memory(err);

@@ -102,19 +102,23 @@ static bool choose_events(struct event_list *list, const struct op_strings *spec
 	return true;
 }
 
+uint64_t plan_allowed_hz(uint64_t hz)
+{
+	int64_t allowed_hz = op_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
+
+	return allowed_hz > 0 ? OP_MIN(hz, (uint64_t)allowed_hz) : hz;
+}
+
 static uint64_t choose_frequency(uint64_t asked_hz, bool system_wide)
 {
 	long n_cpus = system_wide ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
 	uint64_t hz = PLAN_DEFAULT_HZ;
-	int64_t allowed_hz;
 
 	if (asked_hz)
 		return asked_hz;
 	if (n_cpus > FULL_RATE_CPUS)
 		hz = OP_MAX(hz * FULL_RATE_CPUS / (uint64_t)n_cpus, MIN_DEFAULT_HZ) | 1;
-	/* The kernel lowers this by itself when interrupts are slow. */
-	allowed_hz = op_read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT64_MAX);
-	return allowed_hz > 0 ? OP_MIN(hz, (uint64_t)allowed_hz) : hz;
+	return plan_allowed_hz(hz);
 }
 
 bool plan_make(struct plan *plan, const struct settings *settings, bool system_wide,
@@ -133,5 +137,10 @@ bool plan_make(struct plan *plan, const struct settings *settings, bool system_w
 		op_inform(notices, "time in the kernel is left out; to include it, run as root or "
 				   "\"sudo sysctl kernel.perf_event_paranoid=1\"");
 	plan->frequency_hz = choose_frequency(settings->frequency_hz, system_wide);
+	if (ok && plan_allowed_hz(plan->frequency_hz) < plan->frequency_hz)
+		op_warn(notices,
+			"the kernel allows only %" PRIu64 " samples a second; to get %" PRIu64
+			", run \"sudo sysctl kernel.perf_event_max_sample_rate=100000\"",
+			plan_allowed_hz(plan->frequency_hz), plan->frequency_hz);
 	return ok;
 }

@@ -13,6 +13,10 @@ struct plan {
 	uint64_t frequency_hz; /* For the events without a count. */
 };
 
+/* @hz, or what the kernel allows just now: it lowers its limit by itself when interrupts are slow.
+ */
+uint64_t plan_allowed_hz(uint64_t hz);
+
 /* Says in a notice where the timer stands in for cycles, or the kernel is left out. */
 OP_MUST_USE bool plan_make(struct plan *plan, const struct settings *settings, bool system_wide,
 			   const struct op_notices *notices, struct op_error *err);

@@ -26,7 +26,7 @@ static int open_owner(int cpu, size_t watermark_bytes, struct op_error *err)
 					.use_clockid = 1,
 					.clockid = CLOCK_MONOTONIC };
 
-	return event_open("a sample buffer", &attr, &self, err);
+	return event_open("events", &attr, &self, err);
 }
 
 bool ring_open(struct ring *ring, int cpu, size_t bytes, size_t watermark_bytes,
