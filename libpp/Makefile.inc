@@ -22,6 +22,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/format.c \
 	libpp/format.h \
 	libpp/gaps.c \
+	libpp/gmon.c \
+	libpp/gmon.h \
 	libpp/intern.c \
 	libpp/json.c \
 	libpp/listing.c \
@@ -56,4 +58,7 @@ libpp_libpp_la_SOURCES = \
 	libpp/tarball.c \
 	libpp/tarball.h \
 	libpp/text.c \
-	libpp/views.h
+	libpp/views.h \
+	libpp/xml.c \
+	libpp/xml_head.c \
+	libpp/xml_head.h

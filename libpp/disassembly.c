@@ -237,7 +237,9 @@ void pp_warn_of_missing_code(const struct pp_annotation *annotation,
 
 	if (!image)
 		return;
-	if (disassembly->target.word_bytes)
+	if (image->reader && image->record.tgid)
+		remedy = "the JIT compiler gave only names";
+	else if (disassembly->target.word_bytes)
 		remedy = "they are outside every known function";
 	else if (!image->reader && image->record.kind != ODB_IMAGE_KERNEL)
 		remedy = "they are in no binary";

@@ -31,9 +31,7 @@ struct excerpt {
 
 static void put(const struct excerpt *excerpt, struct op_buffer *out, uint64_t value, size_t len)
 {
-	if (excerpt->target->big_endian)
-		value = __builtin_bswap64(value) >> (64 - 8 * len);
-	op_buffer_add_uint(out, value, len);
+	op_buffer_add_number(out, value, len, excerpt->target->big_endian);
 }
 
 static void put_zeros(struct op_buffer *out, size_t len)

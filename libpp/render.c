@@ -13,6 +13,7 @@
 
 static const struct pp_format formats[] = {
 	{ "text", ".txt ", .needs_one_axis = true, .write = pp_write_text },
+	{ "xml", ".xml ", .wants = PP_WANT_SYMBOLS, .write = pp_write_xml },
 	{ "json", ".json ", .write = pp_write_json },
 	{ "csv", ".csv ", .write = pp_write_csv },
 	{ "folded", ".folded .collapsed ", .takes_stacks = true, .write = pp_write_folded },

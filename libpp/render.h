@@ -46,6 +46,7 @@ OP_MUST_USE bool pp_format_find(const char *name, const struct pp_format **ret,
 const struct pp_format *pp_format_for_path(const char *path);
 
 OP_MUST_USE bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *err);
+OP_MUST_USE bool pp_write_xml(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_json(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_csv(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_folded(const struct pp_report *report, FILE *out, struct op_error *err);

@@ -87,7 +87,8 @@ static struct pp_source_file *intern(struct pp_source_files *files, const struct
 	if (!name)
 		return NULL;
 	while ((file = op_map_next_pointer(&probe)))
-		if (!strcmp(file->name, name) && (*name == '/' || file->image == image))
+		if (!strcmp(file->name, name) &&
+		    (*name == '/' || !strcmp(file->image->name, image->name)))
 			return file;
 	file = op_arena_array(&files->arena, 1, sizeof(*file));
 	if (!file || !op_reserve(files->items, files->capacity, files->count + 1) ||

@@ -51,6 +51,12 @@ void op_buffer_add_uint(struct op_buffer *buffer, uint64_t value, size_t len)
 	op_buffer_add(buffer, &little, len);
 }
 
+void op_buffer_add_number(struct op_buffer *buffer, uint64_t value, size_t len, bool big_endian)
+{
+	op_buffer_add_uint(buffer, big_endian ? __builtin_bswap64(value) >> (64 - 8 * len) : value,
+			   len);
+}
+
 void op_buffer_add_uleb(struct op_buffer *buffer, uint64_t value)
 {
 	uint8_t bytes[10];

@@ -34,6 +34,8 @@ void *op_buffer_extend(struct op_buffer *buffer, size_t len);
 void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len);
 void op_buffer_add_text(struct op_buffer *buffer, const char *text); /* Without the NUL. */
 void op_buffer_add_uint(struct op_buffer *buffer, uint64_t value, size_t len); /* Little-endian. */
+/* The same in either byte order. */
+void op_buffer_add_number(struct op_buffer *buffer, uint64_t value, size_t len, bool big_endian);
 void op_buffer_add_uleb(struct op_buffer *buffer, uint64_t value);
 void op_buffer_add_sleb(struct op_buffer *buffer, int64_t value);
 void op_buffer_printf(struct op_buffer *buffer, const char *format, ...) OP_PRINTF(2, 3);

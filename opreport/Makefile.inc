@@ -4,3 +4,5 @@ bin_opreport_SOURCES = \
 	opreport/options.c \
 	opreport/options.h
 bin_opreport_LDADD = cli/libreport.la
+schemadir = $(pkgdatadir)
+dist_schema_DATA = opreport/opreport.xsd

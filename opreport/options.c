@@ -262,6 +262,11 @@ static const char *find_conflict(const struct parser *parser)
 	    (parser->given[FAIL_ABOVE] || sorts_by(&options->view, PP_SORT_DIFF)))
 		return "--fail-above and --sort=diff need two profiles, such as "
 		       "{ session:previous } { session:current }";
+	if (options->format->write == pp_write_xml &&
+	    (options->common.is_differential || parser->given[TREE] || parser->given[INCLUSIVE] ||
+	     parser->given['a'] || parser->given['%']))
+		return "XML has no place for a differential, --tree, --inclusive, --accumulated or "
+		       "--global-percent; use --format=json";
 	return NULL;
 }
 
@@ -285,10 +290,14 @@ int options_parse(struct options *options, int argc, const char **argv)
 	status = cli_report_parse(&options->common, &command, argc, argv);
 	if (status != CLI_GO_ON)
 		return status;
+	options->format = options->format ?: pp_format_for_path(options->output_path);
 	conflict = find_conflict(&parser);
 	if (conflict)
 		return cli_failf("%s", conflict);
-	options->format = options->format ?: pp_format_for_path(options->output_path);
+	if (options->format->write == pp_write_xml && options->view.n_sort) {
+		op_warn(options->common.load.notices, "--sort is ignored with XML");
+		options->view.n_sort = 0;
+	}
 	choose_view(&parser);
 	choose_wants(&parser);
 	return CLI_GO_ON;

@@ -5,3 +5,7 @@ include tools/ophelp/Makefile.inc
 bin_PROGRAMS += bin/operf
 bin_operf_SOURCES = tools/operf.c tools/operf_options.c tools/operf_options.h
 bin_operf_LDADD = daemon/libcollector.la cli/libcli.la
+
+bin_PROGRAMS += bin/opgprof
+bin_opgprof_SOURCES = tools/opgprof.c
+bin_opgprof_LDADD = cli/libreport.la
