@@ -51,6 +51,8 @@ OP_OPTIONAL([DEBUGINFOD], [debuginfod], [elfutils/debuginfod.h], [debuginfod], [
 	[debug files from a server])
 AC_SEARCH_LIBS([dlopen], [dl])
 OP_OPTIONAL([LZMA], [lzma], [lzma.h], [lzma], [lzma_code], [MiniDebugInfo])
+OP_OPTIONAL([DEFLATE], [libdeflate], [libdeflate.h], [deflate], [libdeflate_zlib_decompress],
+	[faster reading of compressed debug files])
 OP_OPTIONAL([LIBARCHIVE], [libarchive], [archive.h], [archive], [archive_read_new],
 	[archives in one file])
 OP_OPTIONAL([CMOCKA], [cmocka], [cmocka_pbc.h], [cmocka], [_cmocka_run_group_tests], [unit tests])

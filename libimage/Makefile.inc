@@ -1,7 +1,7 @@
 # Symbols and lines, through elfutils.
 noinst_LTLIBRARIES += libimage/libimage.la
 libimage_libimage_la_LIBADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(IBERTY_LIBS) \
-	$(LZMA_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS)
+	$(DEFLATE_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS)
 libimage_libimage_la_SOURCES = \
 	libimage/alias.c \
 	libimage/alias.h \

@@ -5,6 +5,9 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#ifdef HAVE_DEFLATE
+#include <libdeflate.h>
+#endif
 #ifdef HAVE_LZMA
 #include <lzma.h>
 #endif
@@ -12,6 +15,7 @@
 #include "libutil/text.h"
 
 #define XZ_MEMORY_BYTES (256 * OP_MIB)
+#define USUAL_MAX_RATIO 16
 #define ZLIB_OR_GZIP_WINDOW (MAX_WBITS + 32)
 
 enum progress {
@@ -38,7 +42,7 @@ enum compression compression_of(struct op_cursor file)
 static bool run(step_fn *step, void *stream, struct op_cursor in, size_t max_bytes,
 		struct op_buffer *out, struct op_error *err)
 {
-	const size_t guess = 16 * op_cursor_left(&in) + 64 * OP_KIB;
+	const size_t guess = USUAL_MAX_RATIO * op_cursor_left(&in) + 64 * OP_KIB;
 	enum progress progress = PROGRESS_MORE;
 	char limit[16];
 
@@ -79,12 +83,34 @@ static enum progress step_zlib(void *context, struct op_cursor *in, uint8_t *roo
 					: PROGRESS_DAMAGED;
 }
 
+#ifdef HAVE_DEFLATE
+/* Much faster than zlib, but needs all the room at once. Whatever it cannot do is left to zlib. */
+static bool try_libdeflate(struct op_cursor in, size_t max_bytes, struct op_buffer *out)
+{
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	const size_t offered = OP_MIN(max_bytes, USUAL_MAX_RATIO * op_cursor_left(&in));
+	void *room = state && offered ? op_buffer_extend(out, offered) : NULL;
+	const bool done =
+		room && libdeflate_zlib_decompress(state, in.at, op_cursor_left(&in), room, offered,
+						   &out->len) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(state);
+	if (!done)
+		op_buffer_release(out);
+	return done;
+}
+#endif
+
 static bool run_zlib(struct op_cursor in, size_t max_bytes, struct op_buffer *out,
 		     struct op_error *err)
 {
 	z_stream stream = { 0 };
 	bool ok;
 
+#ifdef HAVE_DEFLATE
+	if (try_libdeflate(in, max_bytes, out))
+		return true;
+#endif
 	if (inflateInit2(&stream, ZLIB_OR_GZIP_WINDOW) != Z_OK)
 		return op_fail_memory(err);
 	ok = run(step_zlib, &stream, in, max_bytes, out, err);
