@@ -149,6 +149,8 @@ static bool unpack(const struct elf_file *file, struct elf_section *section, str
 	if (!decompress(compression, in, OP_MIN(len, MAX_UNPACKED_SECTION_BYTES),
 			&section->unpacked, err))
 		return op_fail_within(err, "section %s", section->name);
+	/* libdw 0.188 does not check that a string in the last DIE is ended. */
+	op_buffer_text(&section->unpacked);
 	section->contents = op_cursor_over(section->unpacked.bytes, section->unpacked.len);
 	return true;
 }

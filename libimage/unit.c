@@ -6,10 +6,9 @@
 /* The operand of an attribute. libdw would check offsets against sections that it is not shown. */
 static struct op_cursor operand(const struct unit *unit, const Dwarf_Attribute *attribute)
 {
-	const struct op_cursor info = unit->file->parts[DWARF_INFO];
+	const uint8_t *end = unit->file->parts[DWARF_INFO].end;
 
-	return dwarf_file_at(unit->file, DWARF_INFO,
-			     (uintptr_t)attribute->valp - (uintptr_t)info.at);
+	return (struct op_cursor){ .at = OP_MIN(attribute->valp, end), .end = end };
 }
 
 static bool offset_of(const struct unit *unit, const Dwarf_Attribute *attribute, uint64_t *ret)

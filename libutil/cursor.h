@@ -125,11 +125,13 @@ static inline int64_t op_cursor_sleb(struct op_cursor *cursor)
 static inline const char *op_cursor_string(struct op_cursor *cursor)
 {
 	size_t left = op_cursor_left(cursor);
+	const char *text = (const char *)cursor->at;
 	const uint8_t *nul = left ? memchr(cursor->at, 0, left) : NULL;
 
 	if (!nul) {
 		op_cursor_fail(cursor);
 		return "";
 	}
-	return op_cursor_bytes(cursor, (size_t)(nul - cursor->at) + 1);
+	cursor->at = nul + 1;
+	return text;
 }

@@ -21,8 +21,8 @@ address_of() {
 	nm "$1" | awk -v name="$2" '$3 == name { print $1; exit }'
 }
 
-# addresses BINARY [PATTERN]: every third byte of the matching functions.
-addresses() {
+# addresses_in BINARY [PATTERN]: every third byte of the matching functions.
+addresses_in() {
 	local start size
 	nm -S --defined-only "$1" |
 		awk -v pattern="${2:-hot|main|elsewhere}" 'NF == 4 && $3 ~ /[TtWw]/ && $4 ~ pattern' |
@@ -34,7 +34,7 @@ addresses() {
 
 # expect BINARY: remembers its addresses, and what the peer says of them.
 expect() {
-	addresses "$@" >addresses
+	addresses_in "$@" >addresses
 	python3 "$TESTS/tools/peer_lines.py" "$1" <addresses >expected
 	grep -q scramble expected || fail "the peer finds no inlined function in $1"
 }
@@ -42,10 +42,9 @@ expect() {
 # agrees [OPTION...] BINARY: with what was remembered, and without a warning.
 agrees() {
 	symbolize inlines "$@" <addresses >actual 2>notices
-	sed '/^progress/d' notices >warnings
+	sed '/^progress/d' notices >>actual
 	diff expected actual | head -20
-	cat warnings
-	cmp -s expected actual && [ ! -s warnings ] || fail "wrong for $*"
+	cmp -s expected actual || fail "wrong for $*"
 }
 
 # name_at ADDRESS [OPTION...] BINARY
@@ -101,7 +100,7 @@ name_at() {
 
 @test "inlined functions are followed into the other units of GCC's LTO" {
 	compile gcc prog -flto
-	addresses prog hot | symbolize inlines prog >actual
+	addresses_in prog hot | symbolize inlines prog >actual
 	grep -qE '/mix.h:1[0-9] scramble \S*/mix.h:22 mix \S*/inlined.c:17$' actual
 }
 
@@ -157,7 +156,7 @@ name_at() {
 	for flags in {gcc,clang}" "-fuse-ld={bfd,gold,lld}" "-gdwarf-{4,5}; do
 		# shellcheck disable=SC2086
 		compile ${flags%% *} prog ${flags#* } -ffunction-sections -Wl,--gc-sections
-		addresses prog 'hot|main' | symbolize inlines prog >actual
+		addresses_in prog 'hot|main' | symbolize inlines prog >actual
 		grep -q 'scramble .* mix .*inlined.c' actual
 		run -1 grep -E 'elsewhere.c|[?][?]' actual
 	done
@@ -167,7 +166,7 @@ name_at() {
 	compile gcc prog -gsplit-dwarf
 	mv prog old
 	compile gcc prog -gsplit-dwarf -DHOT=other
-	run --separate-stderr -0 symbolize inlines old < <(addresses old hot)
+	run --separate-stderr -0 symbolize inlines old < <(addresses_in old hot)
 	contains "$stderr" "inlined.dwo is missing or from another build"
 	contains "$output" "mix.h:"
 	lacks "$output" scramble
@@ -227,7 +226,8 @@ stubs_are_named() {
 	diff calls <(cut -d' ' -f1 named)
 	while read -r start size _; do
 		printf '%x\n' $((16#$start + 16#$size - 1))
-	done <named | symbolize names prog | diff named -
+	done <named >ends
+	symbolize names prog <ends | diff named -
 	mkdir -p kept
 	symbolize keep prog >"kept/$(symbolize id prog).names"
 	symbolize names -k kept -n /gone prog <calls | diff named -
@@ -324,7 +324,7 @@ x86_stubs_are_named() {
 	for flags in -Wl,--build-id=none "many.c -O0 -rdynamic" -DMINI; do
 		# shellcheck disable=SC2086
 		compile gcc prog $flags
-		{ addresses prog && objdump -d -j .plt prog | awk '/@plt>:/ { print $1 }'; } >addresses
+		{ addresses_in prog && objdump -d -j .plt prog | awk '/@plt>:/ { print $1 }'; } >addresses
 		symbolize names prog <addresses >expected
 		grep -q ' strtod@plt' expected
 		[ "$flags" != -DMINI ] || add_mini_debug_info prog
@@ -350,7 +350,7 @@ x86_stubs_are_named() {
 	compile gcc rebuilt -DHOT=other
 	head -c 5000 prog >short
 	mkfifo pipe
-	addresses prog >addresses
+	addresses_in prog >addresses
 	for row in "rebuilt:not the build" "short:cut short" "addresses:not an ELF" \
 		"pipe:not a regular file" "absent:cannot find" "absent (deleted):"; do
 		run --separate-stderr -0 symbolize names -n "$PWD/${row%:*}" prog <addresses
@@ -466,7 +466,7 @@ x86_stubs_are_named() {
 	cp prog archive/real/
 	ln -s /real/prog archive/bin/inner
 	[ "$(name_at "$hot" -a archive -n /bin/inner prog)" = hot ]
-	lacks "$(addresses prog | symbolize inlines -a archive -n /bin/inner prog)" scramble
+	lacks "$(addresses_in prog | symbolize inlines -a archive -n /bin/inner prog)" scramble
 }
 
 @test "debuginfod supplies the debug file, its dwz file, the binary and the source" {
@@ -482,7 +482,7 @@ x86_stubs_are_named() {
 	agrees prog
 	run --separate-stderr -0 symbolize files -n /gone prog
 	contains "$output" "cache/$(build_id prog)/executable"
-	cmp "$(addresses served/prog.debug elsewhere | symbolize source prog | head -1)" "$SOURCES/elsewhere.c"
+	cmp "$(addresses_in served/prog.debug elsewhere | symbolize source prog | head -1)" "$SOURCES/elsewhere.c"
 }
 
 @test "a debuginfod server that hangs is asked once" {

@@ -124,7 +124,7 @@ delete() {
 	compile gcc prog
 	cp prog sampled
 	record --keep-images=none ./prog 100
-	rebuild
+	rebuild -Wl,--build-id
 	report -l
 	is_hottest prog
 	lacks "$output" impostor

@@ -98,12 +98,13 @@ static bool print_files(struct image *image, struct op_error *err)
 	return true;
 }
 
-static bool use_image(const struct job *job, struct op_error *err)
+static bool use_image(const struct job *job, const struct image_request *request,
+		      struct op_error *err)
 {
 	struct image_finder *finder = NULL;
 	struct image *image = NULL;
 	bool ok = image_finder_create(&job->search, &finder, err) &&
-		  image_open(finder, &job->request, &image, err);
+		  image_open(finder, request, &image, err);
 	char line[256];
 
 	if (ok && !strcmp(job->action, "files"))
@@ -121,6 +122,7 @@ static bool run(struct job *job, struct op_error *err)
 	OP_SCOPED(op_drop_fd) int fd = open(job->sampled, O_RDONLY | O_CLOEXEC);
 	OP_SCOPED(op_drop_memory)
 	char *path = job->request.path ? strdup(job->request.path) : op_absolute_path(job->sampled);
+	struct image_request request = job->request;
 	struct op_binary binary = { 0 };
 	char id[OP_ID_TEXT_BYTES];
 
@@ -134,9 +136,9 @@ static bool run(struct job *job, struct op_error *err)
 		return puts(op_id_format(&binary.id, id)) >= 0;
 	if (!strcmp(job->action, "keep"))
 		return image_keep_names(fd, STDOUT_FILENO, err);
-	job->request.path = path;
-	job->request.binary = &binary;
-	return use_image(job, err);
+	request.path = path;
+	request.binary = &binary;
+	return use_image(job, &request, err);
 }
 
 static bool parse_option(struct job *job, int option)
