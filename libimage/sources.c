@@ -70,7 +70,9 @@ static struct elf_file *open_once(struct sources *sources, const char *path)
 
 	if (op_strings_contain(&sources->tried, path) || !op_strings_add(&sources->tried, path))
 		return NULL;
-	if (!elf_file_open(path, &file, &err))
+	/* A copy of a binary that was damaged when it ran is no news. */
+	if (!elf_file_open(path, &file, &err) &&
+	    !(sources->problem && op_ends_with(sources->problem, err.text)))
 		op_warn(notices(sources), "cannot use %s: %s", path, err.text);
 	return file;
 }

@@ -181,7 +181,7 @@ delete() {
 	report --format=folded
 	grep -qE '::hot;inlined::scramble' <<<"$output"
 	report -d -g
-	contains "$output" "inlined.rs:"
+	grep -qE '^  [0-9a-f]+ .* [a-z_]+\.rs:[1-9][0-9]*$' <<<"$output"
 }
 
 @test "MiniDebugInfo alone gives function names" {
