@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/collector.h"
 
-#include <fcntl.h>
-#include <string.h>
 #include <sys/resource.h>
 
 #include "daemon/drain.h"
@@ -10,7 +8,9 @@
 #include "libutil/scoped.h"
 
 /* How far a report beside the collector may lag. */
-#define TICK_NS (100 * OP_NS_PER_MS)
+#define TICK_NS (250 * OP_NS_PER_MS)
+/* A tick that is this near is taken along, to save waking up for it. */
+#define EARLY_NS (TICK_NS / 3)
 #define CHECK_NS OP_NS_PER_S
 /* A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
  */
@@ -25,9 +25,7 @@ struct collector {
 	struct store store;
 	const struct op_notices *notices;
 	int cgroup_fd;
-	/* The kernel counts its uevents here. Loading a module is one, and a CPU coming online. */
-	int uevents_fd;
-	char uevents[24];
+	uint64_t n_uevents;
 	uint64_t next_tick_ns, next_check_ns;
 	struct attributor attributor;
 	struct drain drain;
@@ -56,7 +54,6 @@ static bool set_up(struct collector *collector, const struct collector_options *
 
 	collector->notices = collector->files.notices = options->store.notices;
 	collector->cgroup_fd = -1;
-	collector->uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	tasks_init(&collector->tasks, &collector->files);
 	cgroups_init(&collector->cgroups);
 	collector->attributor.settings = settings;
@@ -110,7 +107,6 @@ void collector_destroy(struct collector *collector)
 	kernel_release(&collector->kernel);
 	cgroups_release(&collector->cgroups);
 	op_drop_fd(&collector->cgroup_fd);
-	op_drop_fd(&collector->uevents_fd);
 	free(collector);
 }
 
@@ -121,17 +117,6 @@ bool collector_start(struct collector *collector, struct op_error *err)
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICE);
 	counters_start(&collector->counters);
-	return true;
-}
-
-static bool has_new_uevents(struct collector *collector)
-{
-	char now[sizeof(collector->uevents)] = "";
-
-	if (pread(collector->uevents_fd, now, sizeof(now), 0) <= 0 ||
-	    !memcmp(now, collector->uevents, sizeof(now)))
-		return false;
-	memcpy(collector->uevents, now, sizeof(now));
 	return true;
 }
 
@@ -157,10 +142,10 @@ static void tick(struct collector *collector, bool check)
 void collector_work(struct collector *collector)
 {
 	uint64_t now_ns = op_now_ns();
-	bool is_due = now_ns >= collector->next_tick_ns;
+	bool is_due = now_ns + EARLY_NS >= collector->next_tick_ns;
 
-	if (is_due && has_new_uevents(collector)) {
-		collector->kernel.modules_are_stale = true;
+	if (is_due && kernel_notice_changes(&collector->kernel) != collector->n_uevents) {
+		collector->n_uevents = collector->kernel.n_uevents;
 		collector->next_check_ns = 0;
 	}
 	drain_rings(&collector->drain);
@@ -188,7 +173,6 @@ int collector_timeout_ms(const struct collector *collector)
 
 void collector_flush(struct collector *collector)
 {
-	collector->kernel.modules_are_stale |= has_new_uevents(collector);
 	counters_read(&collector->counters, collector->store.tallies);
 	drain_rings(&collector->drain);
 	store_publish(&collector->store, true);

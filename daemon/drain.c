@@ -173,6 +173,7 @@ static uint64_t drain_feed(struct drain *drain, struct feed *feed, uint64_t unti
 	while ((record = ring_peek(ring, drain->scratch))) {
 		if (record->type == PERF_RECORD_SAMPLE && record_sample_time(record) > until_ns)
 			return record_sample_time(record);
+		ring_prefetch_after(ring, record->size);
 		handle(drain, feed, record);
 		ring->tail += record->size;
 		ring_release(ring);
@@ -239,6 +240,7 @@ void drain_rings(struct drain *drain)
 	if (!op_reserve(drain->heap, drain->heap_capacity, feeds->count))
 		return;
 	drain->n_waiting = 0;
+	drain->attributor->kernel->may_have_changed = true;
 	for (size_t i = 0; i < feeds->count; i++) {
 		struct feed *feed = feeds->items[i];
 

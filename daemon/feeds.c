@@ -34,13 +34,19 @@ static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *
 	if (settings->ring_bytes)
 		return power_of_two_from(settings->ring_bytes);
 	if (settings->depth) {
-		/* At high rates, room for 30 ms. */
-		bytes = power_of_two_from(plan->frequency_hz * settings->stack_bytes / 32);
+		/* At high rates, room for 60 ms. */
+		bytes = power_of_two_from(plan->frequency_hz * settings->stack_bytes / 16);
 		bytes = OP_MIN(OP_MAX(bytes, STACK_RING_BYTES), MAX_STACK_RING_BYTES);
 	}
 	while (bytes > FLAT_RING_BYTES && bytes * n_rings > TOTAL_RING_BYTES)
 		bytes /= 2;
 	return bytes;
+}
+
+/* Waking up costs as much as a dozen samples, so a ring with room to spare fills further. */
+static size_t watermark_bytes(const struct feeds *feeds)
+{
+	return feeds->sample_ring_bytes / (feeds->sample_ring_bytes >= STACK_RING_BYTES ? 2 : 4);
 }
 
 static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error *err)
@@ -55,7 +61,8 @@ static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error
 	feed->cpu = cpu;
 	feed->event = event;
 	/* Each record of the side band wakes us: a binary must be opened before it vanishes. */
-	if (!ring_open(&feed->ring, cpu, bytes, event == FEED_SIDEBAND ? 1 : bytes / 4, err))
+	if (!ring_open(&feed->ring, cpu, bytes, event == FEED_SIDEBAND ? 1 : watermark_bytes(feeds),
+		       err))
 		return false;
 	if (epoll_ctl(feeds->epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0) {
 		op_error_set_os(err, "cannot watch the samples of CPU %d", cpu);

@@ -11,7 +11,7 @@
 #include "libutil/text.h"
 
 /* Long enough for the next step of a build to find the compiler's unwind rules still cached. */
-#define LINGER_NS (300 * OP_NS_PER_MS)
+#define LINGER_NS (150 * OP_NS_PER_MS)
 #define DELETED " (deleted)"
 #define VDSO "[vdso]"
 

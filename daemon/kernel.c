@@ -66,9 +66,11 @@ bool kernel_init(struct kernel *kernel, const char *vmlinux, const struct op_not
 	uint64_t start = kallsyms_text_start();
 
 	*kernel = (struct kernel){ .core.code = core,
-				   .unknown.code = code_create(ODB_IMAGE_BPF, "[kernel]", NULL) };
+				   .unknown.code = code_create(ODB_IMAGE_BPF, "[kernel]", NULL),
+				   .uevents_fd = -1 };
 	if (!core || !kernel->unknown.code)
 		return op_fail_memory(err);
+	kernel->uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	if (!start)
 		return true;
 	core->kernel_start = kernel->core.range.start = start;
@@ -82,6 +84,8 @@ bool kernel_init(struct kernel *kernel, const char *vmlinux, const struct op_not
 
 void kernel_release(struct kernel *kernel)
 {
+	if (kernel->core.code)
+		op_drop_fd(&kernel->uevents_fd);
 	code_drop(kernel->core.code);
 	code_drop(kernel->unknown.code);
 	maps_release(&kernel->modules);
@@ -161,6 +165,34 @@ static void add_bpf_function(void *kernel_pointer, const char *name, uint64_t st
 	code_drop(code);
 }
 
+uint64_t kernel_notice_changes(struct kernel *kernel)
+{
+	uint64_t before = kernel->n_uevents;
+	char text[24] = "";
+
+	if (pread(kernel->uevents_fd, text, sizeof(text) - 1, 0) > 0)
+		kernel->n_uevents = strtoull(text, NULL, 10);
+	kernel->modules_are_stale |= kernel->n_uevents != before;
+	kernel->may_have_changed = false;
+	return kernel->n_uevents;
+}
+
+/* Modules may lie within the range that the kernel proper is given, so they come first. */
+static struct mapping *search(struct kernel *kernel, uint64_t address)
+{
+	struct mapping *found = maps_find(&kernel->generated, address);
+
+	if (op_unlikely(kernel->modules_are_stale))
+		read_modules(kernel);
+	if (!found)
+		found = maps_find(&kernel->modules, address);
+	if (found)
+		return found;
+	return address >= kernel->core.range.start && address < kernel->core.range.end
+		       ? &kernel->core
+		       : &kernel->unknown;
+}
+
 struct mapping *kernel_find(struct kernel *kernel, uint64_t address)
 {
 	struct mapping *found;
@@ -171,14 +203,9 @@ struct mapping *kernel_find(struct kernel *kernel, uint64_t address)
 		kernel->has_listed_bpf = true;
 		bpf_list_functions(add_bpf_function, kernel);
 	}
-	if (op_unlikely(kernel->modules_are_stale))
-		read_modules(kernel);
-	found = maps_find(&kernel->generated, address);
-	if (!found)
-		found = maps_find(&kernel->modules, address);
-	if (found)
+	found = search(kernel, address);
+	if (op_likely(found == &kernel->core) || !kernel->may_have_changed)
 		return found;
-	return address >= kernel->core.range.start && address < kernel->core.range.end
-		       ? &kernel->core
-		       : &kernel->unknown;
+	kernel_notice_changes(kernel);
+	return search(kernel, address);
 }

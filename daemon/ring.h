@@ -10,6 +10,7 @@
 
 /* No record is longer. */
 #define RING_MAX_RECORD_BYTES 65536
+#define RING_PREFETCH_BYTES 768
 
 struct ring {
 	int fd; /* Readable when the watermark is passed. Give it to PERF_EVENT_IOC_SET_OUTPUT. */
@@ -35,6 +36,14 @@ static inline void ring_catch_up(struct ring *ring)
 static inline void ring_release(struct ring *ring)
 {
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+/* Fetches both ends of the record after the next one, taking it to be @len bytes long as well. */
+static inline void ring_prefetch_after(const struct ring *ring, size_t len)
+{
+	for (size_t at = 0; at < OP_MIN(len, RING_PREFETCH_BYTES); at += 64)
+		__builtin_prefetch(ring->data + ((ring->tail + len + at) & (ring->bytes - 1)));
+	__builtin_prefetch(ring->data + ((ring->tail + 2 * len - 1) & (ring->bytes - 1)));
 }
 
 const struct perf_event_header *ring_peek_slowly(struct ring *ring, uint64_t *scratch);
