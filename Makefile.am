@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) -DOP_DATADIR='"$(pkgdatadir)"' \
+	-DOP_AGENTDIR='"$(libdir)/oprofile"' \
 	-DOP_BINDIR='"$(bindir)"' $(ELF_CFLAGS) $(DW_CFLAGS) $(POPT_CFLAGS) $(ZSTD_CFLAGS) \
 	$(ZLIB_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes \
@@ -18,6 +19,7 @@ EXTRA_DIST = COPYING.LIB autogen.sh scripts
 include libutil/Makefile.inc
 include libdb/Makefile.inc
 include libimage/Makefile.inc
+include jit/Makefile.inc
 include events/Makefile.inc
 include cli/Makefile.inc
 include daemon/Makefile.inc
@@ -25,6 +27,7 @@ include opcontrol/Makefile.inc
 include libpp/Makefile.inc
 include opreport/Makefile.inc
 include tools/Makefile.inc
+include agents/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 include doc/Makefile.inc

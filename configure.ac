@@ -57,6 +57,24 @@ OP_OPTIONAL([LIBARCHIVE], [libarchive], [archive.h], [archive], [archive_read_ne
 	[archives in one file])
 OP_OPTIONAL([CMOCKA], [cmocka], [cmocka_pbc.h], [cmocka], [_cmocka_run_group_tests], [unit tests])
 
+AC_ARG_WITH([java], [AS_HELP_STRING([--with-java=JDK],
+	[the JDK to build the Java agent with; by default, $JAVA_HOME or that of javac])],
+	[], [with_java=check])
+AS_CASE([$with_java], [yes|check],
+	[jdks="${JAVA_HOME:-/usr/lib/jvm/default-java}
+	       $(realpath -q "$(command -v javac)" | sed 's|/bin/javac$||')"],
+	[no], [jdks=], [jdks=$with_java])
+jdk=no
+for candidate in $jdks; do
+	AS_IF([test "$jdk" = no && test -r "$candidate/include/jvmticmlr.h"], [jdk=$candidate])
+done
+AS_IF([test "$jdk" = no && test "$with_java" != no && test "$with_java" != check],
+	[AC_MSG_ERROR([--with-java was given, but there is no JDK; install default-jdk-headless])])
+AC_SUBST([JDK_CPPFLAGS], ["-isystem $jdk/include -isystem $jdk/include/linux"])
+AM_CONDITIONAL([HAVE_JDK], [test "$jdk" != no])
+summary="$summary
+  java (the JVMTI agent): $jdk"
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [OP_CFLAGS="$OP_CFLAGS -Werror"])
 AC_ARG_ENABLE([sanitizers],
@@ -67,7 +85,7 @@ AS_IF([test "$enable_sanitizers" != no],
 	[OP_CFLAGS="$OP_CFLAGS -fsanitize=$enable_sanitizers -fno-sanitize-recover=all"])
 AC_SUBST([OP_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile agents/jit/opagent.pc])
 AC_OUTPUT
 AC_MSG_NOTICE([opscope $VERSION
   prefix: $prefix

@@ -14,7 +14,8 @@ daemon_libcontrol_la_SOURCES = \
 
 # The collector, which operf shares with the daemon.
 noinst_LTLIBRARIES += daemon/libcollector.la
-daemon_libcollector_la_LIBADD = daemon/libcontrol.la libimage/libimage.la events/libevents.la
+daemon_libcollector_la_LIBADD = daemon/libcontrol.la libimage/libimage.la events/libevents.la \
+	jit/libjit.la
 daemon_libcollector_la_SOURCES = \
 	daemon/attribute.c \
 	daemon/attribute.h \
@@ -34,6 +35,18 @@ daemon_libcollector_la_SOURCES = \
 	daemon/feeds.h \
 	daemon/files.c \
 	daemon/files.h \
+	daemon/jit_convert.c \
+	daemon/jit_convert.h \
+	daemon/jit_files.c \
+	daemon/jit_files.h \
+	daemon/jit_follow.c \
+	daemon/jit_follow.h \
+	daemon/jit_recent.c \
+	daemon/jit_recent.h \
+	daemon/jit_sites.c \
+	daemon/jit_sites.h \
+	daemon/jits.c \
+	daemon/jits.h \
 	daemon/kallsyms.c \
 	daemon/kallsyms.h \
 	daemon/keeper.c \

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "daemon/jits.h"
 #include "libutil/file.h"
 
 /* PROC_PID_INIT_INO: the inode of the first pid namespace. */
@@ -62,10 +63,14 @@ static const struct unwind_mapping *find_for_unwinder(void *attributor, uint64_t
 static inline bool push_frame(struct attributor *attributor, struct mapping *mapping,
 			      uint64_t address, bool is_return)
 {
-	const struct process *process = attributor->process;
+	struct process *process = attributor->process;
 	enum odb_image_kind kind = mapping->code->image.kind;
 	uint64_t offset = address - mapping->range.start + mapping->range.offset;
+	uint32_t detail = 0;
 
+	if (kind == ODB_IMAGE_ANONYMOUS && process)
+		detail = jits_detail(attributor->tasks->jits, process, mapping, address - is_return,
+				     attributor->time_ns);
 	if (op_unlikely(mapping->number.generation != attributor->store->generation) &&
 	    !store_mapping(attributor->store, mapping, process ? process->pid : 0,
 			   process ? process->start_ns : 0))
@@ -78,6 +83,7 @@ static inline bool push_frame(struct attributor *attributor, struct mapping *map
 	attributor->frames[attributor->n_frames++] = (struct odb_frame){
 		.offset = offset,
 		.image = mapping->number.value,
+		.detail = detail,
 		.flags = is_return ? ODB_FRAME_RETURN : 0,
 	};
 	return true;
@@ -263,6 +269,8 @@ static enum odb_count file_sample(struct attributor *attributor, const struct fe
 	if (!writer)
 		return ODB_COUNT_STORE_FULL;
 	attributor->n_frames = 0;
+	attributor->time_ns = sample->time_ns;
+	attributor->tasks->jits->in_hand = 0;
 	stored.context = context_of(attributor, thread, sample, feed->cpu, under_application);
 	if (!stored.context || !push_frame(attributor, leaf, sample->ip, false) ||
 	    (attributor->settings->depth && !push_callers(attributor, sample, &complete)))
@@ -271,6 +279,8 @@ static enum odb_count file_sample(struct attributor *attributor, const struct fe
 	stored.truncated = !complete;
 	if (!odb_writer_add(writer, &stored))
 		goto refused;
+	if (attributor->tasks->jits->in_hand)
+		jits_note_sample(attributor->tasks->jits, &stored, sample->time_ns);
 	tally->stored++;
 	tally->counts[ODB_COUNT_NO_MAPPING] += leaf == &attributor->unknown;
 	tally->stacks += !!attributor->settings->depth;

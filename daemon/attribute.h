@@ -24,6 +24,7 @@ struct attributor {
 
 	/* The sample in hand. */
 	struct process *process; /* NULL if its mappings are not known. */
+	uint64_t time_ns;
 	struct odb_frame frames[ATTRIBUTE_MAX_FRAMES];
 	size_t n_frames;
 	struct unwind_frame unwound[ATTRIBUTE_MAX_FRAMES];

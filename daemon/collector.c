@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "daemon/drain.h"
+#include "daemon/jits.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"
 
@@ -15,6 +16,9 @@
 /* A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
  */
 #define DRAIN_NICE (-10)
+/* How long to wait for news of JIT code while the rings fill, and once they no longer do. */
+#define JIT_PATIENCE_MS 40
+#define JIT_LAST_PATIENCE_MS 10000
 
 struct collector {
 	struct counters counters;
@@ -23,6 +27,7 @@ struct collector {
 	struct kernel kernel;
 	struct cgroups cgroups;
 	struct store store;
+	struct jits jits;
 	const struct op_notices *notices;
 	int cgroup_fd;
 	uint64_t n_uevents;
@@ -55,6 +60,10 @@ static bool set_up(struct collector *collector, const struct collector_options *
 	collector->notices = collector->files.notices = options->store.notices;
 	collector->cgroup_fd = -1;
 	tasks_init(&collector->tasks, &collector->files);
+	collector->jits = (struct jits){ .store = &collector->store,
+					 .tasks = &collector->tasks,
+					 .limit_bytes = settings->keep_limit_bytes };
+	collector->tasks.jits = &collector->jits;
 	cgroups_init(&collector->cgroups);
 	collector->attributor.settings = settings;
 	collector->attributor.tasks = &collector->tasks;
@@ -103,6 +112,7 @@ void collector_destroy(struct collector *collector)
 	counters_close(&collector->counters);
 	attributor_release(&collector->attributor);
 	tasks_release(&collector->tasks);
+	jits_release(&collector->jits);
 	files_release(&collector->files);
 	kernel_release(&collector->kernel);
 	cgroups_release(&collector->cgroups);
@@ -135,6 +145,7 @@ static void tick(struct collector *collector, bool check)
 		tasks_reconsider(&collector->tasks, tid);
 	collector->attributor.puzzling_tid = 0;
 	tasks_sweep(&collector->tasks, collector->drain.horizon_ns);
+	jits_tick(&collector->jits, collector->drain.horizon_ns);
 	files_sweep(&collector->files);
 	store_publish(&collector->store, check);
 }
@@ -178,6 +189,11 @@ void collector_flush(struct collector *collector)
 	store_publish(&collector->store, true);
 }
 
+void collector_convert(struct collector *collector)
+{
+	jits_flush(&collector->jits, collector->drain.horizon_ns, JIT_PATIENCE_MS);
+}
+
 void collector_stop(struct collector *collector, struct completion completion)
 {
 	counters_stop(&collector->counters);
@@ -186,6 +202,7 @@ void collector_stop(struct collector *collector, struct completion completion)
 		op_warn(collector->notices,
 			"%s was not sampled, nor what it started: the kernel shields a program that gains privilege or may not be read; run operf as root, with --system-wide if need be",
 			collector->tasks.shielded_comm);
+	jits_flush(&collector->jits, collector->drain.horizon_ns, JIT_LAST_PATIENCE_MS);
 	store_end_segment(&collector->store, true, completion);
 }
 

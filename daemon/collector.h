@@ -40,6 +40,8 @@ void collector_work(struct collector *collector);
 
 /* Stores every sample that has been taken so far, and counts every loss. */
 void collector_flush(struct collector *collector);
+/* After a flush: has the worker convert the JIT code of those samples, before its next job. */
+void collector_convert(struct collector *collector);
 /* For syncing and replacing the segment. */
 struct store *collector_store(struct collector *collector);
 

@@ -155,14 +155,27 @@ bool procfs_next_mapping(struct procfs_maps *maps, struct mapping_report *ret)
 	return false;
 }
 
-int64_t procfs_clock_offset_ns(void)
+static int64_t read_clock_offset(const char *path, int64_t fallback)
 {
 	char text[256], *at;
 	int64_t seconds;
 
-	if (!op_read_line(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text)) ||
+	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)) ||
 	    !op_after_prefix(text, "monotonic"))
-		return 0;
+		return fallback;
 	seconds = strtoll(text + strlen("monotonic"), &at, 10);
 	return seconds * (int64_t)OP_NS_PER_S + strtoll(at, NULL, 10);
+}
+
+int64_t procfs_clock_offset_ns(void)
+{
+	return read_clock_offset("/proc/self/timens_offsets", 0);
+}
+
+int64_t procfs_clock_offset_of(uint32_t pid)
+{
+	char path[48];
+
+	snprintf(path, sizeof(path), "/proc/%u/timens_offsets", pid);
+	return read_clock_offset(path, procfs_clock_offset_ns());
 }

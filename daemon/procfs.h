@@ -47,3 +47,4 @@ uint64_t procfs_round_start(uint64_t boot_ns);
 
 /* How far CLOCK_MONOTONIC in our time namespace is ahead of the kernel's, which samples carry. */
 int64_t procfs_clock_offset_ns(void);
+int64_t procfs_clock_offset_of(uint32_t pid); /* The same for another's; ours if it is gone. */

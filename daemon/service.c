@@ -145,6 +145,7 @@ static bool dump(struct service *service, struct request *request, OP_UNUSED str
 		return true;
 	}
 	collector_flush(service->collector);
+	collector_convert(service->collector);
 	tally = tally_now(service);
 	tally_warn(&tally, &request->notices);
 	store_sync(collector_store(service->collector), replying_to(request));
@@ -199,6 +200,8 @@ static bool replace_current(struct service *service, const char *name, struct re
 
 	if (store)
 		collector_flush(service->collector);
+	if (store && name)
+		collector_convert(service->collector);
 	if (name ? !directory_save(&service->directory, name, err)
 		 : !directory_discard(&service->directory, ODB_CURRENT, err))
 		return false;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "daemon/jits.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -56,6 +57,8 @@ static void remove_thread(struct tasks *tasks, struct thread *thread)
 	LIST_REMOVE(thread, siblings);
 	if (thread->exit_ns)
 		TAILQ_REMOVE(&tasks->exited, thread, exited);
+	if (LIST_EMPTY(&process->threads))
+		jits_note_end(process, thread->exit_ns);
 	free(thread);
 	if (LIST_EMPTY(&process->threads)) {
 		op_map_remove(&tasks->processes, process->pid, (uintptr_t)process);
@@ -184,6 +187,7 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 	if (procfs_read_status(process->pid, process->pid, &status)) {
 		memcpy(process->comm, status.comm, sizeof(process->comm));
 		if (process->start_ns - status.start_ns > SAME_START_NS) {
+			jits_note_end(process, 0);
 			process->start_ns = status.start_ns;
 			is_same = false;
 		}
@@ -276,6 +280,7 @@ static void apply_name(struct tasks *tasks, const struct sideband *record)
 	 */
 	mark_exited(tasks, thread, 0);
 	remove_threads(tasks, process, thread);
+	jits_note_end(process, record->time_ns);
 	maps_release(&process->maps);
 	set_program(process, NULL);
 	process->is_in_exec = true;
@@ -301,6 +306,8 @@ static void apply_mapping(struct tasks *tasks, const struct sideband *record, st
 		set_program(process, code);
 	if (code->image.kind == ODB_IMAGE_VDSO)
 		process->is_in_exec = false;
+	if (tasks->jits && !process->is_in_exec)
+		jits_note_mapping(tasks->jits, process, code);
 }
 
 /* An exec that gains privilege ends the task's own counters, which is recorded as an exit. */

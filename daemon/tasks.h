@@ -25,6 +25,7 @@ struct process {
 	uint64_t read_ns; /* When /proc was last read; what happened before is in @maps already. */
 	uint64_t blind_until_ns; /* Earlier samples may have seen other mappings than @maps. */
 	LIST_HEAD(, thread) threads;
+	struct jit_process *jit; /* NULL unless it has generated code. */
 };
 
 /* The contexts of a thread's last sample. Zeroed whenever a name in them changes. */
@@ -47,6 +48,7 @@ struct thread {
 
 struct tasks {
 	struct files *files;
+	struct jits *jits; /* Borrowed; may be NULL. */
 	struct op_map processes, threads;
 	TAILQ_HEAD(, thread) exited;
 	uint32_t trust;

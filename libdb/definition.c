@@ -93,6 +93,8 @@ static const struct field image_fields[] = {
 	NUMBER(13, odb_image, process_start_ns),
 	NUMBER(14, odb_image, start),
 	NUMBER(15, odb_image, end),
+	TEXT(16, odb_image, program),
+	NUMBER(17, odb_image, time_base_ns),
 	{ 0 },
 };
 

@@ -109,7 +109,16 @@ struct odb_image {
 	uint64_t process_start_ns;
 	uint64_t start;
 	uint64_t end;
+	/*
+	 * ODB_IMAGE_ANONYMOUS, if it has an ID: that of the kept object with the process's JIT
+	 * code, which exists only if a dump was found. A frame's detail then counts from
+	 * @time_base_ns.
+	 */
+	const char *program; /* The base name. */
+	uint64_t time_base_ns;
 };
+
+#define ODB_DETAIL_NS 10000ULL
 
 /* A frame that has no machine address: an interpreter's function, or a marker. */
 struct odb_name {
@@ -148,7 +157,10 @@ enum odb_frame_flag {
 struct odb_frame {
 	uint64_t offset;
 	uint32_t image;
-	/* Anonymous: which generation of code was there. Named: the current line. 0 if unknown. */
+	/*
+	 * Anonymous: a time, in ODB_DETAIL_NS, at which the address held the code that was sampled.
+	 * Named: the current line. 0 if unknown.
+	 */
 	uint32_t detail;
 	uint32_t flags;
 };

@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libpp/libpp.la
-libpp_libpp_la_LIBADD = libdb/libdb.la libimage/libimage.la
+libpp_libpp_la_LIBADD = libdb/libdb.la libimage/libimage.la jit/libjit.la
 libpp_libpp_la_SOURCES = \
 	libpp/advice.c \
 	libpp/annotate_text.c \
@@ -25,6 +25,9 @@ libpp_libpp_la_SOURCES = \
 	libpp/gmon.c \
 	libpp/gmon.h \
 	libpp/intern.c \
+	libpp/jit.c \
+	libpp/jit.h \
+	libpp/jit_advice.c \
 	libpp/json.c \
 	libpp/listing.c \
 	libpp/listing.h \

@@ -35,7 +35,8 @@ static uint64_t hash_loose_name(struct pp_profile *profile, struct pp_symbol *sy
 {
 	const char *name = pp_symbol_name(profile, symbol), *clone = strstr(name, " [clone ");
 
-	if (name == symbol->name && symbol->kind != PP_SYMBOL_NAMED && *name)
+	if (name == symbol->name && symbol->kind != PP_SYMBOL_NAMED && *name &&
+	    !pp_image_is_jit(symbol->image))
 		clone = strchr(name + 1, '.');
 	return op_hash_bytes(0, name, clone ? (size_t)(clone - name) : strlen(name));
 }

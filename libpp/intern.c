@@ -65,6 +65,7 @@ uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *recor
 			   record->kind == ODB_IMAGE_BPF;
 	if (!pp_keep_text(profile, &image->record.path) ||
 	    !pp_keep_text(profile, &image->record.symbol) ||
+	    !pp_keep_text(profile, &image->record.program) ||
 	    !pp_keep_text(profile, &image->record.debug_path))
 		return PP_NO_INDEX;
 	profile->images[profile->n_images] = image;

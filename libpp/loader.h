@@ -34,6 +34,7 @@ struct pp_loader {
 	struct pp_metric_ratio *ratios;
 	size_t n_ratios, ratios_capacity;
 	size_t n_segments;
+	bool segment_repeats; /* Nodes or rows of the segment in hand may be equal. */
 };
 
 /* These fail only for want of memory: where they return an index, with PP_NO_INDEX. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libpp/jit.h"
 #include "libpp/loader.h"
 #include "libpp/source.h"
 #include "libutil/scoped.h"
@@ -64,6 +65,8 @@ static bool load_segment(struct pp_loader *loader, size_t index, struct op_error
 		op_warn(profile->options.notices,
 			"%s: %" PRIu64 " damaged parts were skipped, so some samples are missing",
 			pp_source_segment_name(profile->source, index), segment->n_damaged);
+	if (!pp_jit_resolve(profile, segment, &loader->segment_repeats, err))
+		return false;
 	return pp_load_segment(loader, segment, !flags) || op_fail_memory(err);
 }
 
@@ -96,6 +99,7 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))
 		return op_fail_memory(err);
 	pp_report_scaling(profile);
+	pp_jit_advise(profile);
 	return true;
 }
 
@@ -110,6 +114,8 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 	if (!pp_source_open(spec, options->notices, &profile->source, err) ||
 	    !load_samples(profile, spec, err) || !pp_symbolize(profile, err))
 		return false;
+	if (options->pool_jit && !pp_jit_pool(profile))
+		return op_fail_memory(err);
 	op_notify(options->notices, OP_NOTICE_PROGRESS, "%s", "");
 	*ret = op_take(profile);
 	return true;

@@ -27,6 +27,12 @@ struct pp_image {
 	struct pp_symbol *rest; /* Stands for all of it that no other symbol covers. */
 };
 
+/* Whether it is one process's JIT code, whose path, such as "java [jit]", names no file. */
+static inline bool pp_image_is_jit(const struct pp_image *image)
+{
+	return image->record.kind == ODB_IMAGE_FILE && image->record.tgid;
+}
+
 enum pp_symbol_kind {
 	PP_SYMBOL_FUNCTION,
 	PP_SYMBOL_INLINED,  /* Seen only inside others; it has the lowest address where it was. */
@@ -155,6 +161,8 @@ struct pp_load_options {
 	unsigned separate; /* PP_AXIS_COMM and PP_AXIS_CGROUP, which otherwise are merged. */
 	bool merge_libraries;
 	bool exclude_dependent;
+	/* One symbol for each JIT method; a frame's address may then lie outside its symbol. */
+	bool pool_jit;
 	const struct pp_demangler *demangler; /* NULL leaves names as they are. */
 	const struct op_notices *notices;
 };

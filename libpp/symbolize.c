@@ -369,7 +369,7 @@ static bool name_image(struct pp_profile *profile, struct pp_image *image, bool 
 		image->name = op_arena_printf(
 			&profile->arena, "%s (tgid:%" PRIu32 " range:0x%" PRIx64 "-0x%" PRIx64 ")",
 			image->name, record->tgid, record->start, record->end);
-	else if (has_twin)
+	else if (has_twin && !pp_image_is_jit(image))
 		image->name = op_arena_printf(&profile->arena, PP_BUILD_NAME_FORMAT, image->name,
 					      op_id_format(&record->binary.id, id));
 	if (!image->name)
@@ -429,7 +429,8 @@ bool pp_symbolize(struct pp_profile *profile, struct op_error *err)
 
 	if (!jobs || !places || !name_images(profile))
 		return op_fail_memory(err);
-	if (!image_finder_create(pp_source_search(profile->source), &profile->finder, err))
+	if (!profile->finder &&
+	    !image_finder_create(pp_source_search(profile->source), &profile->finder, err))
 		return false;
 	share_out(profile, jobs, places);
 	ok = run_jobs(jobs, profile->n_images);

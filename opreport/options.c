@@ -237,6 +237,7 @@ static void choose_wants(const struct parser *parser)
 	bool shows_stacks = given[TREE] || options->format->takes_stacks;
 
 	load->wants = options->format->wants;
+	load->pool_jit = !view->details;
 	if (shows_stacks || view->layout == PP_LAYOUT_CALLGRAPH || view->inclusive || given[FOCUS])
 		load->wants |= PP_WANT_CALLERS;
 	if (options->format->takes_stacks)

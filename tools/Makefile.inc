@@ -9,3 +9,6 @@ bin_operf_LDADD = daemon/libcollector.la cli/libcli.la
 bin_PROGRAMS += bin/opgprof
 bin_opgprof_SOURCES = tools/opgprof.c
 bin_opgprof_LDADD = cli/libreport.la
+bin_PROGRAMS += bin/opjitconv
+bin_opjitconv_SOURCES = tools/opjitconv.c tools/opjitconv_session.c tools/opjitconv_session.h
+bin_opjitconv_LDADD = daemon/libcollector.la cli/libcli.la

@@ -1,0 +1,14 @@
+# JIT dumps, and their conversion to ELF.
+noinst_LTLIBRARIES += jit/libjit.la
+jit_libjit_la_SOURCES = \
+	agents/jit/format.h \
+	jit/dump.c \
+	jit/dump.h \
+	jit/lines.c \
+	jit/lines.h \
+	jit/object.c \
+	jit/object.h \
+	jit/spans.c \
+	jit/spans.h \
+	jit/timeline.c \
+	jit/timeline.h

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Private to libpp: makes JIT code look like compiled code to the rest of it. */
+#pragma once
+
+#include "libpp/loader.h"
+
+/*
+ * Turns each anonymous image that has a kept object into a file image such as "java [jit]", and its
+ * addresses and times into offsets in that. Two nodes or rows may then be equal, if @changed is
+ * set.
+ */
+OP_MUST_USE bool pp_jit_resolve(struct pp_profile *profile, struct odb_segment *segment,
+				bool *changed, struct op_error *err);
+
+/* Makes one image of those that have one name, and one function of a method's compilations. */
+OP_MUST_USE bool pp_jit_pool(struct pp_profile *profile);
+
+/* Says which flag a runtime needs, where JIT code lacks names or callers. */
+void pp_jit_advise(const struct pp_profile *profile);

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What to tell the user about JIT code that lacks names or callers. */
+#include <string.h>
+
+#include "libpp/jit.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+/* Smaller shares of the profile are not worth a line. */
+#define MIN_PERCENT 2
+
+static const struct runtime {
+	const char *program; /* How its name starts. */
+	const char *for_names, *for_stacks;
+} runtimes[] = {
+	{ "java", "run java with -agentpath:" OP_AGENTDIR "/libjvmti_oprofile.so",
+	  "run java with -XX:+PreserveFramePointer" },
+	{ "node", "run node with --perf-prof or --perf-basic-prof", NULL },
+	{ "mono", "run mono with --jitmap", "run mono with MONO_DEBUG=disable_omit_fp" },
+	{ "", "have its runtime write a jitdump or a perf map, as opjitconv(1) describes",
+	  "have its runtime keep frame pointers" },
+};
+
+/* Of first columns, each as a percentage of its class. */
+struct shortfall {
+	const char *program;
+	double without_dump, unannounced, cut_short;
+};
+
+static size_t runtime_of(const struct pp_image *image)
+{
+	size_t index = 0;
+
+	while (!op_after_prefix(image->record.program, runtimes[index].program))
+		index++;
+	return index;
+}
+
+static bool is_generated(const struct pp_image *image)
+{
+	return pp_image_is_jit(image) ||
+	       (image->record.kind == ODB_IMAGE_ANONYMOUS && *image->record.program);
+}
+
+/* The outermost place of a truncated stack, as far as callers were loaded; else PP_NO_INDEX. */
+static uint32_t broken_end(const struct pp_profile *profile, const struct pp_entry *entry,
+			   const uint32_t *ends)
+{
+	if (entry->caller == ODB_NODE_TRUNCATED &&
+	    pp_entry_class(profile, entry)->metric.shape == ODB_SHAPE_STACKS)
+		return entry->place;
+	return ends[entry->caller];
+}
+
+static void measure(const struct pp_profile *profile, const uint32_t *ends, struct shortfall *out)
+{
+	for (size_t i = 0; i < profile->n_entries; i++) {
+		const struct pp_entry *entry = &profile->entries[i];
+		const struct pp_place *leaf = &profile->places[entry->place];
+		const struct pp_image *image = profile->images[leaf->image];
+		double percent = pp_percent(profile->values[entry->first_value],
+					    pp_entry_class(profile, entry)->totals[0]);
+		uint32_t end = broken_end(profile, entry, ends);
+
+		if (is_generated(image)) {
+			struct shortfall *own = &out[runtime_of(image)];
+
+			own->program = image->record.program;
+			own->without_dump += pp_image_is_jit(image) ? 0 : percent;
+			own->unannounced += leaf->offset ? 0 : percent;
+		}
+		image = end == PP_NO_INDEX ? NULL : profile->images[profile->places[end].image];
+		if (image && is_generated(image)) {
+			out[runtime_of(image)].program = image->record.program;
+			out[runtime_of(image)].cut_short += percent;
+		}
+	}
+}
+
+static void tell(const struct pp_profile *profile, const struct runtime *runtime,
+		 const struct shortfall *shortfall)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer buffer = { 0 };
+	const struct op_notices *notices = profile->options.notices;
+	const char *program;
+
+	op_add_printable(&buffer, shortfall->program);
+	program = op_buffer_text(&buffer);
+	if (shortfall->without_dump >= MIN_PERCENT)
+		op_inform(notices, "the JIT code of %s has no names; %s", program,
+			  runtime->for_names);
+	if (shortfall->unannounced >= MIN_PERCENT)
+		op_inform(notices,
+			  "some JIT code of %s has no names: its runtime had not written them out "
+			  "when the recording ended, or wrote them seconds after the code ran",
+			  program);
+	if (shortfall->cut_short >= MIN_PERCENT && runtime->for_stacks &&
+	    (profile->options.wants & PP_WANT_CALLERS))
+		op_inform(notices, "stacks end in the JIT code of %s; %s", program,
+			  runtime->for_stacks);
+}
+
+void pp_jit_advise(const struct pp_profile *profile)
+{
+	struct shortfall shortfalls[OP_COUNT(runtimes)] = { 0 };
+	OP_SCOPED(op_drop_memory) uint32_t *ends = NULL;
+
+	for (size_t i = 0; !ends && i < profile->n_images; i++)
+		if (is_generated(profile->images[i]))
+			ends = calloc(profile->n_nodes, sizeof(*ends));
+	if (!ends)
+		return;
+	ends[ODB_NODE_ROOT] = ends[ODB_NODE_TRUNCATED] = PP_NO_INDEX;
+	for (size_t i = ODB_FIRST_NODE; i < profile->n_nodes; i++) {
+		const struct pp_node *node = &profile->nodes[i];
+
+		ends[i] = node->parent == ODB_NODE_TRUNCATED ? node->place : ends[node->parent];
+	}
+	measure(profile, ends, shortfalls);
+	for (size_t i = 0; i < OP_COUNT(runtimes); i++)
+		if (shortfalls[i].program)
+			tell(profile, &runtimes[i], &shortfalls[i]);
+}
