@@ -11,4 +11,6 @@ jit_libjit_la_SOURCES = \
 	jit/spans.c \
 	jit/spans.h \
 	jit/timeline.c \
-	jit/timeline.h
+	jit/timeline.h \
+	jit/v8.c \
+	jit/v8.h

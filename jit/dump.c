@@ -299,10 +299,34 @@ enum jit_progress jit_dump_next(struct jit_dump *dump, struct jit_record *ret, s
 	return progress;
 }
 
+/*
+ * The V8 in node 20 writes a script's name after freeing it, so the start of it is malloc's
+ * bookkeeping, NULs and all. The NUL that ends it is the one before the next entry's address.
+ */
+static size_t v8_file_len(const struct jit_record *record)
+{
+	const uint8_t *name = record->lines.at;
+	size_t left = op_cursor_left(&record->lines), len = 0;
+
+	if (!record->n_lines) {
+		while (left && !name[left - 1])
+			left--;
+		return left;
+	}
+	for (; len + 1 + sizeof(uint64_t) <= left; len++) {
+		struct op_cursor next = op_cursor_over(name + len + 1, sizeof(uint64_t));
+
+		if (!name[len] && op_cursor_u64(&next) - record->key < AGENT_MAX_RECORD_BYTES)
+			return len;
+	}
+	return left;
+}
+
 bool jit_dump_next_line(const struct jit_dump *dump, struct jit_record *record,
 			struct jit_line *line)
 {
 	const char *file;
+	size_t len;
 
 	if (!record->n_lines)
 		return false;
@@ -311,9 +335,16 @@ bool jit_dump_next_line(const struct jit_dump *dump, struct jit_record *record,
 	line->number = op_cursor_u32(&record->lines);
 	if (dump->format == JIT_FORMAT_JITDUMP)
 		op_cursor_u32(&record->lines); /* A column or discriminator. */
-	file = op_cursor_string(&record->lines);
+	len = dump->is_from_v8
+		      ? v8_file_len(record)
+		      : strnlen((const char *)record->lines.at, op_cursor_left(&record->lines));
+	file = op_cursor_bytes(&record->lines, len + 1);
+	if (record->lines.failed || file[len])
+		return false;
 	/* This stands for the file of the entry before. */
-	if (!line->file || strcmp(file, "\xff") != 0)
+	if (!line->file || len != 1 || *file != '\xff') {
 		line->file = file;
-	return !record->lines.failed;
+		line->file_len = len;
+	}
+	return true;
 }

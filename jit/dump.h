@@ -83,7 +83,8 @@ const uint8_t *jit_dump_peek(struct jit_dump *dump, uint64_t offset, size_t len)
 struct jit_line {
 	uint64_t address;
 	uint32_t number;
-	const char *file;
+	const char *file; /* From V8, it may have NULs inside. */
+	size_t file_len;
 };
 
 /* Takes one entry from a JIT_LINES record. @line must hold the one before, or zeros. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "jit/timeline.h"
 
+#include "jit/v8.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
 
@@ -17,6 +18,7 @@ struct reading {
 	struct op_map by_key; /* Where that is not the address. */
 	/* In a jitdump, lines come before their code: this leads to where their record is. */
 	struct op_map early_lines;
+	struct v8_scripts scripts;
 };
 
 void jit_timeline_release(struct jit_timeline *timeline)
@@ -34,6 +36,7 @@ static void release_reading(struct reading *reading)
 	op_map_release(&reading->by_address);
 	op_map_release(&reading->by_key);
 	op_map_release(&reading->early_lines);
+	v8_scripts_release(&reading->scripts);
 }
 
 static uint32_t add_text(struct jit_timeline *timeline, const char *text, size_t len)
@@ -95,11 +98,15 @@ static bool add_lines(struct reading *reading, struct jit_code *code, struct jit
 		struct jit_code_line added = { .offset = line.address - origin,
 					       .number = line.number,
 					       .order = code->n_lines };
+		const char *file = line.file;
 
 		if (line.address - origin >= code->size)
 			continue;
+		if (reading->dump->is_from_v8)
+			file = v8_scripts_mend(&reading->scripts, line.file, line.file_len);
+		added.number = *file ? added.number : 0;
 		/* An empty name would end DWARF's list of files. */
-		if (!intern_file(timeline, *line.file ? line.file : "?", &added.file) ||
+		if (!intern_file(timeline, *file ? file : "?", &added.file) ||
 		    !op_reserve(timeline->lines, timeline->lines_capacity, timeline->n_lines + 1))
 			return false;
 		timeline->lines[timeline->n_lines++] = added;
@@ -183,6 +190,8 @@ static bool load(struct reading *reading, const struct jit_record *record)
 		.size = record->size,
 		.name = add_text(timeline, record->name, record->name_len),
 	};
+	if (reading->dump->is_from_v8 && !v8_scripts_note(&reading->scripts, record->name))
+		return false;
 	return !timeline->texts.failed && add_span(reading, record, index) &&
 	       replace(&reading->by_key, record->key,
 		       record->key != record->address ? timeline->n_spans : 0) &&

@@ -2,6 +2,7 @@
 /* What to tell the user about JIT code that lacks names or callers. */
 #include <string.h>
 
+#include "libimage/image.h"
 #include "libpp/jit.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -9,16 +10,44 @@
 /* Smaller shares of the profile are not worth a line. */
 #define MIN_PERCENT 2
 
+/* A method sets its frame pointer after checking its class, the stack, and perhaps a barrier. */
+#define PROLOGUE_BYTES 160
+
+/*
+ * Code without a frame pointer often leaves its caller's in place. Then the stack does not end: it
+ * goes on without that caller. These two tell that of the function in which a sample fell.
+ */
+static bool java_skips_callers(const struct pp_symbol *symbol,
+			       OP_UNUSED const struct pp_image *caller)
+{
+	static const uint8_t mov_rsp_to_rbp[] = { 0x48, 0x8b, 0xec };
+	size_t len = OP_MIN(symbol->size, PROLOGUE_BYTES);
+	uint8_t code[PROLOGUE_BYTES];
+
+	/* Only methods have parameter lists; stubs keep frames in ways of their own. */
+	return op_ends_with(symbol->name, ")") && strchr(symbol->name, '.') &&
+	       image_read_code(symbol->image->reader, symbol->address, code, len) &&
+	       !memmem(code, len, mov_rsp_to_rbp, sizeof(mov_rsp_to_rbp));
+}
+
+/* Native code enters Mono's only through wrappers. */
+static bool mono_skips_callers(const struct pp_symbol *symbol, const struct pp_image *caller)
+{
+	return !pp_image_is_jit(caller) && strchr(symbol->name, ':') && *symbol->name != '(';
+}
+
 static const struct runtime {
 	const char *program; /* How its name starts. */
 	const char *for_names, *for_stacks;
+	bool (*skips_callers)(const struct pp_symbol *symbol, const struct pp_image *caller);
 } runtimes[] = {
 	{ "java", "run java with -agentpath:" OP_AGENTDIR "/libjvmti_oprofile.so",
-	  "run java with -XX:+PreserveFramePointer" },
-	{ "node", "run node with --perf-prof or --perf-basic-prof", NULL },
-	{ "mono", "run mono with --jitmap", "run mono with MONO_DEBUG=disable_omit_fp" },
+	  "run java with -XX:+PreserveFramePointer", java_skips_callers },
+	{ "node", "run node with --perf-prof or --perf-basic-prof", NULL, NULL },
+	{ "mono", "run mono with --jitmap", "run mono with MONO_DEBUG=disable_omit_fp",
+	  mono_skips_callers },
 	{ "", "have its runtime write a jitdump or a perf map, as opjitconv(1) describes",
-	  "have its runtime keep frame pointers" },
+	  "have its runtime keep frame pointers", NULL },
 };
 
 /* Of first columns, each as a percentage of its class. */
@@ -52,6 +81,18 @@ static uint32_t broken_end(const struct pp_profile *profile, const struct pp_ent
 	return ends[entry->caller];
 }
 
+static bool skips_callers(const struct pp_profile *profile, const struct pp_entry *entry)
+{
+	const struct pp_symbol *symbol = pp_place_frame(profile, entry->place)->symbol;
+	const struct runtime *runtime = &runtimes[runtime_of(symbol->image)];
+
+	return runtime->skips_callers && symbol->kind == PP_SYMBOL_FUNCTION &&
+	       entry->caller >= ODB_FIRST_NODE && !strcmp(profile->origin.machine, "x86_64") &&
+	       runtime->skips_callers(
+		       symbol,
+		       profile->images[profile->places[profile->nodes[entry->caller].place].image]);
+}
+
 static void measure(const struct pp_profile *profile, const uint32_t *ends, struct shortfall *out)
 {
 	for (size_t i = 0; i < profile->n_entries; i++) {
@@ -68,6 +109,8 @@ static void measure(const struct pp_profile *profile, const uint32_t *ends, stru
 			own->program = image->record.program;
 			own->without_dump += pp_image_is_jit(image) ? 0 : percent;
 			own->unannounced += leaf->offset ? 0 : percent;
+			if (end == PP_NO_INDEX && skips_callers(profile, entry))
+				own->cut_short += percent;
 		}
 		image = end == PP_NO_INDEX ? NULL : profile->images[profile->places[end].image];
 		if (image && is_generated(image)) {
@@ -96,7 +139,7 @@ static void tell(const struct pp_profile *profile, const struct runtime *runtime
 			  program);
 	if (shortfall->cut_short >= MIN_PERCENT && runtime->for_stacks &&
 	    (profile->options.wants & PP_WANT_CALLERS))
-		op_inform(notices, "stacks end in the JIT code of %s; %s", program,
+		op_inform(notices, "stacks lack callers in the JIT code of %s; %s", program,
 			  runtime->for_stacks);
 }
 

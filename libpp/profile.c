@@ -99,7 +99,6 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))
 		return op_fail_memory(err);
 	pp_report_scaling(profile);
-	pp_jit_advise(profile);
 	return true;
 }
 
@@ -114,6 +113,7 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 	if (!pp_source_open(spec, options->notices, &profile->source, err) ||
 	    !load_samples(profile, spec, err) || !pp_symbolize(profile, err))
 		return false;
+	pp_jit_advise(profile);
 	if (options->pool_jit && !pp_jit_pool(profile))
 		return op_fail_memory(err);
 	op_notify(options->notices, OP_NOTICE_PROGRESS, "%s", "");
