@@ -64,4 +64,5 @@ libpp_libpp_la_SOURCES = \
 	libpp/views.h \
 	libpp/xml.c \
 	libpp/xml_head.c \
-	libpp/xml_head.h
+	libpp/xml_parts.h \
+	libpp/xml_tables.c

@@ -1,24 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Listings as OProfile's XML, down to its spacing. opreport/opreport.xsd is the schema. */
-#include <inttypes.h>
 #include <string.h>
 
-#include "libimage/image.h"
 #include "libpp/format.h"
 #include "libpp/views.h"
-#include "libpp/xml_head.h"
+#include "libpp/xml_parts.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
-
-#define CODE_STEP_BYTES 4096
-
-/* A symbol that the report refers to. */
-struct listed {
-	const struct pp_row *row;
-	size_t id;
-	struct op_buffer details; /* Of all its elements, each of which has a range of them. */
-	size_t n_details;
-};
 
 /* The rows of one image in one binary or thread. */
 struct group {
@@ -40,9 +28,9 @@ struct writer {
 	const struct pp_class **scope;
 	size_t n_scope;
 	struct pp_rows rows; /* Those that the filter keeps, listed or not. */
-	struct listed **symbols;
+	struct pp_xml_symbol **symbols;
 	size_t n_symbols, symbols_capacity;
-	struct listed **by_index;
+	struct pp_xml_symbol **by_index;
 	struct group **groups;
 	size_t n_groups, groups_capacity;
 	struct op_map group_index;
@@ -145,34 +133,16 @@ static void add_up(const struct writer *writer, uint64_t *counts, const struct p
 	}
 }
 
-static void add_address(const struct writer *writer, struct op_buffer *out, const char *key,
-			uint64_t address)
-{
-	op_buffer_printf(out, " %s=\"%0*" PRIx64 "\"", key,
-			 writer->report->listing->has_wide_addresses ? 16 : 8, address);
-}
-
-/* The file is left out where it is @usual. */
-static void add_position(const struct writer *writer, struct op_buffer *out,
-			 const struct pp_frame *at, const char *usual)
-{
-	if (!writer->report->style.lines || !at->file)
-		return;
-	if (!usual || strcmp(usual, at->file) != 0)
-		pp_xml_text(out, "file", at->file);
-	pp_xml_number(out, "line", at->line);
-}
-
 /* Leaves the tag open. NULL for want of memory. */
-static struct listed *start_symbol(struct writer *writer, const struct pp_row *row)
+static struct pp_xml_symbol *start_symbol(struct writer *writer, const struct pp_row *row)
 {
-	struct listed **slot = &writer->by_index[row->at.symbol->index];
+	struct pp_xml_symbol **slot = &writer->by_index[row->at.symbol->index];
 
 	if (!*slot) {
 		if (!op_reserve(writer->symbols, writer->symbols_capacity, writer->n_symbols + 1) ||
 		    !(*slot = op_arena_array(&writer->arena, 1, sizeof(**slot))))
 			return NULL;
-		**slot = (struct listed){ row, .id = writer->n_symbols };
+		**slot = (struct pp_xml_symbol){ row, .id = writer->n_symbols };
 		writer->symbols[writer->n_symbols++] = *slot;
 	}
 	add(writer, "<symbol ");
@@ -187,7 +157,8 @@ static void start_named(struct writer *writer, const char *tag, const struct pp_
 	add(writer, ">\n");
 }
 
-static void add_details(struct writer *writer, struct listed *symbol, const struct pp_row *row)
+static void add_details(struct writer *writer, struct pp_xml_symbol *symbol,
+			const struct pp_row *row)
 {
 	struct op_buffer *out = &symbol->details;
 	size_t first = symbol->n_details;
@@ -198,8 +169,8 @@ static void add_details(struct writer *writer, struct listed *symbol, const stru
 		if (!is_in_scope(writer, &part->self))
 			continue;
 		op_buffer_printf(out, "<detaildata  id=\"%zu\" ", symbol->n_details++);
-		add_address(writer, out, "vmaoffset", part->at.address);
-		add_position(writer, out, &part->at, row->at.file);
+		pp_xml_address(writer->report, out, "vmaoffset", part->at.address);
+		pp_xml_position(writer->report, out, &part->at, row->at.file);
 		op_buffer_add_text(out, ">\n");
 		add_figures(writer, out, &part->self, true);
 		op_buffer_add_text(out, "</detaildata>\n");
@@ -225,8 +196,9 @@ static bool add_arcs(struct writer *writer, const char *tag, const struct pp_arc
 		if (arc->is_self)
 			pp_xml_text(&writer->text, "self", "true");
 		if (arc->site) {
-			add_address(writer, &writer->text, "callsite", arc->site->address);
-			add_position(writer, &writer->text, arc->site, NULL);
+			pp_xml_address(writer->report, &writer->text, "callsite",
+				       arc->site->address);
+			pp_xml_position(writer->report, &writer->text, arc->site, NULL);
 		}
 		add(writer, ">\n");
 		add_figures(writer, &writer->text, &arc->figures, false);
@@ -238,7 +210,7 @@ static bool add_arcs(struct writer *writer, const char *tag, const struct pp_arc
 
 static bool add_symbol(struct writer *writer, const struct pp_row *row, bool in_module)
 {
-	struct listed *symbol = start_symbol(writer, row);
+	struct pp_xml_symbol *symbol = start_symbol(writer, row);
 
 	if (!symbol)
 		return false;
@@ -486,75 +458,6 @@ static bool collect_rows(struct writer *writer)
 	return true;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct listed *a = *(struct listed *const *)left, *b = *(struct listed *const *)right;
-
-	return OP_COMPARE(a->row->at.address, b->row->at.address) ?: OP_COMPARE(a->id, b->id);
-}
-
-static void add_symbol_data(struct writer *writer, const struct listed *symbol)
-{
-	op_buffer_printf(&writer->text, "<symboldata  id=\"%zu\" ", symbol->id);
-	pp_xml_text(&writer->text, "name", pp_row_name(writer->report, symbol->row));
-	add_position(writer, &writer->text, &symbol->row->at, NULL);
-	add(writer, " ");
-	add_address(writer, &writer->text, "startingaddr", symbol->row->at.address);
-	add(writer, "/>\n");
-}
-
-static void add_bytes(struct writer *writer, const struct listed *listed)
-{
-	const struct pp_symbol *symbol = listed->row->at.symbol;
-	uint8_t code[CODE_STEP_BYTES];
-	char *hex;
-
-	if (!symbol->size || !symbol->image->reader ||
-	    !image_read_code(symbol->image->reader, symbol->address + symbol->size - 1, code, 1))
-		return;
-	op_buffer_printf(&writer->text, "<bytes  id=\"%zu\">\n", listed->id);
-	for (uint64_t done = 0, len; done < symbol->size; done += len) {
-		len = OP_MIN(symbol->size - done, sizeof(code));
-		if (!image_read_code(symbol->image->reader, symbol->address + done, code, len) ||
-		    !(hex = op_buffer_extend(&writer->text, 2 * len)))
-			break;
-		for (size_t i = 0; i < 2 * len; i++)
-			hex[i] = "0123456789ABCDEF"[code[i / 2] >> (i % 2 ? 0 : 4) & 0xf];
-	}
-	add(writer, "</bytes>\n");
-}
-
-static void add_tables(struct writer *writer)
-{
-	const struct pp_view *view = writer->report->view;
-	size_t count = writer->n_symbols;
-	struct listed **by_address = op_arena_array(&writer->arena, count + 1, sizeof(*by_address));
-
-	if (!by_address) {
-		writer->text.failed = true;
-		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		by_address[i] = writer->symbols[i];
-	op_sort(by_address, count, sizeof(*by_address), compare_addresses);
-	add(writer, "<symboltable>\n");
-	for (size_t i = 0; i < count; i++)
-		add_symbol_data(writer, by_address[i]);
-	add(writer, "</symboltable>\n");
-	if (!view->details || view->layout != PP_LAYOUT_SYMBOLS)
-		return;
-	add(writer, "<detailtable>\n");
-	for (size_t i = 0; i < count; i++) {
-		op_buffer_printf(&writer->text, "<symboldetails  id=\"%zu\">\n", i);
-		add(writer, op_buffer_text(&writer->symbols[i]->details));
-		add(writer, "</symboldetails>\n");
-	}
-	add(writer, "</detailtable>\n<bytestable>\n");
-	for (size_t i = 0; i < count; i++)
-		add_bytes(writer, by_address[i]);
-	add(writer, "</bytestable>\n");
-}
-
 bool pp_write_xml(const struct pp_report *report, FILE *out, struct op_error *err)
 {
 	OP_SCOPED(release_writer) struct writer writer = { report, report->profile, .out = out };
@@ -565,7 +468,7 @@ bool pp_write_xml(const struct pp_report *report, FILE *out, struct op_error *er
 	    !pp_xml_add_head(&writer.text, report, &writer.arena, &writer.classes) ||
 	    !add_samples(&writer))
 		return op_fail_memory(err);
-	add_tables(&writer);
+	pp_xml_add_tables(report, &writer.text, out, writer.symbols, writer.n_symbols);
 	add(&writer, "</profile>\n");
 	pp_flush(&writer.text, out, true);
 	return !writer.text.failed || op_fail_memory(err);

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "libpp/xml_head.h"
-
+/* What an XML report says before its samples. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "libpp/format.h"
+#include "libpp/xml_parts.h"
 #include "libutil/escape.h"
 #include "libutil/map.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 #define SCHEMA_VERSION "3.1"
 #define TIMER_NAME "TIMER"
@@ -73,6 +74,23 @@ static void add_options(struct op_buffer *out, const struct pp_report *report)
 	op_buffer_add_text(out, "/>\n");
 }
 
+/* OProfile's sessions name no machine, and its tables went by the maker of an x86. */
+static void add_cpu(struct op_buffer *out, const struct odb_origin *origin)
+{
+	const char *amd = op_after_prefix(origin->cpu_name, "AMD64 ");
+	const char *type = origin->machine;
+
+	if (!strcmp(type, "x86_64") || (!*type && amd))
+		type = "x86-64";
+	else if (!*type)
+		type = op_after_prefix(origin->cpu_name, "Intel ") ? "i386" : "unknown";
+	pp_xml_text(out, "cputype", type);
+	if (!*origin->cpu_name)
+		return;
+	op_buffer_add_text(out, "\n");
+	pp_xml_text(out, "processor", amd ?: origin->cpu_name);
+}
+
 static void add_root(struct op_buffer *out, const struct pp_report *report)
 {
 	const struct pp_profile *profile = report->profile;
@@ -84,14 +102,7 @@ static void add_root(struct op_buffer *out, const struct pp_report *report)
 			n_cpus = OP_MAX(n_cpus, profile->classes[c].labels.cpu + 1ULL);
 	op_buffer_add_text(out, "<?xml version=\"1.0\" ?>\n<profile ");
 	pp_xml_text(out, "schemaversion", SCHEMA_VERSION);
-	pp_xml_text(out, "cputype",
-		    !strcmp(origin->machine, "x86_64") ? "x86-64"
-		    : *origin->machine		       ? origin->machine
-						       : "unknown");
-	if (*origin->cpu_name) {
-		op_buffer_add_text(out, "\n");
-		pp_xml_text(out, "processor", origin->cpu_name);
-	}
+	add_cpu(out, origin);
 	if (n_cpus) {
 		op_buffer_add_text(out, "\n");
 		pp_xml_number(out, "separatedcpus", n_cpus);
