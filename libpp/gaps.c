@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Says what an annotation could not show, briefly: a system has thousands of such functions. */
+#include <string.h>
+
 #include "libpp/annotation.h"
 #include "libpp/source.h"
 #include "libpp/views.h"
+#include "libutil/array.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -61,52 +64,81 @@ static bool has_lines(const struct pp_row *row)
 	return row->at.file;
 }
 
-/* The file of one of its samples that was sought in vain, or NULL. */
+/* The file that @part counts for, if that was sought in vain. */
 static const struct pp_source_file *lost_source(struct pp_annotation *annotation,
-						const struct pp_row *row)
+						const struct pp_row *part)
 {
-	for (size_t i = 0; i < row->parts.count; i++) {
-		const char *name = row->parts.items[i]->at.file;
-		const struct pp_source_file *file =
-			name ? pp_source_files_get(&annotation->sources, row->at.symbol->image,
-						   name)
-			     : NULL;
+	const struct pp_symbol *symbol = part->at.symbol;
+	const char *name = annotation->options->call_sites ? symbol->file : part->at.file;
+	const struct pp_source_file *file =
+		name ? pp_source_files_get(&annotation->sources, symbol->image, name) : NULL;
 
-		if (file && file->was_sought && !file->path)
-			return file;
+	return file && file->was_sought && !file->path ? file : NULL;
+}
+
+/* Adds a row with those of @row's samples that have no source, if there are any. */
+static bool add_lost(struct pp_annotation *annotation, struct pp_rows *rows,
+		     const struct pp_row *row)
+{
+	struct pp_row lost = { .at = row->at }, *copy;
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < row->parts.count; i++) {
+		const struct pp_row *part = row->parts.items[i];
+		const struct pp_source_file *file = lost_source(annotation, part);
+
+		if (file &&
+		    !pp_annotation_add(annotation, &annotation->arena, &lost.self.now, part))
+			return false;
+		if (file && part->self.now->value >= most) {
+			most = part->self.now->value;
+			lost.at.file = file->name;
+		}
 	}
-	return NULL;
+	if (!lost.self.now)
+		return true;
+	copy = op_arena_array(&annotation->arena, 1, sizeof(*copy));
+	return copy && pp_rows_add(rows, memcpy(copy, &lost, sizeof(lost)));
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct pp_row *a = *(struct pp_row *const *)left, *b = *(struct pp_row *const *)right;
+
+	return OP_COMPARE(b->self.now->value, a->self.now->value)
+		       ?: OP_COMPARE(a->at.symbol->index, b->at.symbol->index);
+}
+
+/* No compiler gives lines to the linker's stubs. */
+static bool lacks_lines(const struct pp_annotation *annotation, const struct pp_row *row)
+{
+	return !has_lines(row) && !op_ends_with(row->at.symbol->name, "@plt") &&
+	       !annotation->options->include_files.count &&
+	       pp_reaches_threshold(annotation->listing, &row->self);
 }
 
 bool pp_warn_of_source_gaps(struct pp_annotation *annotation, struct op_error *err)
 {
 	OP_SCOPED(drop_rows) struct pp_rows no_lines = { 0 }, no_source = { 0 };
-	OP_SCOPED(op_buffer_release) struct op_buffer remedy = { 0 };
 	const struct pp_rows *rows = &annotation->listing->rows;
 	bool in_archive = pp_source_search(annotation->profile->source)->archive;
+	char remedy[400];
 
-	for (size_t i = 0; i < rows->count; i++) {
-		struct pp_row *row = rows->items[i];
-		const struct pp_source_file *lost = lost_source(annotation, row);
-
-		if (lost && !no_source.count)
-			op_buffer_printf(&remedy,
-					 "use --search-dirs%s to find files such as %.200s",
-					 in_archive ? " (an archive is not left otherwise)"
-						    : " and --base-dirs",
-					 lost->name);
-		/* No compiler gives lines to the linker's stubs. */
-		if ((lost && !pp_rows_add(&no_source, row)) ||
-		    (!has_lines(row) && !op_ends_with(row->at.symbol->name, "@plt") &&
-		     !annotation->options->include_files.count &&
-		     pp_reaches_threshold(annotation->listing, &row->self) &&
-		     !pp_rows_add(&no_lines, row)))
+	for (size_t i = 0; i < rows->count; i++)
+		if (!add_lost(annotation, &no_source, rows->items[i]) ||
+		    (lacks_lines(annotation, rows->items[i]) &&
+		     !pp_rows_add(&no_lines, rows->items[i])))
 			return op_fail_memory(err);
-	}
 	pp_warn_of_functions(annotation, &no_lines, "no debug information",
 			     "compile with -g, install debug packages or set DEBUGINFOD_URLS");
-	pp_warn_of_functions(annotation, &no_source, "some or all source is missing",
-			     op_buffer_text(&remedy));
+	if (no_source.count) {
+		op_sort(no_source.items, no_source.count, sizeof(*no_source.items), compare_rows);
+		snprintf(remedy, sizeof(remedy), "to find files such as %.200s, use %s",
+			 no_source.items[0]->at.file,
+			 in_archive ? "\"oparchive --source\", or --search-dirs=/ for this host's"
+				    : "--search-dirs and --base-dirs, or DEBUGINFOD_URLS");
+		pp_warn_of_functions(annotation, &no_source, "source is missing", remedy);
+	}
 	pp_source_files_warn(&annotation->sources);
 	return true;
 }

@@ -110,6 +110,60 @@ static bool is_stub(const struct pp_symbol *symbol)
 	return op_ends_with(symbol->name, "@plt");
 }
 
+/* gprof passes over a local name with any suffix but these, such as "f.isra.0" or "f.cold". */
+static bool is_overlooked(const char *name)
+{
+	while ((name = strchr(name, '.'))) {
+		size_t digits;
+
+		name = op_after_prefix(name, ".clone.") ?: op_after_prefix(name, ".constprop.") ?: name + 1;
+		digits = strspn(name, "0123456789");
+		if (!digits || (name[digits] && name[digits] != '.'))
+			return true;
+	}
+	return false;
+}
+
+/* Samples that gprof will not show under their own name. */
+struct strays {
+	uint64_t n_in_stubs, n_unnamed, n_overlooked;
+	const char *overlooked;
+};
+
+static void note_stray(struct strays *strays, const struct pp_symbol *symbol, uint64_t count)
+{
+	if (symbol->kind != PP_SYMBOL_FUNCTION) {
+		strays->n_unnamed += count;
+	} else if (is_stub(symbol)) {
+		strays->n_in_stubs += count;
+	} else if (is_overlooked(symbol->name)) {
+		strays->n_overlooked += count;
+		strays->overlooked = strays->overlooked ?: symbol->name;
+	}
+}
+
+static void warn_of_strays(const struct gmon *gmon, const struct strays *strays)
+{
+	const struct op_notices *notices = gmon->profile->options.notices;
+
+	if (strays->n_in_stubs)
+		op_inform(notices,
+			  "%" PRIu64 " samples in PLT stubs are left out: gprof cannot name them",
+			  strays->n_in_stubs);
+	if (strays->n_unnamed)
+		op_warn(notices,
+			"%" PRIu64
+			" samples are in code without a symbol; give gprof an unstripped "
+			"%s, or it will credit them to other functions",
+			strays->n_unnamed, gmon->image->short_name);
+	if (strays->overlooked)
+		op_warn(notices,
+			"gprof may credit %" PRIu64
+			" samples to the wrong function, because it passes "
+			"over names such as %.200s; use \"gprof -S\" as \"man opgprof\" shows",
+			strays->n_overlooked, strays->overlooked);
+}
+
 static bool add_bins(struct gmon *gmon, const struct pp_row *row)
 {
 	const struct pp_symbol *symbol = row->at.symbol;
@@ -165,9 +219,9 @@ static void choose_scale(struct gmon *gmon)
 static bool fill_bins(struct gmon *gmon, double threshold, struct op_error *err)
 {
 	OP_SCOPED(pp_drop_listing) struct pp_listing *listing = NULL;
-	const struct op_notices *notices = gmon->profile->options.notices;
 	const struct pp_view view = { .details = true };
-	uint64_t whole = 0, n_in_stubs = 0, n_unnamed = 0;
+	struct strays strays = { 0 };
+	uint64_t whole = 0;
 
 	if (!pp_listing_create(gmon->profile, NULL, &view, &listing, err))
 		return false;
@@ -181,22 +235,11 @@ static bool fill_bins(struct gmon *gmon, double threshold, struct op_error *err)
 		if (row->at.symbol->image != gmon->image ||
 		    pp_percent(cell->value, whole) < threshold)
 			continue;
-		if (is_stub(row->at.symbol))
-			n_in_stubs += cell->count;
-		else if (!add_bins(gmon, row))
+		note_stray(&strays, row->at.symbol, cell->count);
+		if (!is_stub(row->at.symbol) && !add_bins(gmon, row))
 			return op_fail_memory(err);
-		n_unnamed += row->at.symbol->kind == PP_SYMBOL_FUNCTION ? 0 : cell->count;
 	}
-	if (n_in_stubs)
-		op_inform(notices,
-			  "%" PRIu64 " samples in PLT stubs are left out: gprof cannot name them",
-			  n_in_stubs);
-	if (n_unnamed)
-		op_warn(notices,
-			"%" PRIu64
-			" samples are in code without a symbol; give gprof an unstripped "
-			"%s, or it will credit them to other functions",
-			n_unnamed, gmon->image->short_name);
+	warn_of_strays(gmon, &strays);
 	merge_bins(gmon);
 	return true;
 }

@@ -84,6 +84,18 @@ check_tiler() {
 	[ "$(stat -c %s gmon.out)" -lt 200 ]
 }
 
+@test "names that gprof passes over get a warning and a remedy" {
+	build_tiler
+	objcopy --redefine-sym load_map=load_map.isra.0 --redefine-sym shade=shade.constprop.0 tiler
+	stack 4 shade.constprop.0
+	stack 3 load_map.isra.0
+	record
+	convert
+	contains "$stderr" "3 samples to the wrong function"
+	nm --defined-only tiler | sed 's/ W / T /' >symbols
+	[ "$(flat tiler -S symbols)" = "shade.constprop.0=4/ load_map.isra.0=3/" ]
+}
+
 @test "a recording agrees with opreport" {
 	build split
 	operf ./split 300 2>/dev/null
