@@ -62,11 +62,10 @@ void pp_report_scaling(const struct pp_profile *profile)
 		const struct pp_class *class = &profile->classes[c];
 
 		if (class->counted_share < 1 && !pp_labels_compare(&first->labels, &class->labels))
-			op_inform(
-				profile->options.notices,
-				"%s had a counter %.1f%% of the time, so its figures are scaled up; record fewer events at once "
-				"for exact ones",
-				class->metric.name, 100 * class->counted_share);
+			op_inform(profile->options.notices,
+				  "%s had a counter %.1f%% of the time, so its figures are "
+				  "scaled up; record fewer events at once for exact ones",
+				  class->metric.name, 100 * class->counted_share);
 	}
 }
 

@@ -113,7 +113,8 @@ struct pp_class {
 	size_t first_value;	  /* Where its columns start in a row of values of all classes. */
 	/* Of each column. Weights are scaled up for the time that the event was not counted. */
 	uint64_t totals[ODB_MAX_COLUMNS];
-	double period;	      /* The mean weight of a sample as taken; 1 unless it is sampled. */
+	/* The mean weight of a sample as taken; 1 unless the class is sampled. */
+	double period;
 	double counted_share; /* Below 1 if the event had to share a counter. */
 	uint64_t n_stacks;    /* Samples that have a stack, or the first column if not sampled. */
 	uint64_t n_truncated; /* Those of them that did not reach their thread's root. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libpp/stacks.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "libutil/array.h"
@@ -10,6 +11,7 @@
 
 /* Most nodes have few children, which are found sooner in their list than in a large map. */
 #define UNMAPPED_CHILDREN 8
+#define SLOW_NODES 500000
 
 bool pp_filter_keeps(const struct pp_filter *filter, struct pp_profile *profile,
 		     struct pp_symbol *symbol)
@@ -255,6 +257,7 @@ static bool add_up(struct pp_stacks *stacks, const struct pp_profile *profile,
 {
 	size_t width = profile->n_classes;
 
+	assert(width);
 	stacks->self = calloc(stacks->n_nodes, width * sizeof(*stacks->self));
 	stacks->total = calloc(stacks->n_nodes, width * sizeof(*stacks->total));
 	if (!stacks->self || !stacks->total)
@@ -298,6 +301,9 @@ bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
 	stacks->nodes[stacks->n_nodes++] = (struct pp_stack_node){ 0 };
 	for (size_t c = 0; c < profile->n_classes; c++)
 		stacks->wholes[c] = profile->classes[c].totals[0];
+	if (profile->n_nodes > SLOW_NODES)
+		op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "adding up %zu stacks",
+			  profile->n_entries);
 	find_plain_symbols(&builder);
 	if (!order_entries(&builder))
 		return op_fail_memory(err);
@@ -312,6 +318,7 @@ bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
 		if (!*target)
 			return op_fail_memory(err);
 	}
+	op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "%s", "");
 	op_map_release(&builder.children);
 	free(op_take(builder.memos));
 	return add_up(stacks, profile, builder.targets) || op_fail_memory(err);

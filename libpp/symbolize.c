@@ -15,6 +15,7 @@
 
 #define MAX_THREADS 16
 #define MAX_INLINE_DEPTH 128
+#define SLOW_IMAGE_BYTES (128 * OP_MIB)
 #define PROGRESS_AFTER_NS (200 * OP_NS_PER_MS)
 
 /* The work on one image. Its symbols and frames move to the profile afterwards. */
@@ -40,7 +41,7 @@ struct crew {
 	uint64_t start_ns;
 };
 
-static bool wants(const struct job *job, enum pp_want what)
+static bool wants(const struct job *job, unsigned what)
 {
 	return job->profile->options.wants & what;
 }
@@ -101,7 +102,9 @@ static struct pp_symbol *function_at(struct job *job, uint64_t address)
 		new.name = op_arena_printf(&job->arena, "%s+0x%" PRIx64, job->image->short_name,
 					   found.address);
 	}
-	if (wants(job, PP_WANT_SYMBOL_LINES) && image_line_at(reader, found.address, &location)) {
+	/* Not the line table's answer, which is a header's where the first code is inlined. */
+	if (wants(job, PP_WANT_SYMBOL_LINES) &&
+	    image_locations_at(reader, found.address, &location, 1)) {
 		new.file = location.file;
 		new.line = location.line;
 	}
@@ -276,7 +279,9 @@ static void *work(void *context)
 	for (size_t i; (i = atomic_fetch_add(&crew->next, 1)) < crew->n_jobs;) {
 		struct job *job = crew->jobs[i];
 
-		if (op_now_ns() - crew->start_ns > PROGRESS_AFTER_NS)
+		if (op_now_ns() - crew->start_ns > PROGRESS_AFTER_NS ||
+		    (wants(job, PP_WANT_SYMBOL_LINES | PP_WANT_INLINES) &&
+		     job->image->record.binary.file_bytes > SLOW_IMAGE_BYTES))
 			op_notify(job->profile->options.notices, OP_NOTICE_PROGRESS,
 				  "reading symbols, %zu of %zu: %.40s", i + 1, crew->n_jobs,
 				  job->image->short_name);

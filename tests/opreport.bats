@@ -5,13 +5,8 @@
 load helpers
 load reports
 
-setup_file() {
-	cd "$BATS_FILE_TMPDIR" && build_tiler
-}
-
 setup() {
-	enter_scratch
-	cp "$BATS_FILE_TMPDIR"/{tiler,libmix.so} .
+	enter_scratch_with_tiler
 }
 
 @test "the image summary has the classic layout" {
@@ -272,7 +267,7 @@ samples  %        largest       live          symbol name
 		'namespace app { void fill(std::map<std::string, int> &) {} }' 'int main() {}' >prog.cc
 	g++ -o prog prog.cc
 	mangled=$(nm prog | awk '/3app4fill/ { print $3 }')
-	PROGRAM=prog
+	export PROGRAM=prog
 	given app=prog
 	stack 1 "$mangled+1"
 	record
@@ -310,4 +305,12 @@ samples  %        largest       live          symbol name
 	report -x split --format=folded
 	[ "$(awk '{ sum += $NF } END { print sum }' <<<"$output")" = "$total" ]
 	contains "$output" ";main;sixty;spin_ms "
+}
+
+@test "a derived metric of a real recording is shown for each symbol" {
+	build split
+	operf -e FAULT_RATE ./split 100 2>/dev/null
+	report -l
+	contains "$output" FAULT_RATE
+	[[ $(awk '$NF == "sixty" { print $5 }' <<<"$output") == [0-9]*.[0-9]* ]]
 }

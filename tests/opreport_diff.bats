@@ -5,13 +5,8 @@
 load helpers
 load reports
 
-setup_file() {
-	cd "$BATS_FILE_TMPDIR" && build_tiler
-}
-
 setup() {
-	enter_scratch
-	cp "$BATS_FILE_TMPDIR"/{tiler,libmix.so} .
+	enter_scratch_with_tiler
 	given app=tiler
 	stack 500 main shade
 	stack 450 main shade+20 libmix.so:blend
@@ -68,7 +63,7 @@ samples  %        diff %    image name               symbol name
 	mkdir v2
 	cp tiler v2/painter
 	cp libmix.so v2/libmix.so.2
-	PROGRAM=v2/painter
+	export PROGRAM=v2/painter
 	given app=v2/painter
 	stack 600 shade
 	stack 300 v2/libmix.so.2:blend

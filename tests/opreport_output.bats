@@ -7,13 +7,8 @@ load reports
 
 ODD_NAME=$'=a,"b";\e[2J\\ \xff\xc3\xa9'
 
-setup_file() {
-	cd "$BATS_FILE_TMPDIR" && build_tiler
-}
-
 setup() {
-	enter_scratch
-	cp "$BATS_FILE_TMPDIR"/{tiler,libmix.so} .
+	enter_scratch_with_tiler
 	record_tiler
 }
 
@@ -164,4 +159,15 @@ EOF
 	done
 	on_terminal 60 -l -o out.txt
 	grep -q "^500      20.0000  .*_narrow_window$" out.txt
+}
+
+@test "long work shows its progress on a terminal only" {
+	for _ in {1..64}; do
+		cp "$(find oprofile_data -name '[0-9]*.odb')" "$(mktemp -u oprofile_data/samples/current/copyXXXXXX.odb)"
+	done
+	on_terminal 80 -n
+	contains "$output" $'reading sample file 64 of 65\e[K'
+	report -n --session-dir=oprofile_data
+	contains "$output" "65000 100.000 tiler"
+	[ -z "$stderr" ]
 }

@@ -5,13 +5,8 @@
 load helpers
 load reports
 
-setup_file() {
-	cd "$BATS_FILE_TMPDIR" && build_tiler
-}
-
 setup() {
-	enter_scratch
-	cp "$BATS_FILE_TMPDIR"/{tiler,libmix.so} .
+	enter_scratch_with_tiler
 }
 
 need_gprof2dot() {
@@ -266,7 +261,7 @@ record_awkward_names() {
 	address_of libmix.so stir >/dev/null
 	strip libmix.so
 	touch libmix.so.nm
-	PROGRAM="my tools/ti ler"
+	export PROGRAM="my tools/ti ler"
 	given "app=$PROGRAM"
 	stack 40 main shade libmix.so:stir
 	stack 30 main anon=anon at=0x7f00a010 script=a.lua "name=a function (with blanks)"

@@ -4,9 +4,18 @@
 script=()
 
 # build_tiler [FLAG...]: makes ./tiler and ./libmix.so.
+# shellcheck disable=SC2120
 build_tiler() {
 	"${CC:-cc}" -g -shared -fPIC -DLIBRARY -o libmix.so "$WORKLOADS/tiler.c" "$@"
 	"${CC:-cc}" -g -o tiler "$WORKLOADS/tiler.c" -L. -lmix "$@"
+}
+
+# The same with the usual flags, from one build for all tests.
+enter_scratch_with_tiler() {
+	local cache=$BATS_RUN_TMPDIR/tiler
+	[ -x "$cache/tiler" ] || (mkdir -p "$cache" && cd "$cache" && build_tiler)
+	enter_scratch
+	cp "$cache"/{tiler,libmix.so} .
 }
 
 # address_of FILE SYMBOL [OFFSET]: in hex, as reports print it. FILE.nm stands in for a stripped one.

@@ -43,7 +43,8 @@ static void test_smart_names(OP_UNUSED void **state)
 		{ "_ZNSt3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEE5clearEv",
 		  "std::string::clear()" },
 		{ "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",
-		  "std::ostream& std::operator<< <std::char_traits<char>>(std::ostream&, char const*)" },
+		  "std::ostream& std::operator<< <std::char_traits<char>>"
+		  "(std::ostream&, char const*)" },
 		{ "_Z1fSt10unique_ptrIiSt14default_deleteIiEE", "f(std::unique_ptr<int>)" },
 		{ "_Z1fSt3setIiSt7greaterIiESaIiEE", "f(std::set<int, std::greater<int>>)" },
 		/* A default stays before an argument that is not one, and outside the library. */
