@@ -99,14 +99,15 @@ static void set_clock(struct jit_files *files)
 	files->start_real_ns = real_ns - (op_clock_ns(CLOCK_BOOTTIME) - files->start_ns);
 }
 
-static void move_to(int *held, int dir, const char *path)
+static bool move_to(int *held, int dir, const char *path)
 {
 	int fd = openat(dir, path, DIRECTORY_FLAGS);
 
 	if (fd < 0)
-		return;
+		return false;
 	op_drop_fd(held);
 	*held = fd;
+	return true;
 }
 
 /* Of a process that was never met, all that can be assumed is that it was like us. */
@@ -116,6 +117,7 @@ static bool meet_process(struct jit_files *files)
 	OP_SCOPED(op_drop_fd) int dir = open_process(files);
 	const bool is_first = !files->inner_pid;
 	struct op_error ignored;
+	bool has_root = false;
 
 	if (is_first) {
 		files->inner_pid = files->pid;
@@ -127,14 +129,15 @@ static bool meet_process(struct jit_files *files)
 		/* The last of its user IDs is the one that its files get. */
 		files->owner = last_number(text, "\nUid:", files->owner);
 		files->inner_pid = last_number(text, "\nNStgid:", files->pid);
-		move_to(&files->root, dir, "root");
+		has_root = move_to(&files->root, dir, "root");
 		move_to(&files->cwd, dir, "cwd");
 	}
 	if (is_first)
 		files->first_owner = files->owner;
 	if (files->root < 0 && files->inner_pid == files->pid)
 		move_to(&files->root, AT_FDCWD, "/");
-	if (dir >= 0 || files->tmp < 0)
+	/* Once a namespace has gone, its root leads past what was mounted in it. */
+	if (has_root || files->tmp < 0)
 		move_to(&files->tmp, files->root, "tmp");
 	return dir >= 0;
 }

@@ -7,6 +7,8 @@
 
 /* Starting afresh at this many costs one more copy of each stack. */
 #define MAX_GENERATIONS 1000000
+/* A sample that is further back than this in its site's history keeps its own time. */
+#define MAX_STEPS 64
 
 struct jit_generation {
 	uint32_t since;
@@ -20,13 +22,15 @@ void jit_sites_release(struct jit_sites *sites)
 	*sites = (struct jit_sites){ 0 };
 }
 
-/* The generation that holds @time; the oldest if none does. */
+/* The generation that holds @time; if none is found, the last that was looked at. */
 static struct jit_generation *find(const struct jit_sites *sites, uint64_t site, uint32_t time)
 {
 	uintptr_t latest = op_map_get(&sites->latest, site);
 	struct jit_generation *generation = latest ? &sites->generations[latest - 1] : NULL;
 
-	while (generation && generation->since > time && generation->earlier)
+	for (int steps = 0;
+	     generation && generation->since > time && generation->earlier && steps < MAX_STEPS;
+	     steps++)
 		generation = &sites->generations[generation->earlier - 1];
 	return generation;
 }
@@ -45,6 +49,8 @@ uint32_t jit_sites_detail(struct jit_sites *sites, uint64_t address, uint32_t no
 	if (op_likely(oldest && oldest->since <= now))
 		return oldest->since;
 	/* A sample's own time is always right. */
+	if (oldest && oldest->earlier)
+		return now;
 	if (!make_room(sites)) {
 		jit_sites_release(sites);
 		return now;
@@ -65,7 +71,7 @@ static bool change_site(struct jit_sites *sites, uint64_t site, uint32_t when)
 	struct jit_generation *generation = find(sites, site, when);
 
 	if (!generation || generation->since >= when)
-		return false;
+		return generation && generation->since > when && generation->earlier;
 	if (!make_room(sites)) {
 		op_map_remove(&sites->latest, site, op_map_get(&sites->latest, site));
 		return true;

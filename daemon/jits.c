@@ -147,19 +147,6 @@ static struct jit_process *obtain(struct jits *jits, struct process *owner)
 	return owner->jit = process;
 }
 
-void jits_note_mapping(struct jits *jits, struct process *owner, struct code *code)
-{
-	const bool is_marker = jit_is_marker(code->image.path);
-	struct jit_process *process =
-		is_marker || code->image.kind == ODB_IMAGE_ANONYMOUS ? obtain(jits, owner) : NULL;
-
-	if (!process || !is_marker || process->marker == code)
-		return;
-	code_drop(process->marker);
-	process->marker = code_hold(code);
-	process->wants_look = true;
-}
-
 void jits_note_end(struct process *owner, uint64_t time_ns)
 {
 	struct jit_process *process = owner->jit;
@@ -303,6 +290,22 @@ static bool advance(struct jit_process *process, uint64_t horizon_ns)
 	if (process->wants_look)
 		look(process);
 	return !process->is_looking;
+}
+
+void jits_note_mapping(struct jits *jits, struct process *owner, struct code *code)
+{
+	const bool is_marker = jit_is_marker(code->image.path);
+	struct jit_process *process =
+		is_marker || code->image.kind == ODB_IMAGE_ANONYMOUS ? obtain(jits, owner) : NULL;
+
+	if (!process || !is_marker || process->marker == code)
+		return;
+	code_drop(process->marker);
+	process->marker = code_hold(code);
+	process->wants_look = true;
+	/* By the next tick it may be gone, and its container with it. */
+	worker_collect(jits->scout);
+	advance(process, 0);
 }
 
 static void run_conversion(struct job *generic)

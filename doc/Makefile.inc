@@ -9,3 +9,5 @@ dist_doc_DATA += doc/events.md
 dist_man_MANS += doc/man/ocount.1 doc/man/ophelp.1
 dist_doc_DATA += doc/annotation.md
 dist_man_MANS += doc/man/opannotate.1 doc/man/opgprof.1
+dist_doc_DATA += doc/jit.md
+dist_man_MANS += doc/man/opjitconv.1

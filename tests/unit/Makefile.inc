@@ -46,3 +46,12 @@ tests_unit_listing_test_LDADD = libpp/libpp.la $(TEST_LIBS)
 check_PROGRAMS += tests/unit/names_test
 tests_unit_names_test_SOURCES = tests/unit/names_test.c
 tests_unit_names_test_LDADD = libpp/libpp.la $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/jit_test
+tests_unit_jit_test_SOURCES = tests/unit/jit_test.c
+tests_unit_jit_test_LDADD = daemon/libcollector.la $(TEST_LIBS)
+
+EXTRA_PROGRAMS += tests/tools/jit_rows
+tests_tools_jit_rows_SOURCES = tests/tools/jit_rows.c
+tests_tools_jit_rows_LDADD = libdb/libdb.la cli/libcli.la
+check-local: tests/tools/jit_rows
