@@ -243,9 +243,10 @@ static void put_image(struct printer *printer, const struct pp_image *image)
 {
 	/* gprof2dot knows "anon (tgid:... range:...)"; op2calltree would read an application in it.
 	 */
-	bool is_known = image->record.kind == ODB_IMAGE_ANONYMOUS &&
-			!strchr(image->record.path, ' ') &&
-			!(printer->report->view->details && printer->has_application);
+	bool is_known =
+		(image->record.kind == ODB_IMAGE_ANONYMOUS || pp_image_is_jit(image)) &&
+		!strchr(pp_image_is_jit(image) ? image->record.program : image->record.path, ' ') &&
+		!(printer->report->view->details && printer->has_application);
 
 	pp_add_escaped(&printer->table.field,
 		       pp_image_name(image, printer->report->style.long_filenames),

@@ -205,9 +205,10 @@ planted() {
 @test "dumps are found in a container that is gone by the end" {
 	need_namespaces
 	for format in agent map jitdump; do
-		run -0 operf unshare -mpf sh -c 'mount -t tmpfs none dumps &&
-			LD_LIBRARY_PATH=. exec unshare -m sh -c "cp $1/libopagent.so.1 . &&
-			mount -t tmpfs none /tmp && exec ./emitter $0 load:inner run:150"' "$format" "$AGENTS"
+		cp "$AGENTS/libopagent.so.1" .
+		LD_LIBRARY_PATH=. run -0 operf unshare -mpf sh -c 'mount -t tmpfs none /tmp &&
+			mkdir /tmp/dumps && cp emitter libopagent.so.1 /tmp && cd /tmp &&
+			exec ./emitter "$0" load:inner run:150' "$format"
 		has inner 150
 	done
 }
@@ -224,8 +225,7 @@ planted() {
 	need_root
 	need strace
 	printf '1000 10 f\n' >some.map
-	strace -o trace -e trace=setresuid,pread64 -P "$PWD/some.map" -P none true 2>/dev/null ||
-		skip "strace does not work here"
+	strace -o trace true || skip "strace does not work here"
 	strace -o trace -e trace=setresuid,pread64 opjitconv -o some.elf some.map
 	run -0 grep -oE 'setresuid\(65534, 65534, 65534\) += 0|1000 10 f' trace
 	[[ ${lines[0]} == setresuid* && ${lines[1]} == 1000* ]]

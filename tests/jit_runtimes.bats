@@ -42,7 +42,7 @@ annotates() {
 	need_java
 	isolated operf java -agentpath:"$JAVA_AGENT" -XX:+PreserveFramePointer \
 		-XX:CompileCommand=dontinline,Hot::* Hot 1500
-	run -0 opreport -c
+	run -0 opreport -c -t 5
 	contains "$output" "java [jit]"
 	contains "$output" "Hot.heavy(int, java.lang.String[])"
 	lacks "$output" PreserveFramePointer
@@ -57,7 +57,7 @@ annotates() {
 	run -0 opreport -l
 	contains "$output" "run java with -agentpath:"
 	isolated operf java -agentpath:"$JAVA_AGENT"=no-lines Hot 500
-	run -0 opreport -c
+	run -0 opreport -c -t 5
 	contains "$output" "run java with -XX:+PreserveFramePointer"
 	run -0 readelf -SW "$(objects)"
 	lacks "$output" .debug_line
@@ -105,6 +105,6 @@ annotates() {
 	splits ';Hot:Heavy' ';Hot:Light'
 	reaches_root ';mono_main;.*;Hot:Main' ';Hot:Heavy'
 	isolated operf mono --jitmap Hot.exe 200
-	run -0 opreport -c
+	run -0 opreport -c -t 5
 	contains "$output" "run mono with MONO_DEBUG=disable_omit_fp"
 }
