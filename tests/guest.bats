@@ -184,6 +184,14 @@ MAIN='^[^;]+;_start;([^;]+;){1,2}main'
 	done
 }
 
+@test "multiplexed samples are scaled to the whole time" {
+	results_of scaling
+	# The loop takes 300 million cycles; unscaled, it would have about 210 samples.
+	for n in 0 1 2 3 4 5 6 7 8 9; do
+		between "$(samples_of "$(report -l "event:C$n")" loop)" 270 330
+	done
+}
+
 @test "ocount counts instructions" {
 	results_of instructions
 	more=$(($(count_of long INST_RETIRED:0:0:1) - $(count_of short INST_RETIRED:0:0:1)))

@@ -33,6 +33,13 @@ set_max_sample_rate() {
 		kernel.perf_cpu_time_max_percent=0
 }
 
+# ten_events COUNT: cycles, as C0 to C9. The CPU has seven counters.
+ten_events() {
+	for n in 0 1 2 3 4 5 6 7 8 9; do
+		printf 'cpu/event=0x11,name=C%d/:%d,' $n "$1"
+	done
+}
+
 # as_user 'COMMAND': these functions work there too.
 as_user() {
 	su user -c "export PATH=$PATH; . /common.sh; $1"

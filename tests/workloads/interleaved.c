@@ -43,9 +43,10 @@ static NOINLINE void take_turns(void)
 
 int main(int argc, char **argv)
 {
-	double end = cpu_ms() + (argc > 1 ? strtod(argv[1], NULL) : 1000);
+	double ms = argc > 1 ? strtod(argv[1], NULL) : 1000, end = cpu_ms() + ms;
 
-	while (cpu_ms() < end)
+	/* A guest's clock runs on while its host is busy, so there is also a least amount of work. */
+	for (unsigned long calls = 0; cpu_ms() < end || (double)calls < ms / 4; calls++)
 		take_turns();
 	return 0;
 }
