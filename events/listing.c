@@ -54,14 +54,27 @@ bool event_listing_add(struct event_listing *listing, struct event_catalog *cata
 		(sources != EVENT_FROM_TRACEPOINTS && err->code != OP_ERR_MEMORY));
 }
 
-/* Slips rank before names that merely contain @typed. SIZE_MAX if it is neither. */
+static bool has_every_word(const char *typed, const char *name)
+{
+	char copy[EVENT_NAME_BYTES], *rest = copy;
+
+	op_copy_text(copy, sizeof(copy), typed);
+	while (rest)
+		if (!strcasestr(name, strsep(&rest, "-_.: ")))
+			return false;
+	return true;
+}
+
+/* A name that adds a word to @typed ranks with a slip of two letters. SIZE_MAX if it is far off. */
 static size_t remoteness(const char *typed, const char *name)
 {
-	size_t len = strlen(typed), distance = op_edit_distance(typed, name);
+	size_t len = strlen(typed), distance = op_edit_distance(typed, name), best = SIZE_MAX;
 
 	if (distance <= OP_MIN(len / 3 + 1, 4) && distance < len)
-		return distance;
-	return len >= 3 && strcasestr(name, typed) ? len + strlen(name) : SIZE_MAX;
+		best = 10 * distance;
+	if (len >= 3 && distance != SIZE_MAX && has_every_word(typed, name))
+		best = OP_MIN(best, 15 + distance);
+	return best;
 }
 
 void listing_advise_nearest(struct event_catalog *catalog, unsigned sources, const char *typed,

@@ -24,6 +24,10 @@ bool spec_split_list(const char *list, struct op_strings *items, struct op_error
 				       SPEC_MAX_BYTES);
 		op_copy_text(item, len + 1, list);
 		text = op_unquote(item);
+		if (*text == '{')
+			return op_fail(
+				err, OP_ERR_INVALID,
+				"perf's groups of events are not supported; leave out the braces");
 		if (*text && !op_strings_add(items, text))
 			return op_fail_memory(err);
 		list += len + (list[len] == ',');

@@ -201,6 +201,8 @@ static void bad_specifications(OP_UNUSED void **state)
 		{ "cs:1:0:1:1:1", "too many fields" },
 		{ "page-fualts", "page-faults" },
 		{ "CPU_CLK_UNHALTD:100000", "CPU_CLK_UNHALTED" },
+		{ "L1-dcache-misses", "nearest are L1-dcache-load-misses" },
+		{ "{cycles,cs}", "leave out the braces" },
 		{ "iTLB-stores", "no such event" },
 		{ "r12345678901234567", "no such event" },
 		{ "IPC:10000:1", "takes no unit mask" },

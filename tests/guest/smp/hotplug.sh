@@ -3,11 +3,13 @@
 cp /workloads/interleaved before
 cp /workloads/interleaved after
 set_online 1 0
-control --start --no-callgraph --frequency=200 --separate=cpu,kernel
+control --start --no-callgraph --frequency=300 --separate=cpu,kernel
 for cpu in 0 2 3; do
 	on_cpu $cpu ./before 500 &
 done
 wait
+# The kernel may lower this by itself at any time.
+set_max_sample_rate 250
 set_online 3 0
 set_online 3 1
 set_online 1 1
