@@ -86,9 +86,9 @@ static bool parse_defined(struct event_catalog *catalog, const char *text, const
 	ret->syntax = outer->syntax;
 	ret->count = outer->count;
 	if (*outer->mask)
-		strcpy(ret->mask, outer->mask);
+		op_copy_text(ret->mask, sizeof(ret->mask), outer->mask);
 	if (*outer->fields)
-		strcpy(ret->fields, outer->fields);
+		op_copy_text(ret->fields, sizeof(ret->fields), outer->fields);
 	if (outer->precise)
 		ret->precise = outer->precise;
 	if (outer->has_modes) {
@@ -240,7 +240,7 @@ static bool resolve(struct event_catalog *catalog, const struct spec *spec, stru
 	if (is_default)
 		strcpy(event->name, DEFAULT_NAME);
 	event->is_default = is_default;
-	strcpy(event->fields, spec->fields);
+	op_copy_text(event->fields, sizeof(event->fields), spec->fields);
 	if (!event->min_count)
 		event->min_count = event->kind == EVENT_HARDWARE ? MIN_HARDWARE_COUNT : 1;
 	if (spec->count)

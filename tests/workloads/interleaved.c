@@ -45,7 +45,7 @@ int main(int argc, char **argv)
 {
 	double ms = argc > 1 ? strtod(argv[1], NULL) : 1000, end = cpu_ms() + ms;
 
-	/* A guest's clock runs on while its host is busy, so there is also a least amount of work. */
+	/* A guest's clock runs on while its host is busy, so also do a least amount of work. */
 	for (unsigned long calls = 0; cpu_ms() < end || (double)calls < ms / 4; calls++)
 		take_turns();
 	return 0;
