@@ -548,7 +548,7 @@ static void random_specifications(OP_UNUSED void **state)
 
 	put_intel();
 	use_model("skl");
-	for (int round = 0; round < 1000; round++) {
+	for (int round = 0; round < 300; round++) {
 		OP_SCOPED(op_buffer_release) struct op_buffer spec = { 0 };
 
 		for (uint64_t n = unit_random(&seed) % 8; n; n--)

@@ -94,9 +94,8 @@ static void add_ratio_row(const struct table *table, size_t site, const struct e
 	struct counting_reading below = reading_at(table, site, ratio->denominator);
 	double percent = OP_MIN(percent_counted(above), percent_counted(below));
 	bool has_unit = *ratio->unit && !table->options->brief;
-	char value[80];
+	char value[80] = { table->options->brief ? '\0' : '-' };
 
-	strcpy(value, table->options->brief ? "" : "-");
 	if (below.count && percent > 0)
 		snprintf(value, sizeof(value), "%.4f%s%s",
 			 (double)ratio->scale_milli / 1000 * (double)above.count /
