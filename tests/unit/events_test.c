@@ -25,7 +25,7 @@ static char last_notice[512];
 struct valid {
 	const char *spec;
 	const char *name;
-	uint32_t type;
+	uint64_t type;
 	uint64_t config;
 	uint64_t count;
 	uint64_t unit_mask;

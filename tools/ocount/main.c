@@ -232,7 +232,7 @@ static bool count(struct run *run, struct op_error *err)
 			end_command(run, info.si_code == SI_KERNEL ? 0 : info.si_signo);
 			break;
 		}
-		if (op_now_ns() < due_ns)
+		if (!interval_ns || op_now_ns() < due_ns)
 			continue;
 		printed = print_block(run, err);
 		if (!printed || ++n_printed == options->n_intervals) {
