@@ -36,6 +36,8 @@ static const struct odb_count_info infos[ODB_N_COUNTS] = {
 				     "give the collector more CPU time, or raise --ring-size" },
 	[ODB_COUNT_TIME_ENABLED] = { "time_enabled_ns", "ns the event was enabled", NULL },
 	[ODB_COUNT_TIME_RUNNING] = { "time_running_ns", "ns the event had a counter", NULL },
+	[ODB_COUNT_DAMAGED] = { "damaged", "damaged parts of the sample files could not be copied",
+				"expect some samples to be missing" },
 };
 
 const struct odb_count_info *odb_count_info(enum odb_count count)

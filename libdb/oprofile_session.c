@@ -41,7 +41,6 @@ struct walk {
 	const struct oprofile_abi *abi;
 	const struct op_notices *notices;
 	size_t top_len; /* Of the session's path and a slash. */
-	size_t n_skipped;
 	struct op_buffer bytes;
 };
 
@@ -297,7 +296,7 @@ static bool visit(struct walk *walk, const char *dir, const char *name, struct o
 	if (err->code == OP_ERR_MEMORY || err->os_errno == EACCES)
 		return false;
 	op_warn(walk->notices, "%s; its samples are left out", err->text);
-	walk->n_skipped++;
+	walk->session->n_skipped++;
 	return true;
 }
 
@@ -313,7 +312,7 @@ bool oprofile_session_load(struct oprofile_session *session, const char *path,
 	for (size_t i = 0; ok && i < OP_COUNT(trees); i++)
 		ok = visit(&walk, top, trees[i], err);
 	op_buffer_release(&walk.bytes);
-	if (ok && walk.n_skipped && !session->n_tables)
+	if (ok && session->n_skipped && !session->n_tables)
 		return op_fail(err, OP_ERR_CORRUPT, "%s has no sound sample file", path);
 	return ok;
 }

@@ -34,6 +34,7 @@ struct oprofile_session {
 	enum oprofile_version version; /* The highest of any file. */
 	struct oprofile_image **images;
 	size_t n_images;
+	size_t n_skipped; /* Damaged files. */
 
 	struct oprofile_table *tables; /* The rest is private. */
 	size_t n_tables, tables_capacity, images_capacity;
@@ -57,6 +58,9 @@ OP_MUST_USE bool oprofile_session_load(struct oprofile_session *session, const c
 				       const struct op_notices *notices, struct op_error *err);
 /* Adds the losses in the directory @stats, if there is one. Fails only for want of memory. */
 OP_MUST_USE bool oprofile_session_load_stats(struct oprofile_session *session, const char *stats);
+/* Adds to a counter. Fails only for want of memory. */
+OP_MUST_USE bool oprofile_session_count(struct oprofile_session *session, const char *name,
+					uint64_t value);
 /* Writes a live segment to the empty file @fd. */
 OP_MUST_USE bool oprofile_session_write(struct oprofile_session *session, int fd,
 					struct op_error *err);

@@ -12,7 +12,7 @@
 #define MAX_NAME_BYTES 48
 #define MAX_COUNTERS 64
 
-static bool add(struct oprofile_session *session, const char *name, uint64_t value)
+bool oprofile_session_count(struct oprofile_session *session, const char *name, uint64_t value)
 {
 	for (size_t i = 0; i < session->n_counters; i++) {
 		if (!strcmp(session->counters[i].name, name)) {
@@ -44,11 +44,12 @@ static bool add_file(struct oprofile_session *session, int dir, const char *name
 	char counter[MAX_NAME_BYTES];
 
 	if (!strcmp(name, "total_samples") || !strcmp(name, "sample_received"))
-		return add(session, odb_count_info(ODB_COUNT_RECEIVED)->name, number_in(dir, name));
+		return oprofile_session_count(session, odb_count_info(ODB_COUNT_RECEIVED)->name,
+					      number_in(dir, name));
 	if (!strstr(name, "lost_") || is_of_backtraces)
 		return true;
 	snprintf(counter, sizeof(counter), ODB_DROPPED_PREFIX "%.39s", name);
-	return add(session, counter, number_in(dir, name));
+	return oprofile_session_count(session, counter, number_in(dir, name));
 }
 
 static bool add_dir(struct oprofile_session *session, int parent, const char *path)
@@ -61,7 +62,8 @@ static bool add_dir(struct oprofile_session *session, int parent, const char *pa
 	if (dir < 0 || !op_list_dir(dir, ".", &names, &err))
 		return dir < 0 || err.code != OP_ERR_MEMORY;
 	if (!strcmp(path, "throttled"))
-		return add(session, odb_count_info(ODB_COUNT_THROTTLED)->name, names.count);
+		return oprofile_session_count(session, odb_count_info(ODB_COUNT_THROTTLED)->name,
+					      names.count);
 	for (size_t i = 0; i < names.count; i++)
 		if (!add_file(session, dir, names.items[i]) ||
 		    (parent == AT_FDCWD && !add_dir(session, dir, names.items[i])))

@@ -9,6 +9,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/archive.c \
 	libpp/archive.h \
 	libpp/arrange.c \
+	libpp/bundle.c \
+	libpp/bundle.h \
 	libpp/callgraph.c \
 	libpp/calltree.c \
 	libpp/classes.c \
@@ -41,10 +43,14 @@ libpp_libpp_la_SOURCES = \
 	libpp/order.c \
 	libpp/output.c \
 	libpp/output.h \
+	libpp/pack.c \
+	libpp/pack.h \
 	libpp/profile.c \
 	libpp/profile.h \
 	libpp/render.c \
 	libpp/render.h \
+	libpp/selection.c \
+	libpp/selection.h \
 	libpp/source.c \
 	libpp/source.h \
 	libpp/source_files.c \

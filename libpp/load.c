@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Selects the samples of one segment, and adds them to a profile. */
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "libdb/counters.h"
 #include "libpp/loader.h"
+#include "libpp/selection.h"
 #include "libutil/array.h"
 
 /* Counters are a little apart from each other even when the event is never multiplexed. */
@@ -18,8 +17,7 @@ struct import {
 	const struct odb_segment *segment;
 	bool has_callers;
 	bool is_first; /* Nothing in it can be in the profile yet. */
-	unsigned *path_results;
-	bool *takes_context;
+	struct pp_selection selection;
 	uint32_t *images;
 	uint32_t *contexts; /* For each metric in turn. */
 	uint32_t *nodes;
@@ -131,19 +129,6 @@ static uint32_t metric_of(const struct import *import, const struct odb_table *t
 	return 0;
 }
 
-static bool takes_row(const struct import *import, uint32_t image, const struct odb_row *row)
-{
-	const struct odb_context *context = &import->segment->contexts[row->context];
-	uint32_t program = context->program ?: context->application ?: image;
-
-	if (import->loader->profile->options.exclude_dependent && context->application &&
-	    context->application != image)
-		return false;
-	return import->takes_context[row->context] &&
-	       pp_spec_takes_images(import->loader->spec, import->path_results[program],
-				    import->path_results[image]);
-}
-
 /* Takes only the callers of selected samples, so that no other binary needs opening. */
 static bool import_nodes(struct import *import)
 {
@@ -155,7 +140,8 @@ static bool import_nodes(struct import *import)
 		size_t n_rows = metric_of(import, table) ? table->n_rows : 0;
 
 		for (size_t r = 0; r < n_rows; r++)
-			if (takes_row(import, table->image, &table->rows[r]))
+			if (pp_selection_takes_row(&import->selection, table->image,
+						   &table->rows[r]))
 				nodes[table->rows[r].caller] = 1;
 	}
 	for (size_t i = segment->n_nodes; i-- > ODB_FIRST_NODE;)
@@ -229,7 +215,7 @@ static bool import_table(struct import *import, const struct odb_table *table)
 		struct pp_entry entry = { 0 };
 		struct pp_class *class;
 
-		if (!takes_row(import, table->image, row))
+		if (!pp_selection_takes_row(&import->selection, table->image, row))
 			continue;
 		entry.caller = import->has_callers ? import->nodes[row->caller] : row->caller;
 		entry.context = import_context(import, class_metric, row->context);
@@ -298,36 +284,22 @@ static bool add_origin(struct pp_loader *loader, const struct odb_segment *segme
 	       pp_keep_text(profile, &origin->cpu_name);
 }
 
-/* An image also goes by the name that tells its build from others of the same path. */
-static unsigned compare_image(const struct pp_spec *spec, const struct odb_image *image)
-{
-	char id[OP_ID_TEXT_BYTES], name[PATH_MAX + OP_ID_TEXT_BYTES];
-
-	snprintf(name, sizeof(name), PP_BUILD_NAME_FORMAT, image->path,
-		 op_id_format(&image->binary.id, id));
-	return pp_spec_compare_path(spec, image->path) |
-	       (image->binary.id.len ? pp_spec_compare_path(spec, name) : 0);
-}
-
 static bool import_all(struct import *import)
 {
 	const struct odb_segment *segment = import->segment;
-	const struct pp_spec *spec = import->loader->spec;
 	struct op_arena *arena = &import->arena;
 
-	import->path_results = op_arena_array(arena, segment->n_images, sizeof(unsigned));
-	import->takes_context = op_arena_array(arena, segment->n_contexts, sizeof(bool));
+	import->selection =
+		(struct pp_selection){ import->loader->spec, segment,
+				       .exclude_dependent =
+					       import->loader->profile->options.exclude_dependent };
 	import->images = op_arena_array(arena, segment->n_images, sizeof(uint32_t));
 	import->contexts =
 		op_arena_array(arena, segment->n_metrics * segment->n_contexts, sizeof(uint32_t));
 	import->nodes = op_arena_array(arena, segment->n_nodes + ODB_FIRST_NODE, sizeof(uint32_t));
-	if (!import->path_results || !import->takes_context || !import->images ||
+	if (!pp_selection_prepare(&import->selection, arena) || !import->images ||
 	    !import->contexts || !import->nodes)
 		return false;
-	for (size_t i = 0; i < segment->n_images; i++)
-		import->path_results[i] = compare_image(spec, &segment->images[i]);
-	for (size_t i = 0; i < segment->n_contexts; i++)
-		import->takes_context[i] = pp_spec_takes_context(spec, &segment->contexts[i]);
 	if (import->has_callers && !import_nodes(import))
 		return false;
 	for (size_t i = 0; i < segment->n_tables; i++)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "libdb/counters.h"
 #include "libimage/elf_file.h"
 #include "libimage/finder.h"
 #include "libimage/identity.h"
@@ -82,24 +83,17 @@ static bool locate_kernel_code(const struct conversion *conversion, struct oprof
 {
 	struct odb_image *record = &old->record;
 	const bool is_module = record->kind == ODB_IMAGE_MODULE;
-	const struct image_request request = { IMAGE_FILE, record->path, &record->binary, NULL };
+	/* A plain file is looked for at its path and in the trees, and a bare name with ".ko". */
+	const bool is_bare = is_module && !op_ends_with(record->path, ".ko");
+	const struct image_request request = { is_bare ? IMAGE_MODULE : IMAGE_FILE, record->path,
+					       &record->binary, NULL };
 	OP_SCOPED(elf_file_drop) struct elf_file *file = NULL;
 	const struct elf_section *text;
 	struct op_error ignored;
 	struct image *image;
 
-	/* As a plain file it is looked for at its path and in the trees, and its time is checked.
-	 */
 	if (!image_open(conversion->finder, &request, &image, err))
 		return false;
-	if (is_module && !image_code_path(image)) {
-		image_close(image);
-		if (!image_open(conversion->finder,
-				&(struct image_request){ IMAGE_MODULE, record->path,
-							 &record->binary, NULL },
-				&image, err))
-			return false;
-	}
 	if (image_code_path(image) && elf_file_open(image_code_path(image), &file, &ignored)) {
 		text = elf_file_section(file, ".text");
 		if (text)
@@ -122,8 +116,9 @@ static bool locate_kernel_code(const struct conversion *conversion, struct oprof
 		op_warn(conversion->from->search->notices,
 			"%s has been modified since it was sampled, so its names may be wrong",
 			file->path);
-	record->debug_path = record->path;
 	identify(record, file->path);
+	if (!is_bare || record->binary.id.kind == OP_ID_NONE)
+		record->debug_path = record->path;
 	return true;
 }
 
@@ -251,7 +246,10 @@ bool pp_convert_old_session(const struct pp_old_session *from, int fd, struct op
 				   err) ||
 	    !image_finder_create(&silent, &conversion.finder, err))
 		return false;
-	if (from->stats && !oprofile_session_load_stats(&session, from->stats))
+	if ((from->stats && !oprofile_session_load_stats(&session, from->stats)) ||
+	    (from->counts_damage &&
+	     !oprofile_session_count(&session, odb_count_info(ODB_COUNT_DAMAGED)->name,
+				     session.n_skipped)))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < session.n_images; i++)
 		if (!locate(&conversion, session.images[i], err))

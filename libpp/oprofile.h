@@ -24,6 +24,7 @@ struct pp_old_session {
 	const char *stats; /* The directory of its loss statistics, or NULL. */
 	struct pp_old_options options;
 	enum pp_old_keys usual_keys; /* For format 0x12, by the log that is beside it. */
+	bool counts_damage; /* In ODB_COUNT_DAMAGED, for readers who will not see the warnings. */
 	const struct image_search *search;
 	/* Made on need, and then added to the search's kept directories, which @kept_dirs is. */
 	struct op_scratch *scratch;

@@ -110,7 +110,7 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 	if (!profile)
 		return op_fail_memory(err);
 	profile->options = *options;
-	if (!pp_source_open(spec, options->notices, &profile->source, err) ||
+	if (!pp_source_open(spec, options->source, options->notices, &profile->source, err) ||
 	    !load_samples(profile, spec, err) || !pp_symbolize(profile, err))
 		return false;
 	pp_jit_advise(profile);

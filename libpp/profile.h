@@ -164,7 +164,8 @@ struct pp_load_options {
 	bool exclude_dependent;
 	/* One symbol for each JIT method; a frame's address may then lie outside its symbol. */
 	bool pool_jit;
-	const struct pp_demangler *demangler; /* NULL leaves names as they are. */
+	const struct pp_source_options *source; /* May be NULL. */
+	const struct pp_demangler *demangler;	/* NULL leaves names as they are. */
 	const struct op_notices *notices;
 };
 

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "libdb/counters.h"
 #include "libdb/session.h"
 #include "libpp/archive.h"
 #include "libutil/array.h"
@@ -17,9 +18,9 @@
 struct entry {
 	const char *path; /* Of a segment, or of a session of OProfile's. */
 	const char *name; /* For messages. */
-	size_t session;
+	const char *session_name;
 	bool is_old;
-	int converted; /* Holds the old session once it has been read; otherwise -1. */
+	int held; /* What the first read gave, if that must not be done again; otherwise -1. */
 };
 
 struct pp_source {
@@ -31,7 +32,8 @@ struct pp_source {
 	size_t n_entries, capacity;
 	struct op_strings kept_dirs;
 	struct op_scratch made; /* Kept files that come from old sessions. */
-	struct pp_old_options old_options;
+	struct pp_source_options options;
+	struct op_strings trees;
 	struct op_buffer name;
 	struct image_search search;
 	struct op_arena arena;
@@ -85,26 +87,39 @@ static const char *shown_path(struct pp_source *source, const char *path)
 	return op_arena_text(&source->arena, path);
 }
 
+static bool list_sessions(const struct pp_source *source, struct op_strings *found)
+{
+	OP_SCOPED(op_drop_memory) char *samples = pp_source_file(source, ODB_SAMPLES_DIR);
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	struct op_error err;
+
+	if (samples && !op_list_dir(AT_FDCWD, samples, &names, &err))
+		return err.code != OP_ERR_MEMORY;
+	for (size_t i = 0; i < names.count; i++) {
+		OP_SCOPED(op_drop_memory)
+		char *path = pp_archive_resolve(&source->archive, samples, names.items[i]);
+
+		if (path && names.items[i][0] != '.' && is_directory(path) &&
+		    !op_strings_add(found, names.items[i]))
+			return false;
+	}
+	return true;
+}
+
 static bool fail_missing(struct pp_source *source, const char *session, struct op_error *err)
 {
-	OP_SCOPED(op_drop_memory)
-	char *samples = pp_archive_resolve(&source->archive, source->dir, ODB_SAMPLES_DIR);
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	OP_SCOPED(op_buffer_release) struct op_buffer others = { 0 };
 
-	if (samples && op_list_dir(AT_FDCWD, samples, &names, err)) {
-		for (size_t i = 0; i < names.count; i++) {
-			OP_SCOPED(op_drop_memory)
-			char *path = pp_archive_resolve(&source->archive, samples, names.items[i]);
-
-			if (path && names.items[i][0] != '.' && is_directory(path))
-				op_buffer_printf(&others, " session:%s", names.items[i]);
-		}
-	}
+	if (!list_sessions(source, &names))
+		return op_fail_memory(err);
+	for (size_t i = 0; i < names.count; i++)
+		op_buffer_printf(&others, " session:%s", names.items[i]);
 	op_error_set(err, OP_ERR_NOT_FOUND, "no samples: there is no session %s",
 		     shown_path(source, session) ?: session);
 	if (others.len)
-		op_error_advise(err, "%s has%s", source->archive_name ?: samples,
+		op_error_advise(err, "%s%s has%s", source->archive_name ?: source->dir,
+				source->archive_name ? "" : "/" ODB_SAMPLES_DIR,
 				op_buffer_text(&others));
 	if (source->archive_name)
 		return false;
@@ -119,10 +134,11 @@ static bool add_path(struct op_strings *list, const char *dir, const char *name)
 	return path && op_strings_add(list, path);
 }
 
-static bool add_entry(struct pp_source *source, const char *path, bool is_old)
+static bool add_entry(struct pp_source *source, const char *path, const char *session_name,
+		      bool is_old)
 {
 	const struct entry entry = { op_arena_text(&source->arena, path), shown_path(source, path),
-				     source->sessions.count, is_old, .converted = -1 };
+				     session_name, is_old, .held = -1 };
 
 	if (!entry.path || !entry.name ||
 	    !op_reserve(source->entries, source->capacity, source->n_entries + 1))
@@ -131,13 +147,19 @@ static bool add_entry(struct pp_source *source, const char *path, bool is_old)
 	return true;
 }
 
-static bool add_entries(struct pp_source *source, const char *session, struct op_error *err)
+static bool add_entries(struct pp_source *source, const char *session, const char *typed,
+			struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	const char *name = op_arena_text(&source->arena, strchr(typed, '/') || typed[0] == '.'
+								 ? op_base_name(session)
+								 : typed);
 
+	if (!name)
+		return op_fail_memory(err);
 	if (!odb_session_list(AT_FDCWD, session, &names, err))
 		return false;
-	if (oprofile_is_session(session) && !add_entry(source, session, true))
+	if (oprofile_is_session(session) && !add_entry(source, session, name, true))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < names.count; i++) {
 		OP_SCOPED(op_drop_memory)
@@ -147,7 +169,7 @@ static bool add_entries(struct pp_source *source, const char *session, struct op
 			continue;
 		if (!path)
 			return op_fail_os(err, "cannot open %s/%s", session, names.items[i]);
-		if (!add_entry(source, path, false))
+		if (!add_entry(source, path, name, false))
 			return op_fail_memory(err);
 	}
 	return true;
@@ -181,7 +203,7 @@ static bool add_session(struct pp_source *source, const char *name, struct op_er
 		return true;
 	if (!path)
 		op_error_set_os(err, "cannot open %s", wanted);
-	if (!path || !add_entries(source, path, err)) {
+	if (!path || !add_entries(source, path, name, err)) {
 		if (err->os_errno == EACCES)
 			return fail_permission(path ?: wanted, err);
 		return err->os_errno == ENOENT && fail_missing(source, path ?: wanted, err);
@@ -197,9 +219,15 @@ static bool add_session(struct pp_source *source, const char *name, struct op_er
 static bool add_sessions(struct pp_source *source, const struct pp_spec *spec, struct op_error *err)
 {
 	const struct op_strings *names = &spec->items[PP_TAG_SESSION];
+	OP_SCOPED(op_strings_release) struct op_strings all = { 0 };
+	const bool takes_all = source->options.takes_all_sessions;
 
-	if (!add_path(&source->kept_dirs, source->dir, ODB_IMAGES_DIR))
+	if (!add_path(&source->kept_dirs, source->dir, ODB_IMAGES_DIR) ||
+	    (!names->count && (takes_all || source->archive_name) && !list_sessions(source, &all)))
 		return op_fail_memory(err);
+	/* Whoever is sent an archive of one session should not need its name. */
+	if (all.count == 1 || (all.count && takes_all))
+		names = &all;
 	for (size_t i = 0; i < OP_MAX(names->count, 1); i++) {
 		const char *name = names->count ? names->items[i] : ODB_CURRENT;
 
@@ -225,13 +253,15 @@ static bool find_dir(struct pp_source *source, const char *given, struct op_erro
 	       op_fail_within(err, "cannot read the archive %s", source->archive_name);
 }
 
-bool pp_source_open(const struct pp_spec *spec, const struct op_notices *notices,
-		    struct pp_source **ret, struct op_error *err)
+bool pp_source_open(const struct pp_spec *spec, const struct pp_source_options *options,
+		    const struct op_notices *notices, struct pp_source **ret, struct op_error *err)
 {
 	struct pp_source *source = calloc(1, sizeof(*source));
 
 	if (!source)
 		return op_fail_memory(err);
+	if (options)
+		source->options = *options;
 	source->archive_name = pp_spec_value(spec, PP_TAG_ARCHIVE);
 	source->search = (struct image_search){
 		.kept_dirs = &source->kept_dirs,
@@ -253,21 +283,17 @@ void pp_source_close(struct pp_source *source)
 	if (!source)
 		return;
 	for (size_t i = 0; i < source->n_entries; i++)
-		op_drop_fd(&source->entries[i].converted);
+		op_drop_fd(&source->entries[i].held);
 	free(source->entries);
 	free(source->dir);
 	op_strings_release(&source->sessions);
 	op_strings_release(&source->kept_dirs);
+	op_strings_release(&source->trees);
 	op_buffer_release(&source->name);
 	op_scratch_remove(&source->made);
 	pp_archive_close(&source->archive);
 	op_arena_release(&source->arena);
 	free(source);
-}
-
-void pp_source_set_old_options(struct pp_source *source, struct pp_old_options options)
-{
-	source->old_options = options;
 }
 
 size_t pp_source_count(const struct pp_source *source)
@@ -292,6 +318,30 @@ static enum pp_old_keys keys_by_log(const struct pp_source *source, const char *
 	return by_operf ? PP_OLD_KEYS_MAPPING : PP_OLD_KEYS_FILE;
 }
 
+/* OProfile's archives hold modules where they were, which no sample file records. */
+static bool search_module_trees(struct pp_source *source)
+{
+	static const char *const usual[] = { "lib/modules", "usr/lib/modules" };
+	const struct op_strings *given = source->search.trees;
+
+	if (!source->archive.root || given == &source->trees)
+		return true;
+	source->search.trees = &source->trees;
+	for (size_t i = 0; i < (given->count ?: OP_COUNT(usual)); i++) {
+		const char *tree = given->count ? given->items[i] : usual[i];
+		OP_SCOPED(op_drop_memory)
+		char *inside = tree[0] == '/' || !given->count
+				       ? op_path_in_root(source->archive.root, tree)
+				       : NULL;
+
+		if ((inside || given->count) &&
+		    !op_strings_contain(&source->trees, inside ?: tree) &&
+		    !op_strings_add(&source->trees, inside ?: tree))
+			return false;
+	}
+	return true;
+}
+
 static bool convert(struct pp_source *source, struct entry *entry, struct op_error *err)
 {
 	struct pp_archive *archive = &source->archive;
@@ -301,8 +351,9 @@ static bool convert(struct pp_source *source, struct entry *entry, struct op_err
 	char *stats = pp_archive_resolve(archive, entry->path, OPROFILE_STATS_DIR);
 	OP_SCOPED(op_drop_fd) int fd = memfd_create("session", MFD_CLOEXEC);
 	struct pp_old_session old = { .path = entry->path,
-				      .options = source->old_options,
+				      .options = source->options.old,
 				      .usual_keys = keys_by_log(source, entry->path),
+				      .counts_damage = source->options.is_for_copy,
 				      .search = &source->search,
 				      .scratch = &source->made,
 				      .kept_dirs = &source->kept_dirs };
@@ -310,6 +361,8 @@ static bool convert(struct pp_source *source, struct entry *entry, struct op_err
 
 	if (fd < 0)
 		return op_fail_os(err, "cannot convert %s", entry->name);
+	if (!search_module_trees(source))
+		return op_fail_memory(err);
 	if (!stats && archive->root)
 		stats = pp_archive_stats(archive, op_base_name(entry->path));
 	old.stats = stats;
@@ -321,7 +374,46 @@ static bool convert(struct pp_source *source, struct entry *entry, struct op_err
 	}
 	if (!pp_convert_old_session(&old, fd, err))
 		return false;
-	entry->converted = op_take_fd(&fd);
+	entry->held = op_take_fd(&fd);
+	return true;
+}
+
+static bool freeze(struct entry *entry, const struct odb_segment *segment, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory)
+	struct odb_counter *counters = calloc(segment->n_counters + 1, sizeof(*counters));
+	OP_SCOPED(op_drop_fd) int fd = memfd_create("segment", MFD_CLOEXEC);
+	struct odb_segment copy = *segment;
+
+	if (!counters || fd < 0)
+		return op_fail_os(err, "cannot copy %s", entry->name);
+	for (size_t i = 0; i < segment->n_counters; i++)
+		counters[i] = segment->counters[i];
+	copy.counters = counters;
+	if (segment->n_damaged)
+		counters[copy.n_counters++] =
+			(struct odb_counter){ odb_count_info(ODB_COUNT_DAMAGED)->name, 0,
+					      segment->n_damaged };
+	if (!odb_segment_write(&copy, fd, err))
+		return false;
+	entry->held = op_take_fd(&fd);
+	return true;
+}
+
+static bool read_entry(struct pp_source *source, struct entry *entry, unsigned flags,
+		       struct odb_segment **ret, struct op_error *err)
+{
+	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
+	const bool is_for_copy = source->options.is_for_copy;
+
+	if (entry->is_old && entry->held < 0 && !convert(source, entry, err))
+		return false;
+	if (entry->held >= 0)
+		return odb_segment_read(entry->held, flags, ret, err);
+	if (!odb_session_read(AT_FDCWD, entry->path, is_for_copy ? 0 : flags, &segment, err) ||
+	    (is_for_copy && !segment->sealed && !freeze(entry, segment, err)))
+		return false;
+	*ret = op_take(segment);
 	return true;
 }
 
@@ -330,9 +422,7 @@ bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 {
 	struct entry *entry = &source->entries[index];
 
-	if (entry->is_old ? (entry->converted >= 0 || convert(source, entry, err)) &&
-				    odb_segment_read(entry->converted, flags, ret, err)
-			  : odb_session_read(AT_FDCWD, entry->path, flags, ret, err))
+	if (read_entry(source, entry, flags, ret, err))
 		return true;
 	*ret = NULL;
 	if (err->os_errno == EACCES && !entry->is_old)
@@ -344,17 +434,12 @@ struct pp_segment_home pp_source_home(const struct pp_source *source, size_t ind
 {
 	const struct entry *entry = &source->entries[index];
 
-	return (struct pp_segment_home){ entry->path, source->sessions.items[entry->session],
-					 entry->is_old };
+	return (struct pp_segment_home){ entry->path, entry->session_name };
 }
 
-char *pp_source_kept_file(const struct pp_source *source, const char *name)
+char *pp_source_file(const struct pp_source *source, const char *name)
 {
-	char *found = NULL;
-
-	for (size_t i = 0; i < source->kept_dirs.count && !found; i++)
-		found = pp_archive_resolve(&source->archive, source->kept_dirs.items[i], name);
-	return found;
+	return pp_archive_resolve(&source->archive, source->dir, name);
 }
 
 const char *pp_source_segment_name(const struct pp_source *source, size_t index)

@@ -12,19 +12,25 @@
 
 struct pp_source;
 
+struct pp_source_options {
+	struct pp_old_options old;
+	bool takes_all_sessions; /* If the specification names none. */
+	/* A live segment reads the same each time, and a counter tells of what was damaged. */
+	bool is_for_copy;
+};
+
 /* The session directory of a specification that names none. */
 const char *pp_default_session_dir(void);
 
 /*
- * Borrows @spec and @notices until closed. Fails with OP_ERR_NOT_FOUND if a session does not exist,
- * and OP_ERR_PERMISSION if it may not be read; both say what to do.
+ * Borrows @spec, @notices and what @options, which may be NULL, point to. Fails with
+ * OP_ERR_NOT_FOUND if a session does not exist, and OP_ERR_PERMISSION if it may not be read; both
+ * say what to do.
  */
-OP_MUST_USE bool pp_source_open(const struct pp_spec *spec, const struct op_notices *notices,
-				struct pp_source **ret, struct op_error *err);
+OP_MUST_USE bool pp_source_open(const struct pp_spec *spec, const struct pp_source_options *options,
+				const struct op_notices *notices, struct pp_source **ret,
+				struct op_error *err);
 void pp_source_close(struct pp_source *source); /* Accepts NULL. */
-
-/* Call it before any is read. Borrows what @options point to. */
-void pp_source_set_old_options(struct pp_source *source, struct pp_old_options options);
 
 /* Segments are numbered from 0, and within a session from the oldest. OProfile's session is one. */
 size_t pp_source_count(const struct pp_source *source);
@@ -41,12 +47,11 @@ const char *pp_source_name(const struct pp_source *source);
 const struct image_search *pp_source_search(const struct pp_source *source);
 
 struct pp_segment_home {
-	const char *path;    /* Of its file, or of OProfile's session. */
-	const char *session; /* The session's absolute path. */
-	bool is_old;
+	const char *path;	  /* Of its file, or of OProfile's session. */
+	const char *session_name; /* One component of a path. */
 };
 
 struct pp_segment_home pp_source_home(const struct pp_source *source, size_t index);
 
-/* The path of the file @name in an images directory, on the heap; NULL if there is none. */
-char *pp_source_kept_file(const struct pp_source *source, const char *name);
+/* The path of the file @name in the session directory, on the heap; NULL if there is none. */
+char *pp_source_file(const struct pp_source *source, const char *name);

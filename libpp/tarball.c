@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/statvfs.h>
+#include <zstd.h>
 
 #include "libutil/file.h"
 #include "libutil/path.h"
@@ -28,8 +29,8 @@
 	F(read_data) F(read_new) F(read_next_header) F(read_open_fd) F(read_support_format_tar) \
 	F(read_support_filter_bzip2) F(read_support_filter_gzip) F(read_support_filter_xz) \
 	F(read_support_filter_zstd) \
-	F(write_add_filter_zstd) F(write_close) F(write_data) F(write_header) F(write_new) \
-	F(write_open_fd) F(write_set_format_gnutar)
+	F(write_close) F(write_data) F(write_header) F(write_new) \
+	F(write_open) F(write_set_bytes_per_block) F(write_set_format_gnutar)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): @name is declared here. */
@@ -38,11 +39,15 @@
 
 struct tar {
 	FUNCTIONS(DECLARE)
-	__typeof__(archive_errno) *last_errno;
 	struct archive *file;
 	char *block;
 	const struct op_notices *notices;
 	uint64_t n_entries, bytes;
+	/* For writing. */
+	int fd;
+	int os_errno;
+	ZSTD_CCtx *zstd;
+	char *packed;
 };
 
 /* The library stays loaded, because some of those that it needs cannot be unloaded cleanly. */
@@ -50,7 +55,7 @@ static bool load(struct tar *tar, struct op_error *err)
 {
 	void *library = dlopen(LIBRARY, RTLD_LAZY);
 
-	if (!(library FUNCTIONS(LOAD) && (tar->last_errno = dlsym(library, "archive_errno"))))
+	if (!(library FUNCTIONS(LOAD)))
 		return op_fail(err, OP_ERR_UNSUPPORTED,
 			       "%s; install libarchive, or use a directory and tar", dlerror());
 	tar->block = malloc(BLOCK_BYTES);
@@ -61,6 +66,8 @@ static void release_tar(struct tar *tar)
 {
 	if (tar->file)
 		tar->free(tar->file);
+	ZSTD_freeCCtx(tar->zstd);
+	free(tar->packed);
 	free(tar->block);
 }
 
@@ -242,11 +249,33 @@ bool pp_tarball_unpack(const char *path, const char *dir, const struct op_notice
 
 static bool fail_writing(struct tar *tar, struct op_error *err)
 {
-	const int number = tar->last_errno(tar->file);
+	return op_fail(err, OP_ERR_OS, "%s", tar->os_errno ? strerror(tar->os_errno)
+		: tar->error_string(tar->file) ?: "libarchive failed");
+}
 
-	return op_fail(err, OP_ERR_OS, "%s",
-		       number > 0 ? strerror(number)
-				  : tar->error_string(tar->file) ?: "libarchive failed");
+/* libarchive's own filter writes no checksum, so a damaged binary would go unnoticed. */
+static bool compress(struct tar *tar, const void *bytes, size_t len, ZSTD_EndDirective mode)
+{
+	ZSTD_inBuffer in = { bytes, len, 0 };
+
+	while (!tar->os_errno) {
+		ZSTD_outBuffer out = { tar->packed, BLOCK_BYTES, 0 };
+		const size_t left = ZSTD_compressStream2(tar->zstd, &out, &in, mode);
+
+		if (ZSTD_isError(left))
+			tar->os_errno = ENOMEM;
+		else if (!op_write_all(tar->fd, out.dst, out.pos))
+			tar->os_errno = errno;
+		else if (mode == ZSTD_e_end ? !left : in.pos == in.size)
+			return true;
+	}
+	return false;
+}
+
+static la_ssize_t take_output(OP_UNUSED struct archive *file, void *tar, const void *bytes,
+			      size_t len)
+{
+	return compress(tar, bytes, len, ZSTD_e_continue) ? (la_ssize_t)len : -1;
 }
 
 static bool pack_header(struct tar *tar, const char *name, const struct stat *st,
@@ -304,22 +333,26 @@ static bool pack(struct tar *tar, int top, const char *name, struct op_error *er
 bool pp_tarball_pack(const char *dir, int fd, struct op_error *err)
 {
 	OP_SCOPED(op_drop_fd) int top = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	OP_SCOPED(release_tar) struct tar tar = { 0 };
+	OP_SCOPED(release_tar) struct tar tar = { .fd = fd };
 
 	if (top < 0)
 		return op_fail_os(err, "cannot open %s", dir);
 	if (!load(&tar, err))
 		return false;
 	tar.file = tar.write_new();
-	if (!tar.file)
+	tar.zstd = ZSTD_createCCtx();
+	tar.packed = malloc(BLOCK_BYTES);
+	if (!tar.file || !tar.zstd || !tar.packed)
 		return op_fail_memory(err);
+	ZSTD_CCtx_setParameter(tar.zstd, ZSTD_c_checksumFlag, 1);
 	/* GNU's format takes names as bytes, whatever their length and encoding. */
 	if (tar.write_set_format_gnutar(tar.file) < ARCHIVE_WARN ||
-	    tar.write_add_filter_zstd(tar.file) < ARCHIVE_WARN ||
-	    tar.write_open_fd(tar.file, fd) != ARCHIVE_OK)
+	    tar.write_set_bytes_per_block(tar.file, 0) != ARCHIVE_OK ||
+	    tar.write_open(tar.file, &tar, NULL, take_output, NULL) != ARCHIVE_OK)
 		return fail_writing(&tar, err);
 	return pack(&tar, top, ".", err) &&
-	       (tar.write_close(tar.file) == ARCHIVE_OK || fail_writing(&tar, err));
+	       ((tar.write_close(tar.file) == ARCHIVE_OK && compress(&tar, NULL, 0, ZSTD_e_end)) ||
+		fail_writing(&tar, err));
 }
 
 #else
