@@ -11,3 +11,5 @@ dist_doc_DATA += doc/annotation.md
 dist_man_MANS += doc/man/opannotate.1 doc/man/opgprof.1
 dist_doc_DATA += doc/jit.md
 dist_man_MANS += doc/man/opjitconv.1
+dist_doc_DATA += doc/archives.md
+dist_man_MANS += doc/man/oparchive.1 doc/man/opimport.1

@@ -55,3 +55,7 @@ EXTRA_PROGRAMS += tests/tools/jit_rows
 tests_tools_jit_rows_SOURCES = tests/tools/jit_rows.c
 tests_tools_jit_rows_LDADD = libdb/libdb.la cli/libcli.la
 check-local: tests/tools/jit_rows
+check_PROGRAMS += tests/unit/oprofile_test
+tests_unit_oprofile_test_SOURCES = tests/unit/oprofile_test.c
+tests_unit_oprofile_test_LDADD = libdb/libdb.la $(TEST_LIBS)
+EXTRA_DIST += tests/tools/old_samples.py
