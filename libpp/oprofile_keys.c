@@ -2,7 +2,7 @@
 /*
  * The keys of a user binary are file offsets, or offsets from the start of its code's mapping, and
  * no header says which. The two differ if the code does not start in the file's first page. Samples
- * fall only in code, so the keys themselves usually rule one reading out.
+ * fall only on instructions, so the keys themselves usually rule one reading out.
  */
 #include <fcntl.h>
 
@@ -12,8 +12,8 @@
 
 /* A reading is ruled out by this many times the other's misfits, which allows for a few strays. */
 #define DECISIVE_RATIO 8
-/* A function may be unknown for other reasons, so one key outside them all shows little. */
-#define MIN_UNNAMED 3
+/* A function may be unknown and an instruction rare, so one odd key shows little. */
+#define MIN_ODD 2
 
 struct trial {
 	struct oprofile_image *image;
@@ -40,13 +40,27 @@ static size_t count_outside(const struct op_map *keys, uint64_t shift, const GEl
 	return count;
 }
 
-static size_t count_unnamed(const struct op_map *keys, uint64_t shift, struct image *image)
+/* These bytes are common inside x86 instructions, and compilers start none with them. */
+static bool is_inside_instruction(const struct elf_file *file, uint64_t offset)
+{
+	struct op_cursor code = op_cursor_over(file->bytes, file->len);
+	uint16_t start;
+
+	op_cursor_bytes(&code, offset);
+	start = op_cursor_u16(&code);
+	return (file->header.e_machine == EM_X86_64 || file->header.e_machine == EM_386) &&
+	       (!(start & 0xff) || start == 0xffff);
+}
+
+static size_t count_odd(const struct op_map *keys, uint64_t shift, const struct elf_file *file,
+			struct image *image)
 {
 	struct image_symbol symbol;
 	size_t count = 0;
 
 	op_map_for_each(slot, keys)
-		count += !image_symbol_at(image, image_address(image, slot->key + shift), &symbol);
+		count += is_inside_instruction(file, slot->key + shift) ||
+			 !image_symbol_at(image, image_address(image, slot->key + shift), &symbol);
 	return count;
 }
 
@@ -83,8 +97,8 @@ static void judge(struct trial *trial, struct image *image, bool asks_keys)
 	trial->verdict =
 		weigh(count_outside(keys, 0, &code), count_outside(keys, trial->shift, &code), 1);
 	if (trial->verdict == PP_OLD_KEYS_UNKNOWN)
-		trial->verdict = weigh(count_unnamed(keys, 0, image),
-				       count_unnamed(keys, trial->shift, image), MIN_UNNAMED);
+		trial->verdict = weigh(count_odd(keys, 0, file, image),
+				       count_odd(keys, trial->shift, file, image), MIN_ODD);
 }
 
 static bool try_image(struct trial *trial, struct image_finder *finder, bool asks_keys,

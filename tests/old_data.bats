@@ -134,6 +134,21 @@ build_kernel() {
 	rows_are 9:low 1:shade
 }
 
+@test "offsets that would fall inside instructions or between functions rule a reading out" {
+	local from
+	printf '%s\n' .text '.type low,@function; low: .skip 4096,0x90; .size low,2048' \
+		'.type high,@function; high: .skip 2048; .skip 2048,0x90; .size high,4096' | as -o wide.o
+	ld -shared -z separate-code -o wide.so wide.o
+	[ "$(uname -m)" = x86_64 ] || skip "needs x86 code"
+	from=$(key wide.so low 0)
+	old "$(in_tiler wide.so)" $((from + 4)):5 $((from + 8)):4
+	report -l
+	rows_are 9:low
+	old "$(in_tiler wide.so)" $((from + 3000)):5 $((from + 3004)):4
+	report -l
+	rows_are 9:high
+}
+
 @test "a vmlinux, modules and no-vmlinux are read, and survive conversion and archiving" {
 	local dir
 	build_kernel

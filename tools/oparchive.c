@@ -27,6 +27,7 @@ static const struct poptOption option_table[] = {
 };
 
 static const char examples[] =
+	"Examples:\n"
 	"  oparchive -o before                  the current session, as a directory\n"
 	"  oparchive --source -o run.tar.zst    one file, with the sources\n"
 	"  oparchive -o web image:'*nginx'      one program's samples only\n"
