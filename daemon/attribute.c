@@ -262,6 +262,10 @@ static enum odb_count file_sample(struct attributor *attributor, const struct fe
 	attributor->process = thread && sample->time_ns >= thread->process->blind_until_ns
 				      ? thread->process
 				      : NULL;
+	/* Skid into an exec: the user code that it came from is gone. */
+	if (sample->user.in_kernel && sample->mode == PERF_RECORD_MISC_USER &&
+	    attributor->process && attributor->process->is_in_exec)
+		return ODB_COUNT_FILTERED;
 	leaf = find_leaf(attributor, sample);
 	under_application = is_filed_under_application(attributor, leaf->code);
 	if (!passes_filter(attributor, leaf->code, under_application))

@@ -97,7 +97,9 @@ bool collector_create(const struct collector_options *options, struct collector 
 		return false;
 	}
 	/* The side band is running, so nothing falls between what is read here and its records. */
-	if (options->target != TARGET_COMMAND)
+	if (options->target == TARGET_COMMAND)
+		tasks_expect_exec(&collector->tasks, options->pid);
+	else
 		tasks_scan(&collector->tasks, options->target == TARGET_SYSTEM ? 0 : options->pid);
 	*ret = collector;
 	return true;

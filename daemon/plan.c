@@ -37,7 +37,7 @@ static enum trial try_variant(const struct event *event, const struct event_vari
 	attr.sample_period = TRIAL_PERIOD;
 	attr.sample_type = PERF_SAMPLE_IP;
 	attr.exclude_kernel = attr.exclude_hv = 1;
-	attr.exclude_user = attr.disabled = attr.precise_ip = 0;
+	attr.exclude_user = attr.disabled = 0;
 	fd = event_open(event->name, &attr, &self, &err);
 	/* A refusal would hit the timer too, and is explained when the real counters are opened. */
 	if (fd < 0)
@@ -66,6 +66,18 @@ static enum trial try_event(const struct event *event)
 	return best;
 }
 
+/* A hypervisor may offer precise samples, and deliver only the ordinary kind. */
+static enum trial try_with_less_precision(struct event *event)
+{
+	enum trial trial = try_event(event);
+
+	if (trial != SILENT || !event->variants[0].attr.precise_ip)
+		return trial;
+	for (size_t i = 0; i < event->n_variants; i++)
+		event->variants[i].attr.precise_ip = 0;
+	return try_event(event);
+}
+
 static bool replace_by_timer(struct event *event, struct event_catalog *catalog,
 			     struct op_error *err)
 {
@@ -89,7 +101,9 @@ static bool choose_events(struct event_list *list, const struct op_strings *spec
 				    EVENT_SAMPLING, err))
 			return false;
 	for (size_t i = 0; i < list->n_events; i++) {
-		enum trial trial = list->events[i].is_default ? try_event(&list->events[i]) : FIRES;
+		enum trial trial = list->events[i].is_default
+					   ? try_with_less_precision(&list->events[i])
+					   : FIRES;
 
 		if (trial == FIRES)
 			continue;

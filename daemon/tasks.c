@@ -238,6 +238,16 @@ static uint64_t start_time_at(const struct tasks *tasks, uint64_t time_ns)
 	return procfs_round_start(op_clock_ns(CLOCK_BOOTTIME) - (tasks_now_ns(tasks) - time_ns));
 }
 
+void tasks_expect_exec(struct tasks *tasks, uint32_t pid)
+{
+	struct thread *thread = obtain_thread(tasks, pid, pid);
+
+	if (!thread)
+		return;
+	thread->process->is_in_exec = true;
+	thread->process->trust = tasks->trust;
+}
+
 static void apply_fork(struct tasks *tasks, const struct sideband *record)
 {
 	struct process *process = op_map_get_pointer(&tasks->processes, record->pid), *parent;

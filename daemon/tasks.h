@@ -65,6 +65,9 @@ uint64_t tasks_now_ns(const struct tasks *tasks);
 /* Takes in a process that is running already, or all of them if @pid is 0. */
 void tasks_scan(struct tasks *tasks, uint32_t pid);
 
+/* Takes in a child whose counters start in the middle of its exec. */
+void tasks_expect_exec(struct tasks *tasks, uint32_t pid);
+
 /* Applies a fork, exit, name or mapping record; for the last, @code is what was mapped. */
 void tasks_apply(struct tasks *tasks, const struct sideband *record, struct code *code);
 
