@@ -237,8 +237,9 @@ void pp_warn_of_missing_code(const struct pp_annotation *annotation,
 
 	if (!image)
 		return;
-	if (image->reader && image->record.tgid)
-		remedy = "the JIT compiler gave only names";
+	if (pp_image_is_jit(image))
+		remedy =
+			"a perf map has no instructions: use a jitdump (node --perf-prof) or the agent";
 	else if (disassembly->target.word_bytes)
 		remedy = "they are outside every known function";
 	else if (!image->reader && image->record.kind != ODB_IMAGE_KERNEL)

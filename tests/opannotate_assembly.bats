@@ -116,6 +116,8 @@ same_as_objdump() {
 	[ -d "$TESTS/../../shared/oprofile" ] || skip "no reference data"
 	tar xzf "$TESTS/../../shared/oprofile/archive.tar.gz"
 	printf '.globl _start\n.type _start,%%function\n_start: .rept 2048\nnop\n.endr\n.size _start,8192\n' >big.s
+	# gprof gives the last symbol no extent.
+	printf '.globl last\nlast: ret\n' >>big.s
 	clang --target=aarch64_be-linux-gnu -fuse-ld=lld -nostdlib -static -o archive/opt/demo/bin/tiler big.s
 	annotate -a -x archive:archive event:CPU_CLK_UNHALTED
 	contains "$output" elf64-bigaarch64
