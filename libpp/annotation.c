@@ -311,6 +311,7 @@ bool pp_annotation_create(struct pp_profile *profile, const struct pp_annotation
 {
 	OP_SCOPED(pp_drop_annotation)
 	struct pp_annotation *annotation = calloc(1, sizeof(*annotation));
+	struct pp_listing *listing;
 
 	if (!annotation)
 		return op_fail_memory(err);
@@ -320,8 +321,9 @@ bool pp_annotation_create(struct pp_profile *profile, const struct pp_annotation
 		.sources = { .profile = profile, .dirs = &options->dirs },
 		.view = { .details = true, .global_percent = true, .filter = options->filter },
 	};
-	if (!pp_listing_create(profile, NULL, &annotation->view, &annotation->listing, err))
+	if (!pp_listing_create(profile, NULL, &annotation->view, &listing, err))
 		return false;
+	annotation->listing = listing;
 	if (!fill(annotation))
 		return op_fail_memory(err);
 	*ret = op_take(annotation);

@@ -254,7 +254,7 @@ plain_text() {
 	declined "choose --source"
 	declined "needs --assembly" -s --objdump-params=-Mintel
 	declined "percentage" -s -t 101
-	declined "only opreport compares" -s { session:a } { session:b }
+	declined "only opreport compares" -s '{' session:a '}' '{' session:b '}'
 	declined "did you mean --search-dirs" -s --serch-dirs=.
 	declined "needs a directory" -s -o ""
 	run -1 sh -c 'opannotate -s >/dev/full'

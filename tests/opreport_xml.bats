@@ -37,7 +37,7 @@ record_threads() {
 	stack 40 main shade libmix.so:blend
 	given tgid=9 tid=9 event=MISSES mask=2
 	stack 50 main load_map
-	record "$@"
+	record
 }
 
 @test "binaries hold their symbols and modules, with details" {
@@ -158,7 +158,7 @@ record_threads() {
 	for option in -a -% --tree --inclusive; do
 		refused "--format=json" -X "$option"
 	done
-	refused "--format=json" -X { session:current } { session:current }
+	refused "--format=json" -X '{' session:current '}' '{' session:current '}'
 	xml --sort=symbol
 	contains "$stderr" "--sort is ignored"
 }
