@@ -184,8 +184,7 @@ static bool rename_image(struct odb_segment *segment, struct odb_image *image, b
 	}
 	image->kind = ODB_IMAGE_FILE;
 	image->binary.n_loads = 0;
-	image->path = op_arena_printf(&segment->arena, "%s [jit]",
-				      *image->program ? image->program : "anon");
+	image->path = op_arena_printf(&segment->arena, PP_JIT_NAME(image));
 	return image->path;
 }
 

@@ -4,6 +4,9 @@
 
 #include "libpp/loader.h"
 
+/* For printf: the name that the JIT code of a stored anonymous image goes by. */
+#define PP_JIT_NAME(image) "%s [jit]", *(image)->program ? (image)->program : "anon"
+
 /*
  * Turns each anonymous image that has a kept object into a file image such as "java [jit]", and its
  * addresses and times into offsets in that. Two nodes or rows may then be equal, if @changed is

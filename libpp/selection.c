@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "libpp/loader.h"
+#include "libpp/jit.h"
 #include "libutil/scoped.h"
 
 /* An image also goes by the name that tells its build from others of the same path. */
@@ -13,6 +13,11 @@ static unsigned compare_image(const struct pp_spec *spec, const struct odb_image
 {
 	char id[OP_ID_TEXT_BYTES], name[PATH_MAX + OP_ID_TEXT_BYTES];
 
+	/* A segment that is being copied still has its JIT code as it was stored. */
+	if (image->kind == ODB_IMAGE_ANONYMOUS && image->binary.id.len) {
+		snprintf(name, sizeof(name), PP_JIT_NAME(image));
+		return pp_spec_compare_path(spec, name);
+	}
 	snprintf(name, sizeof(name), PP_BUILD_NAME_FORMAT, image->path,
 		 op_id_format(&image->binary.id, id));
 	return pp_spec_compare_path(spec, image->path) |

@@ -132,6 +132,8 @@ record() {
 	need oparchive
 	record ./emitter agent load:f run:50 load:g run:100
 	oparchive -o kept
+	oparchive -o narrow lib-image:'*jit]'
+	diff <(opreport -l lib-image:'*jit]') <(opreport -l archive:narrow)
 	rm -r oprofile_data
 	has g 100 archive:./kept
 	run -0 opannotate -a -i f archive:./kept
