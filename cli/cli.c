@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/cli.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -96,6 +97,15 @@ int cli_fail_option(poptContext context, const struct poptOption *options, int c
 		return cli_failf("%s: %s; did you mean --%s?", word, poptStrerror(code), nearest);
 	return cli_failf("%s: %s; see %s --help", word, poptStrerror(code),
 			 program_invocation_short_name);
+}
+
+void cli_reserve_streams(void)
+{
+	OP_SCOPED(op_drop_fd) int fd = -1;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
 }
 
 void cli_print_version(void)

@@ -15,6 +15,12 @@ int cli_failf(const char *format, ...) OP_PRINTF(1, 2);
 /* For a negative @code from poptGetNextOpt(). Suggests the nearest of @options. */
 int cli_fail_option(poptContext context, const struct poptOption *options, int code);
 
+/*
+ * Call it first. A closed standard stream's number would go to the next file or socket, and our
+ * messages with it. Writing to the stream still fails, and it is closed again on exec.
+ */
+void cli_reserve_streams(void);
+
 void cli_print_version(void);
 
 /* Flushes standard output. Returns @status, or 1 after a message if the output was not written. */

@@ -155,6 +155,7 @@ int main(int argc, const char **argv)
 	int code = poptGetNextOpt(context);
 	OP_SCOPED(op_drop_memory) char *session_dir = arguments.session_dir;
 
+	cli_reserve_streams();
 	if (code < -1)
 		return cli_fail_option(context, table, code);
 	if (arguments.version) {

@@ -260,6 +260,7 @@ int main(int argc, const char **argv)
 	OP_SCOPED(arguments_release) struct arguments arguments = { 0 };
 	int status;
 
+	cli_reserve_streams();
 	if (arguments_parse(&arguments, argc, argv, &status))
 		status = run(&arguments);
 	return cli_finish(status);

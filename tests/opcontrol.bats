@@ -27,6 +27,16 @@ is_gone() {
 	contains "$(cat "$SESSION/samples/oprofiled.log")" "Samples stored: "
 }
 
+@test "opcontrol: a daemon that is started with closed standard streams works" {
+	need_cgroup
+	build_relay first
+	oprofiled --session-dir="$SESSION" <&- >&- 2>&-
+	start_daemon
+	watched ./first
+	control --dump
+	ran_for "$(report -l)" first_hot 200
+}
+
 @test "opcontrol: every CPU is sampled" {
 	need taskset
 	build split

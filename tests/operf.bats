@@ -28,6 +28,12 @@ load daemon
 	contains "$output" "signal 11"
 }
 
+@test "operf: a closed standard stream stays closed for the command, and costs no samples" {
+	build_relay first
+	operf sh -c '[ ! -e /proc/self/fd/2 ] && exec ./first' 2>&-
+	ran_for "$(opreport -l)" first_hot 200
+}
+
 @test "operf: a run makes the last one previous, --append adds, and a failed start loses nothing" {
 	build_relay first
 	build_relay second

@@ -237,6 +237,7 @@ int main(int argc, const char **argv)
 	OP_SCOPED(release_run) struct run *run = calloc(1, sizeof(*run));
 	struct op_error err;
 
+	cli_reserve_streams();
 	if (!run)
 		return cli_failf("out of memory");
 	if (!operf_options_parse(&run->options, argc, argv, &run->status))

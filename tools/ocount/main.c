@@ -254,6 +254,7 @@ int main(int argc, const char **argv)
 	struct op_error err;
 	int status;
 
+	cli_reserve_streams();
 	if (!ocount_parse(argc, argv, &options, &status))
 		return status;
 	if (start(&run, &err) && count(&run, &err))
