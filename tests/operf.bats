@@ -84,6 +84,15 @@ load daemon
 	has_samples
 }
 
+@test "operf: Ctrl-C ends the shell's loop as it does without operf" {
+	need script
+	echo 'for i in 1 2; do operf sh -c "echo >>ready; exec sleep 20"; done' >loop
+	{ wait_until test -e ready && printf '\003'; } |
+		env --default-signal=INT script -qc 'exec bash loop' /dev/null >screen
+	contains "$(cat screen)" "Profiling done."
+	[ "$(wc -l <ready)" -eq 1 ]
+}
+
 @test "operf: after kill -9 the samples are there, and the next run seals them" {
 	build split
 	mkfifo go

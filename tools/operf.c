@@ -32,6 +32,7 @@ struct run {
 	int signals;
 	int status;
 	bool is_saved;
+	bool saw_ctrl_c;
 };
 
 static void release_run(struct run **pointer)
@@ -149,6 +150,7 @@ static int take_signals(struct run *run)
 			continue;
 		if (run->child.pid && info.ssi_code != SI_KERNEL)
 			kill(run->child.pid, (int)info.ssi_signo);
+		run->saw_ctrl_c |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
 		return (int)info.ssi_signo;
 	}
 	return 0;
@@ -232,12 +234,11 @@ static void finish(struct run *run)
 	fputs("Profiling done.\n", stderr);
 }
 
-int main(int argc, const char **argv)
+static int profile(int argc, const char **argv, bool *was_interrupted)
 {
 	OP_SCOPED(release_run) struct run *run = calloc(1, sizeof(*run));
 	struct op_error err;
 
-	cli_reserve_streams();
 	if (!run)
 		return cli_failf("out of memory");
 	if (!operf_options_parse(&run->options, argc, argv, &run->status))
@@ -252,5 +253,23 @@ int main(int argc, const char **argv)
 	}
 	collect(run);
 	finish(run);
+	*was_interrupted = run->saw_ctrl_c && run->status == 128 + SIGINT;
 	return run->status;
+}
+
+int main(int argc, const char **argv)
+{
+	bool was_interrupted = false;
+	sigset_t none;
+	int status;
+
+	cli_reserve_streams();
+	status = profile(argc, argv, &was_interrupted);
+	/* A shell abandons its loop or script only if we die of Ctrl-C as the command did. */
+	if (was_interrupted) {
+		sigemptyset(&none);
+		raise(SIGINT);
+		sigprocmask(SIG_SETMASK, &none, NULL);
+	}
+	return status;
 }
