@@ -48,5 +48,6 @@ struct store *collector_store(struct collector *collector);
 /* Adds what has happened since the start to @sum. */
 void collector_tally(const struct collector *collector, struct tally *sum);
 uint64_t collector_ring_bytes(const struct collector *collector);
+/* Asking uses up a wake-up of the descriptor, so collector_work() must come next. */
 bool collector_target_has_ended(struct collector *collector);
 size_t collector_count_processes(const struct collector *collector);

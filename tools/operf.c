@@ -172,14 +172,14 @@ static void collect(struct run *run)
 				    { .fd = worker_fd(run->store.worker), .events = POLLIN },
 				    { .fd = collector_fd(run->collector), .events = POLLIN } };
 
-	do {
+	for (;;) {
 		poll(watched, OP_COUNT(watched), collector_timeout_ms(run->collector));
+		if ((watched[0].revents && take_signals(run)) || is_over(run, watched[0].revents))
+			return;
 		collector_work(run->collector);
 		if (watched[1].revents)
 			worker_collect(run->store.worker);
-		if (watched[0].revents && take_signals(run))
-			return;
-	} while (!is_over(run, watched[0].revents));
+	}
 }
 
 static void end_command(struct run *run)
