@@ -201,7 +201,6 @@ static bool attach(struct counters *counters, struct op_error *err)
 			if (!open_task(counters, (pid_t)tids.ids[i], -1, err))
 				return false;
 			found_more = true;
-			counters->may_overlap |= round > 0;
 		}
 	}
 	return true;

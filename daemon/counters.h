@@ -34,9 +34,6 @@ struct counters {
 	uint64_t sample_types[EVENT_MAX_EVENTS];
 	uint32_t features;
 	bool sampling;
-	/* A thread may have a counter of its own as well as an inherited one; samples have IDs
-	 * then. */
-	bool may_overlap;
 	size_t n_ended; /* How many of the first have seen their last task end. */
 	uint64_t next_variation_ns, random;
 };

@@ -10,7 +10,6 @@
 
 /* The longest record of the side band is a mapping with a path of PATH_MAX. */
 #define MAX_SIDEBAND_RECORD_BYTES (PATH_MAX + 256)
-#define MAX_COUNTER_IDS 1000000
 
 void drain_release(struct drain *drain)
 {
@@ -105,12 +104,49 @@ static void read_sideband(struct drain *drain, struct feed *feed)
 		queue(drain, &gap, NULL);
 }
 
+static uint64_t counter_key(uint32_t tid, const struct feed *feed)
+{
+	return (uint64_t)tid << 32 | (uint64_t)feed->cpu << 8 | feed->event;
+}
+
+/*
+ * A thread that started while we attached may have a counter of its own as well as an inherited
+ * one. Only the first to be heard from counts.
+ */
+static bool is_duplicate(struct drain *drain, const struct feed *feed, const struct sample *sample)
+{
+	uint64_t key = counter_key(sample->tid, feed);
+	uintptr_t first = op_map_get(&drain->counter_ids, key);
+
+	if (!first && !op_map_add(&drain->counter_ids, key, (uintptr_t)sample->counter_id))
+		return false;
+	return first && first != (uintptr_t)sample->counter_id;
+}
+
+/* The next thread with this id may have inherited other counters. */
+static void forget_counters(struct drain *drain, uint32_t tid)
+{
+	const struct feeds *feeds = &drain->counters->feeds;
+
+	for (size_t i = 0; drain->counter_ids.count && i < feeds->count; i++) {
+		uint64_t key = counter_key(tid, feeds->items[i]);
+		uintptr_t id = op_map_get(&drain->counter_ids, key);
+
+		if (id)
+			op_map_remove(&drain->counter_ids, key, id);
+	}
+}
+
 static void apply(struct drain *drain, struct pending *pending)
 {
 	struct attributor *attributor = drain->attributor;
 	const struct mapping_report *range = &pending->record.mapping;
 
 	pending->record.name = pending->comm;
+	if (pending->record.type == PERF_RECORD_LOST)
+		op_map_release(&drain->counter_ids);
+	else if (pending->record.type == PERF_RECORD_EXIT)
+		forget_counters(drain, pending->record.tid);
 	if (pending->record.type == PERF_RECORD_LOST)
 		tasks_distrust(attributor->tasks);
 	else if (pending->record.type != PERF_RECORD_KSYMBOL)
@@ -119,20 +155,6 @@ static void apply(struct drain *drain, struct pending *pending)
 		maps_set(&attributor->kernel->generated, range->start, range->end, 0,
 			 pending->code);
 	code_drop(pending->code);
-}
-
-/* Of two counters on one thread, only the first to be heard from counts. */
-static bool is_duplicate(struct drain *drain, const struct feed *feed, const struct sample *sample)
-{
-	uint64_t key = (uint64_t)sample->tid << 32 | (uint64_t)feed->cpu << 8 | feed->event;
-	uintptr_t first = op_map_get(&drain->counter_ids, key);
-
-	if (first)
-		return first != (uintptr_t)sample->counter_id;
-	if (drain->counter_ids.count >= MAX_COUNTER_IDS ||
-	    !op_map_add(&drain->counter_ids, key, (uintptr_t)sample->counter_id))
-		op_map_release(&drain->counter_ids);
-	return false;
 }
 
 static void handle(struct drain *drain, struct feed *feed, const struct perf_event_header *record)
@@ -145,7 +167,7 @@ static void handle(struct drain *drain, struct feed *feed, const struct perf_eve
 		if (!record_read_sample(record, drain->counters->sample_types[feed->event],
 					&sample))
 			tally_lose(tally, ODB_COUNT_MALFORMED, 1);
-		else if (drain->counters->may_overlap && is_duplicate(drain, feed, &sample))
+		else if (sample.counter_id && is_duplicate(drain, feed, &sample))
 			tally_lose(tally, ODB_COUNT_DUPLICATE, 1);
 		else
 			attribute_sample(drain->attributor, feed, &sample);

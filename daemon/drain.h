@@ -33,7 +33,7 @@ struct drain {
 	uint64_t n_arrived;
 	struct waiting_feed *heap; /* The feeds that have samples, earliest first. */
 	size_t n_waiting, heap_capacity;
-	struct op_map counter_ids; /* By thread and ring, where counters may overlap. */
+	struct op_map counter_ids; /* By thread and ring, when attached to a process. */
 	uint64_t horizon_ns;	   /* All up to here has been handled. */
 	uint64_t scratch[RING_MAX_RECORD_BYTES / sizeof(uint64_t)];
 };

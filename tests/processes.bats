@@ -116,6 +116,24 @@ listing() {
 	done
 }
 
+@test "processes: when attached, a pid that another thread's child takes again is sampled too" {
+	need_root
+	build processes
+	build_relay first
+	build_relay second
+	run ./processes same-pid /bin/true /bin/true
+	[ "$status" -eq 0 ] || skip "cannot choose a pid"
+	mkfifo go
+	background ./processes same-pid-from-threads ./first ./second
+	wait_until test -e ready
+	background operf -d "$SESSION" --pid "$PID" 2>log
+	wait_until grep -q started log
+	echo >go
+	wait "$PID"
+	ran_for "$(listing)" second_hot 200
+	lacks "$(cat "$SESSION/samples/operf.log")" duplicate
+}
+
 @test "processes: thousands of 2 ms processes that move between CPUs are all attributed" {
 	build processes
 	build_relay first -no-pie

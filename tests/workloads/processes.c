@@ -105,7 +105,7 @@ static int thread_execs(char **argv)
 /* Runs each program in turn under one pid. */
 static int same_pid(char **argv)
 {
-	pid_t pid = 0;
+	static pid_t pid;
 
 	for (; *argv; argv++) {
 		struct clone_args args = { .exit_signal = SIGCHLD,
@@ -119,6 +119,20 @@ static int same_pid(char **argv)
 			return 77;
 	}
 	return printf("%d\n", pid) < 0;
+}
+
+static void *run_when_told(void *program)
+{
+	wait_for_test();
+	same_pid((char *[]){ program, NULL });
+	return NULL;
+}
+
+/* FIRST SECOND: as same_pid(), but from two threads that the test has attached to. */
+static int same_pid_from_threads(char **argv)
+{
+	in_new_thread(run_when_told, argv[0]);
+	return same_pid(argv + 1);
 }
 
 /* COUNT PROGRAM...: each child forks on one CPU and runs its program for 2 ms on another. */
@@ -211,6 +225,7 @@ int main(int argc, char **argv)
 		{ "leader-leaves", leader_leaves },
 		{ "thread-execs", thread_execs },
 		{ "same-pid", same_pid },
+		{ "same-pid-from-threads", same_pid_from_threads },
 		{ "storm", storm },
 		{ "named", named },
 		{ "no-arguments", no_arguments },
