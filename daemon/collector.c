@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/collector.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include "daemon/drain.h"
@@ -132,6 +133,23 @@ bool collector_start(struct collector *collector, struct op_error *err)
 	return true;
 }
 
+/* A service manager removes a cgroup and makes it anew at each restart. True if that happened. */
+static bool follow_cgroup(struct collector *collector)
+{
+	const char *path = collector->attributor.settings->cgroup;
+	struct op_error ignored;
+	OP_SCOPED(op_drop_fd)
+	int fd = path ? cgroups_open(&collector->cgroups, path, &ignored) : -1;
+	struct stat old, new;
+
+	if (fd < 0 || fstat(fd, &new) < 0 || fstat(collector->cgroup_fd, &old) < 0 ||
+	    new.st_ino == old.st_ino || dup3(fd, collector->cgroup_fd, O_CLOEXEC) < 0)
+		return false;
+	op_inform(collector->notices,
+		  "the cgroup %s has been made anew, and is sampled from now on", path);
+	return true;
+}
+
 static void tick(struct collector *collector, bool check)
 {
 	struct counters *counters = &collector->counters;
@@ -140,7 +158,7 @@ static void tick(struct collector *collector, bool check)
 	/* Reading a counter interrupts its CPU; a process may have thousands. */
 	if (check && counters->target.kind != TARGET_PROCESS)
 		counters_read(counters, collector->store.tallies);
-	if (check && counters_follow_cpus(counters, collector->notices))
+	if (check && counters_follow_cpus(counters, follow_cgroup(collector), collector->notices))
 		tasks_distrust(&collector->tasks);
 	counters_vary(counters, tasks_now_ns(&collector->tasks));
 	if (tid)

@@ -384,7 +384,7 @@ static void close_cpu(struct counters *counters, int cpu)
 	counters->count = kept;
 }
 
-bool counters_follow_cpus(struct counters *counters, const struct op_notices *notices)
+bool counters_follow_cpus(struct counters *counters, bool afresh, const struct op_notices *notices)
 {
 	struct op_cpus wanted;
 	struct op_error err;
@@ -392,7 +392,7 @@ bool counters_follow_cpus(struct counters *counters, const struct op_notices *no
 
 	if (counters->target.kind != TARGET_SYSTEM || !op_cpus_online(&wanted, &err))
 		return false;
-	for (size_t i = 0; i < counters->count; i++) {
+	for (size_t i = 0; !afresh && i < counters->count; i++) {
 		const struct feed *feed = counters->items[i].feed;
 
 		if (feed->event == FEED_SIDEBAND && is_alive(&counters->items[i]))
@@ -402,7 +402,8 @@ bool counters_follow_cpus(struct counters *counters, const struct op_notices *no
 		close_cpu(counters, cpu);
 		if (feeds_add_cpu(&counters->feeds, cpu, counters->plan, &err) &&
 		    open_task(counters, -1, cpu, &err)) {
-			op_inform(notices, "CPU %d is online, and is being sampled", cpu);
+			if (!afresh)
+				op_inform(notices, "CPU %d is online, and is being sampled", cpu);
 			started = true;
 		} else {
 			op_warn(notices, "CPU %d is online, but is not being sampled: %s", cpu,

@@ -59,8 +59,11 @@ void counters_read(struct counters *counters, struct tally *tallies);
  */
 void counters_vary(struct counters *counters, uint64_t now_ns);
 
-/* Starts on CPUs that have come online. True if there were any: their side band has a gap. */
-bool counters_follow_cpus(struct counters *counters, const struct op_notices *notices);
+/*
+ * Starts on CPUs that have come online, or with @afresh on all. True if there were any: their side
+ * band has a gap.
+ */
+bool counters_follow_cpus(struct counters *counters, bool afresh, const struct op_notices *notices);
 
 /* Whether the target process and all that it started have ended. */
 bool counters_target_has_ended(struct counters *counters);

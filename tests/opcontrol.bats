@@ -233,6 +233,18 @@ CPU buffer size: 9" ]
 	done
 }
 
+@test "opcontrol: --cgroup follows a cgroup that is removed and made again" {
+	build_relay first
+	start_daemon
+	remove_cgroup
+	mkdir "$CGROUP"
+	wait_until grep -q "made anew" "$SESSION/samples/oprofiled.log"
+	control --dump
+	watched ./first
+	control --dump
+	ran_for "$(report -l)" first_hot 200
+}
+
 @test "opcontrol: what a dump acknowledged survives kill -9, and the stale lock clears itself" {
 	build_relay first
 	start_daemon
