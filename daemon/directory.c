@@ -206,13 +206,27 @@ static bool is_kept_name(const char *name)
 			       !strcmp(name + id_len, IMAGE_KEPT_SYMBOLS));
 }
 
+static bool remove_discarded(const struct directory *directory, const char *name,
+			     struct op_error *err)
+{
+	if (op_remove_tree(directory->samples, name, err))
+		return true;
+	if (err->os_errno == EACCES)
+		op_error_advise(
+			err,
+			"it is from another user's run, so use sudo to remove %s/" ODB_SAMPLES_DIR
+			"/" DISCARDED_PREFIX "*",
+			directory->path);
+	return false;
+}
+
 bool directory_clean(const struct directory *directory, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings sessions = { 0 };
 	OP_SCOPED(op_strings_release) struct op_strings afterwards = { 0 };
 	OP_SCOPED(op_strings_release) struct op_strings kept = { 0 };
 	OP_SCOPED(op_map_release) struct op_map needed = { 0 };
-	bool all_known = true;
+	bool all_known = true, all_removed = true;
 
 	if (!op_list_dir(directory->samples, ".", &sessions, err))
 		return false;
@@ -221,8 +235,8 @@ bool directory_clean(const struct directory *directory, struct op_error *err)
 
 		if (!op_after_prefix(name, DISCARDED_PREFIX))
 			all_known = all_known && add_needed_ids(directory->samples, name, &needed);
-		else if (!op_remove_tree(directory->samples, name, err))
-			return false;
+		else if (!remove_discarded(directory, name, err))
+			all_removed = false;
 	}
 	if (!op_list_dir(directory->samples, ".", &afterwards, err) ||
 	    !op_list_dir(directory->images, ".", &kept, err))
@@ -237,5 +251,5 @@ bool directory_clean(const struct directory *directory, struct op_error *err)
 		if (all_known && is_kept_name(name) && !op_map_get(&needed, hash_of_id(name)))
 			unlinkat(directory->images, name, 0);
 	}
-	return true;
+	return all_removed;
 }

@@ -56,13 +56,15 @@ static const char *kept_name(const struct keep_job *job, const char *suffix,
 	return name;
 }
 
-/* The size of a kept file, or 0. */
+/* The size of a kept file, or 0. One that an earlier run under sudo hid from us is of no use. */
 static uint64_t kept_bytes(const struct keep_job *job, const char *suffix)
 {
 	char name[NAME_BYTES];
 	struct stat st;
 
-	return fstatat(job->keeper->dir, kept_name(job, suffix, name), &st, 0) ? 0 : st.st_size;
+	if (faccessat(job->keeper->dir, kept_name(job, suffix, name), R_OK, 0) < 0)
+		return 0;
+	return fstatat(job->keeper->dir, name, &st, 0) ? 0 : st.st_size;
 }
 
 /* Drafts are in the directory too, and so count when it is measured afresh. */

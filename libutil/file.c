@@ -210,6 +210,8 @@ bool op_remove_tree(int dir, const char *name, struct op_error *err)
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	OP_SCOPED(op_drop_fd) int fd = open_subdir(dir, name);
 
+	if (fd < 0 && errno == EACCES)
+		return op_fail_os(err, "cannot remove %s", name);
 	if (fd >= 0 && !op_list_dir(fd, ".", &names, err))
 		return op_fail_within(err, "cannot remove %s", name);
 	for (size_t i = 0; i < names.count; i++)

@@ -161,6 +161,22 @@ load daemon
 	contains "$output" "root"
 }
 
+@test "operf: a run by root in a user's directory costs the user no names, and stops no cleaning" {
+	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ] || skip "users may not profile here"
+	build_relay first
+	become_reachable first
+	as_nobody operf true
+	operf --system-wide --image=./first ./first 50
+	as_nobody operf ./first
+	rm first
+	ran_for "$(as_nobody opreport -l)" first_hot 200
+	as_nobody operf true
+	run -0 as_nobody operf true
+	contains "$output" "use sudo to remove $PWD/oprofile_data/samples/.discarded-"
+	[ "$(compgen -G 'oprofile_data/samples/.discarded-*' | wc -l)" -eq 1 ]
+	run -1 grep -rl first_hot oprofile_data/images
+}
+
 @test "operf: it says so when the kernel shields a program from sampling" {
 	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ] || skip "users may not profile here"
 	build_relay first
