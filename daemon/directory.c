@@ -64,7 +64,7 @@ static bool open_parts(struct directory *directory, struct op_error *err)
 
 bool directory_open(struct directory *directory, const char *path, struct op_error *err)
 {
-	*directory = (struct directory){ strdup(path), -1, -1, -1, -1 };
+	*directory = (struct directory){ strdup(path), -1, -1, -1, -1, false };
 	if (!directory->path)
 		return op_fail_memory(err);
 	if (open_parts(directory, err))
@@ -145,11 +145,12 @@ bool directory_discard(const struct directory *directory, const char *name, stru
 	return move(directory, name, hidden, err);
 }
 
-bool directory_shift(const struct directory *directory, struct op_error *err)
+bool directory_shift(struct directory *directory, struct op_error *err)
 {
 	if (!directory_discard(directory, SHIFTED_OUT, err))
 		return false;
-	if (faccessat(directory->samples, ODB_CURRENT, F_OK, 0) < 0)
+	directory->is_shifted = !faccessat(directory->samples, ODB_CURRENT, F_OK, 0);
+	if (!directory->is_shifted)
 		return true;
 	return move(directory, PREVIOUS, SHIFTED_OUT, err) &&
 	       move(directory, ODB_CURRENT, PREVIOUS, err);
@@ -159,7 +160,7 @@ void directory_unshift(const struct directory *directory)
 {
 	struct op_error ignored;
 
-	if (op_remove_tree(directory->samples, ODB_CURRENT, &ignored) &&
+	if (op_remove_tree(directory->samples, ODB_CURRENT, &ignored) && directory->is_shifted &&
 	    move(directory, PREVIOUS, ODB_CURRENT, &ignored))
 		move(directory, SHIFTED_OUT, PREVIOUS, &ignored);
 }

@@ -14,6 +14,7 @@ struct directory {
 	int samples;
 	int images;
 	int lock;
+	bool is_shifted;
 };
 
 /*
@@ -44,5 +45,5 @@ OP_MUST_USE bool directory_discard(const struct directory *directory, const char
 OP_MUST_USE bool directory_clean(const struct directory *directory, struct op_error *err);
 
 /* Makes "current" the session "previous", and discards that. Until cleaning, it can be undone. */
-OP_MUST_USE bool directory_shift(const struct directory *directory, struct op_error *err);
+OP_MUST_USE bool directory_shift(struct directory *directory, struct op_error *err);
 void directory_unshift(const struct directory *directory);

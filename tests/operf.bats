@@ -48,6 +48,9 @@ load daemon
 	lacks "$(opreport -l)" first_hot
 	operf --append ./second
 	ran_for "$(opreport -l)" second_hot 400
+	mv oprofile_data/samples/{current,saved}
+	run -127 operf ./misspelt
+	ran_for "$(opreport -l session:previous)" first_hot 200
 }
 
 @test "operf: kept files go when no session needs them" {
