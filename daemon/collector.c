@@ -73,6 +73,10 @@ static bool set_up(struct collector *collector, const struct collector_options *
 	collector->attributor.store = &collector->store;
 	collector->drain.counters = &collector->counters;
 	collector->drain.attributor = &collector->attributor;
+	if (options->target != TARGET_COMMAND && !procfs_is_ours())
+		return op_fail(err, OP_ERR_UNSUPPORTED,
+			       "/proc does not show this pid namespace; mount one that does, as "
+			       "\"unshare --mount-proc\" would");
 	if (settings->cgroup) {
 		collector->cgroup_fd = cgroups_open(&collector->cgroups, settings->cgroup, err);
 		if (collector->cgroup_fd < 0)

@@ -36,6 +36,14 @@ static bool list_ids(const char *path, struct id_list *list)
 	return list->count;
 }
 
+bool procfs_is_ours(void)
+{
+	char pid[16] = "";
+
+	return readlink("/proc/self", pid, sizeof(pid) - 1) > 0 &&
+	       strtol(pid, NULL, 10) == getpid();
+}
+
 bool procfs_list_processes(struct id_list *list)
 {
 	return list_ids("/proc", list);

@@ -8,6 +8,10 @@
 #define COMM_BYTES 16
 
 /* A zeroed list is empty. */
+/* False if /proc is missing, or is that of another pid namespace, where pids mean other processes.
+ */
+bool procfs_is_ours(void);
+
 struct id_list {
 	uint32_t *ids;
 	size_t count, capacity;

@@ -154,6 +154,19 @@ listing() {
 	wait_until has_let_go
 }
 
+@test "processes: in a pid namespace, attaching needs that namespace's /proc" {
+	unshare -pf --mount-proc true || skip "cannot make a pid namespace"
+	build_relay first
+	# shellcheck disable=SC2016
+	local attach='operf --pid $$ sh -c "echo >go; read -r line <go" & read -r line <go
+		./first; echo >go; wait'
+	mkfifo go
+	unshare -pf --mount-proc sh -c "$attach"
+	ran_for "$(opreport -l)" first_hot 200
+	run -1 unshare -pf operf --pid 1 true
+	contains "$output" "/proc does not show this pid namespace"
+}
+
 @test "processes: an empty command line and odd thread names do no harm" {
 	build processes
 	build_relay first
