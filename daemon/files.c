@@ -41,6 +41,12 @@ static void open_code(struct files *files, struct code *code, const struct mappi
 	code->is_unopened = false;
 	code->fd =
 		is_vdso ? reach_vdso(mapping) : reach_mapped_file(mapping, code->seen_real_ns, &st);
+	if (code->fd < 0 && errno == EMFILE && !files->has_run_out_of_descriptors) {
+		files->has_run_out_of_descriptors = true;
+		op_warn(files->notices,
+			"samples in %s, and perhaps other files, will have no names: %m; raise \"ulimit -n\"",
+			code->image.path);
+	}
 	code->changed = st.st_ctim;
 	if (code->fd >= 0 && image_identify(code->fd, &code->image.binary, &err)) {
 		code->image.kind = is_vdso ? ODB_IMAGE_VDSO : ODB_IMAGE_FILE;

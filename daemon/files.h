@@ -10,6 +10,7 @@
 struct files {
 	struct op_map by_inode;
 	const struct op_notices *notices;
+	bool has_run_out_of_descriptors;
 };
 
 void files_release(struct files *files);

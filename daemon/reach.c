@@ -73,9 +73,15 @@ int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_n
 	for (enum route route = 0; route < N_ROUTES; route++) {
 		OP_SCOPED(op_drop_fd) int fd = open_by(route, mapping, st);
 
-		if (fd >= 0 && is_same_inode(fd, st, mapping))
-			return has_changed_since(st, seen_real_ns, route) ? -1 : op_take_fd(&fd);
+		if (fd < 0 && errno == EMFILE)
+			return -1;
+		if (fd < 0 || !is_same_inode(fd, st, mapping))
+			continue;
+		if (has_changed_since(st, seen_real_ns, route))
+			break;
+		return op_take_fd(&fd);
 	}
+	errno = ENOENT;
 	return -1;
 }
 

@@ -10,6 +10,7 @@
 /*
  * Opens the very file behind @mapping, as it was at @seen_real_ns, and fills @st. Returns -1 if it
  * is gone, has been overwritten since, or may not be read: never another file at the same path.
+ * errno is then ENOENT, or EMFILE if we are out of descriptors.
  */
 int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns, struct stat *st);
 

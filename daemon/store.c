@@ -202,11 +202,17 @@ static void submit(struct store *store, void (*run)(struct job *), struct comple
 				     .completion = completion,
 				     .ok = true };
 	if (run && store->live.writer) {
-		job->job.run = run;
 		job->live = store->live;
 		job->live.writer = NULL;
 		job->live.fd = fcntl(store->live.fd, F_DUPFD_CLOEXEC, 0);
 		job->live.dir = fcntl(store->live.dir, F_DUPFD_CLOEXEC, 0);
+		if (job->live.fd >= 0 && job->live.dir >= 0)
+			job->job.run = run;
+		else
+			job->ok = op_fail(
+				&job->err, OP_ERR_LIMIT,
+				"cannot make sure that %s is on disk: no file descriptor is left; raise \"ulimit -n\"",
+				store->live.name);
 	} else if (run && completion.done) {
 		job->ok =
 			op_fail(&job->err, OP_ERR_OS,

@@ -189,6 +189,18 @@ load daemon
 	contains "$output" "first was not sampled"
 }
 
+@test "operf: it says so when it has no descriptors left to open what the command maps" {
+	build processes
+	build_relay first
+	local i limit=$((40 + 4 * $(nproc --all)))
+	for ((i = 0; i < limit; i++)); do
+		cp first "copy$i"
+	done
+	run bash -c 'ulimit -n "$0"; operf ./processes maps-all copy*' "$limit"
+	[ "$(grep -c 'will have no names: Too many open files; raise "ulimit -n"' <<<"$output")" -eq 1 ]
+	lacks "$output" "Bad file descriptor"
+}
+
 @test "operf: kernel time is named, without kernel addresses" {
 	need_root
 	operf dd if=/dev/urandom of=/dev/null bs=1M count=100

@@ -214,6 +214,18 @@ static int flood(char **argv)
 	return 0;
 }
 
+static int maps_all(char **argv)
+{
+	for (; *argv; argv++) {
+		int fd = open(*argv, O_RDONLY);
+
+		if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
+			return 1;
+		close(fd);
+	}
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -231,6 +243,7 @@ int main(int argc, char **argv)
 		{ "no-arguments", no_arguments },
 		{ "plugins", plugins },
 		{ "flood", flood },
+		{ "maps-all", maps_all },
 	};
 
 	for (size_t i = 0; argc > 1 && i < sizeof(scenarios) / sizeof(*scenarios); i++)
