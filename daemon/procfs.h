@@ -7,11 +7,10 @@
 
 #define COMM_BYTES 16
 
-/* A zeroed list is empty. */
-/* False if /proc is missing, or is that of another pid namespace, where pids mean other processes.
- */
+/* False if /proc is missing, or numbers processes as another pid namespace does. */
 bool procfs_is_ours(void);
 
+/* A zeroed list is empty. */
 struct id_list {
 	uint32_t *ids;
 	size_t count, capacity;

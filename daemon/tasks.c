@@ -312,7 +312,7 @@ static void apply_mapping(struct tasks *tasks, const struct sideband *record, st
 	if (!code)
 		return;
 	/* exec maps the program first and the vDSO last. */
-	if (!process->program && code->image.kind != ODB_IMAGE_ANONYMOUS)
+	if (!process->program && code->inode)
 		set_program(process, code);
 	if (code->image.kind == ODB_IMAGE_VDSO)
 		process->is_in_exec = false;

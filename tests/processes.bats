@@ -167,6 +167,16 @@ listing() {
 	contains "$output" "/proc does not show this pid namespace"
 }
 
+@test "processes: a program that ran from memory and is gone is not taken for its loader" {
+	build processes
+	build_relay first
+	# shellcheck disable=SC2016
+	operf sh -c 'kill -STOP $PPID; ./processes from-memory ./first 50; kill -CONT $PPID'
+	run -0 --separate-stderr opreport --format=folded
+	grep '^[^;]*memfd:copy' <<<"$output"
+	run -1 grep '^ld' <<<"$output"
+}
+
 @test "processes: an empty command line and odd thread names do no harm" {
 	build processes
 	build_relay first

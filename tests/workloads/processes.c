@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -214,6 +215,15 @@ static int flood(char **argv)
 	return 0;
 }
 
+static int from_memory(char **argv)
+{
+	int copy = memfd_create("copy", MFD_CLOEXEC);
+
+	if (sendfile(copy, open(argv[0], O_RDONLY), NULL, INT32_MAX) < 0)
+		return 1;
+	return fexecve(copy, argv, environ);
+}
+
 static int maps_all(char **argv)
 {
 	for (; *argv; argv++) {
@@ -243,6 +253,7 @@ int main(int argc, char **argv)
 		{ "no-arguments", no_arguments },
 		{ "plugins", plugins },
 		{ "flood", flood },
+		{ "from-memory", from_memory },
 		{ "maps-all", maps_all },
 	};
 
