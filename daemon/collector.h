@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * One run of sampling under one set of settings: what operf and oprofiled share. It is driven from
- * the caller's poll loop, on the thread that created it, and never waits for a disk.
+ * the caller's poll loop, on the thread that created it, and never waits for a sync.
  */
 #pragma once
 
