@@ -138,7 +138,8 @@ static uint64_t choose_frequency(uint64_t asked_hz, bool system_wide)
 bool plan_make(struct plan *plan, const struct settings *settings, bool system_wide,
 	       const struct op_notices *notices, struct op_error *err)
 {
-	struct event_catalog_options options = { .notices = notices };
+	struct event_catalog_options options = { .notices = notices,
+						 .for_stacks = settings->depth };
 	struct event_catalog *catalog;
 	bool ok;
 

@@ -5,8 +5,6 @@
 
 #include "libutil/scoped.h"
 
-/* 3 would confine an Intel event to one counter, for little gain. */
-#define DEFAULT_PRECISE 2
 #define PMU_TYPE_SHIFT 32
 
 bool event_catalog_create(const struct event_catalog_options *options, struct event_catalog **ret,
@@ -68,10 +66,9 @@ bool catalog_add_variant(struct event_catalog *catalog, struct event *event, con
 	event->n_variants++;
 	*variant = (struct event_variant){ .attr = *attr, .on_all_cpus = true };
 	variant->attr.size = sizeof(*attr);
+	variant->attr.precise_ip = OP_MIN(pmu ? pmu->max_precise : 0, (uint32_t)attr->precise_ip);
 	if (!pmu)
 		return true;
-	if (!attr->precise_ip)
-		variant->attr.precise_ip = OP_MIN(pmu->max_precise, DEFAULT_PRECISE);
 	/* A lone core PMU also serves the CPUs that come online later. */
 	if (pmu->has_cpus && !(pmu->is_core && catalog->pmus.n_cores == 1)) {
 		variant->on_all_cpus = false;
@@ -80,20 +77,20 @@ bool catalog_add_variant(struct event_catalog *catalog, struct event *event, con
 	return true;
 }
 
-bool catalog_add_core_variants(struct event_catalog *catalog, struct event *event, uint32_t type,
-			       uint64_t config, struct op_error *err)
+bool catalog_add_core_variants(struct event_catalog *catalog, struct event *event,
+			       const struct perf_event_attr *common, struct op_error *err)
 {
 	const struct pmu_set *pmus = catalog_pmus(catalog, err);
 
 	if (!pmus)
 		return false;
 	for (size_t i = 0; i < pmus->count; i++) {
-		struct perf_event_attr attr = { .type = type, .config = config };
+		struct perf_event_attr attr = *common;
 		const struct pmu *pmu = &pmus->items[i];
 
 		if (!pmu->is_core)
 			continue;
-		if (pmus->n_cores > 1 && type == PERF_TYPE_RAW)
+		if (pmus->n_cores > 1 && attr.type == PERF_TYPE_RAW)
 			attr.type = pmu->type;
 		else if (pmus->n_cores > 1)
 			attr.config |= (uint64_t)pmu->type << PMU_TYPE_SHIFT;
@@ -101,10 +98,7 @@ bool catalog_add_core_variants(struct event_catalog *catalog, struct event *even
 			return false;
 	}
 	/* Without a PMU the name still resolves, so that event_open() can say what is missing. */
-	return pmus->n_cores ||
-	       catalog_add_variant(catalog, event, NULL,
-				   &(struct perf_event_attr){ .type = type, .config = config },
-				   err);
+	return pmus->n_cores || catalog_add_variant(catalog, event, NULL, common, err);
 }
 
 const struct event_variant *event_variant_for(const struct event *event, unsigned cpu)

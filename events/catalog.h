@@ -27,13 +27,21 @@ enum lookup {
 const struct pmu_set *catalog_pmus(struct event_catalog *catalog, struct op_error *err);
 const struct tables *catalog_tables(struct event_catalog *catalog, struct op_error *err);
 
-/* Adds a variant for @pmu, or for every CPU if that is NULL. */
+/*
+ * The precise_ip for events that are known to allow it. Before Ice Lake, an Intel PMU accepts it
+ * for any event, whether or not that can then give a sample. 3 would confine an event to one
+ * counter, for little gain.
+ */
+#define CATALOG_PRECISE 2
+
+/* Adds a variant for @pmu, or for every CPU if that is NULL, as precise as @pmu can make it. */
 OP_MUST_USE bool catalog_add_variant(struct event_catalog *catalog, struct event *event,
 				     const struct pmu *pmu, const struct perf_event_attr *attr,
 				     struct op_error *err);
 /* Adds a generic hardware, cache or raw event for each kind of core. */
 OP_MUST_USE bool catalog_add_core_variants(struct event_catalog *catalog, struct event *event,
-					   uint32_t type, uint64_t config, struct op_error *err);
+					   const struct perf_event_attr *common,
+					   struct op_error *err);
 
 /* Copies the texts. The entry is valid until the next is added. NULL for want of memory. */
 struct event_entry *listing_append(struct event_listing *listing, enum event_source source,

@@ -73,6 +73,11 @@ struct event_catalog_options {
 	const char *cpu_type; /* A libpfm4 model, in place of this machine's. */
 	const char *sysfs;    /* In place of /sys. */
 	const struct op_notices *notices;
+	/*
+	 * A precise sample has its address from the event, but its stack from the later interrupt,
+	 * and the two may not unwind together. So cycles and instructions then do without.
+	 */
+	bool for_stacks;
 };
 
 /*

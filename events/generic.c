@@ -155,10 +155,17 @@ static bool runs_with_the_clock(const struct generic *generic)
 		generic->config == PERF_COUNT_HW_INSTRUCTIONS);
 }
 
+static bool can_be_precise(const struct generic *generic)
+{
+	return generic->type == PERF_TYPE_HARDWARE &&
+	       (generic->config == PERF_COUNT_HW_CPU_CYCLES ||
+		generic->config == PERF_COUNT_HW_INSTRUCTIONS);
+}
+
 static enum lookup look_up(struct event_catalog *catalog, const struct spec *spec, bool loosely,
 			   struct event *event, struct op_error *err)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE };
+	struct perf_event_attr attr = { 0 };
 	struct generic_texts texts;
 	struct generic found;
 
@@ -166,11 +173,14 @@ static enum lookup look_up(struct event_catalog *catalog, const struct spec *spe
 		return LOOKUP_ABSENT;
 	op_copy_text(event->name, sizeof(event->name), found.name);
 	op_copy_text(event->description, sizeof(event->description), found.description);
+	attr.type = found.type;
 	event->code = attr.config = found.config;
 	if (found.type != PERF_TYPE_SOFTWARE) {
 		event->kind = EVENT_HARDWARE;
 		event->min_count = runs_with_the_clock(&found) ? MIN_CYCLE_COUNT : 0;
-		return catalog_add_core_variants(catalog, event, found.type, found.config, err);
+		if (can_be_precise(&found) && !catalog->options.for_stacks)
+			attr.precise_ip = CATALOG_PRECISE;
+		return catalog_add_core_variants(catalog, event, &attr, err);
 	}
 	event->kind = EVENT_SOFTWARE;
 	event->is_clock =

@@ -21,6 +21,7 @@ struct event_mask {
 	const char *description;
 	uint64_t value;
 	bool is_default;
+	bool can_be_precise;
 	bool is_synonym; /* It is defined in terms of another. */
 };
 

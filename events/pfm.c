@@ -185,6 +185,7 @@ bool pfm_describe(const struct pfm *pfm, int index, struct op_arena *arena, stru
 		.name = info.name,
 		.description = info.desc ? info.desc : "",
 		.code = info.code,
+		.can_be_precise = info.is_precise,
 		.masks = op_arena_array(arena, (size_t)info.nattrs + 1, sizeof(*ret->masks)),
 	};
 	if (!ret->masks)
@@ -199,6 +200,7 @@ bool pfm_describe(const struct pfm *pfm, int index, struct op_arena *arena, stru
 				.description = mask.desc ? mask.desc : "",
 				.value = mask.code,
 				.is_default = mask.is_dfl,
+				.can_be_precise = mask.is_precise,
 				.is_synonym = mask.equiv,
 			};
 	}

@@ -20,6 +20,7 @@ struct pfm_event {
 	const char *name;
 	const char *description;
 	uint64_t code;
+	bool can_be_precise;	  /* With some unit mask, if it has any. */
 	struct event_mask *masks; /* In the caller's arena. */
 	size_t n_masks;
 };

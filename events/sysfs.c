@@ -230,6 +230,9 @@ static bool add_encoded(struct event_catalog *catalog, const struct pmu *pmu, co
 	event->code = attr.config = encoding.words[0];
 	attr.config1 = encoding.words[1];
 	attr.config2 = encoding.words[2];
+	/* Intel's mem-loads and mem-stores give no other kind of sample. */
+	if (encoding.event && op_after_prefix(encoding.event, "mem-"))
+		attr.precise_ip = CATALOG_PRECISE;
 	return catalog_add_variant(catalog, event, pmu, &attr, err);
 }
 

@@ -149,6 +149,23 @@ static void describe_masks(const struct pfm_event *info, const char *masks, stru
 		     count == 1 ? last->description : masks);
 }
 
+/* Not with a modifier such as c=2, or a number that has no name. */
+static bool can_be_precise(const struct pfm_event *info, const char *masks)
+{
+	char copy[2 * EVENT_NAME_BYTES], *rest = *masks ? copy : NULL;
+	bool can = info->can_be_precise;
+
+	op_copy_text(copy, sizeof(copy), masks);
+	while (rest) {
+		const struct event_mask *mask = mask_named(info, strsep(&rest, ":."));
+
+		can = can && mask && mask->can_be_precise;
+	}
+	for (size_t i = 0; !*masks && i < info->n_masks; i++)
+		can = can && (!info->masks[i].is_default || info->masks[i].can_be_precise);
+	return can;
+}
+
 /* The PMU that a table is for, if sysfs shows it. */
 static const struct pmu *pmu_of(const struct pmu_set *pmus, const struct pfm_model *model,
 				uint32_t type)
@@ -176,7 +193,7 @@ static bool add_variants(struct event_catalog *catalog, const struct pfm_model *
 	if (!pmus)
 		return false;
 	if (is_architectural(model))
-		return catalog_add_core_variants(catalog, event, attr->type, attr->config, err);
+		return catalog_add_core_variants(catalog, event, attr, err);
 	if (pmu && sysfs_rules_out(pmu, attr->config))
 		return op_fail(err, OP_ERR_UNSUPPORTED,
 			       "this CPU does not implement it, or the hypervisor hides it");
@@ -224,6 +241,8 @@ static bool add_from(struct event_catalog *catalog, const struct pfm_model *mode
 	if (!pfm_describe(catalog->pfm, index, &arena, &info, err) ||
 	    !encode(catalog, model, &info, &name, &attr, err))
 		return false;
+	if (can_be_precise(&info, name.masks))
+		attr.precise_ip = CATALOG_PRECISE;
 	if (event->n_variants)
 		return add_variants(catalog, model, &attr, event, err);
 	/* The library answers a synonym with the event that it stands for. */

@@ -90,7 +90,9 @@ static void keep_notice(OP_UNUSED void *context, OP_UNUSED enum op_notice_level 
 static void use_model(const char *cpu_type)
 {
 	static const struct op_notices notices = { .emit = keep_notice };
-	struct event_catalog_options options = { cpu_type, "sys", &notices };
+	struct event_catalog_options options = { .cpu_type = cpu_type,
+						 .sysfs = "sys",
+						 .notices = &notices };
 
 	/* libpfm4 has only its own architecture's tables. */
 #if !defined(HAVE_LIBPFM) || !defined(__x86_64__)
@@ -377,6 +379,53 @@ static void precise_sampling(OP_UNUSED void **state)
 	assert_int_equal(attr->precise_ip, 0);
 }
 
+static unsigned precision_of(const char *spec)
+{
+	assert_ok(parse(spec, EVENT_SAMPLING));
+	return list.events[0].variants[0].attr.precise_ip;
+}
+
+static void only_events_that_allow_it_are_precise(OP_UNUSED void **state)
+{
+	static const struct {
+		const char *spec;
+		unsigned precise_ip;
+	} cases[] = {
+		{ "instructions", 2 },
+		{ "mem-loads", 2 },
+		{ "MEM_LOAD_RETIRED.L1_MISS", 2 },
+		{ "FRONTEND_RETIRED:DSB_MISS", 2 },
+		{ "r412e:pp", 2 },
+		{ "cache-misses", 0 },
+		{ "L1-dcache-load-misses", 0 },
+		{ "ref-cycles", 0 },
+		{ "r412e", 0 },
+		{ "cpu/event=0x2e,umask=0x41/", 0 },
+		{ "LLC_MISSES", 0 },
+		{ "UOPS_ISSUED", 0 },
+		{ "MEM_LOAD_RETIRED:L1_MISS:c=2", 0 },
+	};
+
+	put_intel();
+	use_model("skl");
+	for (size_t i = 0; i < OP_COUNT(cases); i++)
+		if (precision_of(cases[i].spec) != cases[i].precise_ip)
+			fail_msg("%s should have precise_ip %u", cases[i].spec,
+				 cases[i].precise_ip);
+}
+
+static void stacks_come_before_precision(OP_UNUSED void **state)
+{
+	struct event_catalog_options options = { .sysfs = "sys", .for_stacks = true };
+
+	put_intel();
+	assert_ok(event_catalog_create(&options, &catalog, &err));
+	assert_int_equal(precision_of("default"), 0);
+	assert_int_equal(precision_of("IPC"), 0);
+	assert_int_equal(precision_of("cycles:pp"), 2);
+	assert_int_equal(precision_of("mem-loads"), 2);
+}
+
 static void check_on_cpu(const char *spec, unsigned cpu, uint32_t type, uint64_t config)
 {
 	const struct event_variant *variant;
@@ -575,6 +624,8 @@ int main(void)
 		events_test(sysfs_terms),
 		events_test(uncore_pmus),
 		events_test(precise_sampling),
+		events_test(only_events_that_allow_it_are_precise),
+		events_test(stacks_come_before_precision),
 		events_test(hybrid_cpus),
 		events_test(vendor_events_on_hybrid_cpus),
 		events_test(arm_pmus),
