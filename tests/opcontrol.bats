@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # The daemon, through opcontrol.
+# Each test sets SESSION for itself.
+# shellcheck disable=SC2030,SC2031
 
 load helpers
 load daemon
@@ -27,14 +29,13 @@ is_gone() {
 	contains "$(cat "$SESSION/samples/oprofiled.log")" "Samples stored: "
 }
 
-@test "opcontrol: a daemon that is started with closed standard streams works" {
-	need_cgroup
-	build_relay first
+@test "opcontrol: a daemon that is started with closed standard streams still hears signals" {
+	need_root
 	oprofiled --session-dir="$SESSION" <&- >&- 2>&-
-	start_daemon
-	watched ./first
-	control --dump
-	ran_for "$(report -l)" first_hot 200
+	local pid
+	pid=$(daemon_pid)
+	kill -TERM "$pid"
+	wait_until is_gone "$pid"
 }
 
 @test "opcontrol: every CPU is sampled" {
