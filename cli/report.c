@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "cli/faults.h"
 #include "libpp/source.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
@@ -262,6 +263,7 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 
 	if (!context)
 		return cli_failf("out of memory");
+	cli_catch_faults();
 	report->load.notices = cli_notices(false);
 	for (int i = 0; i < argc; i++)
 		op_buffer_printf(&report->command_line, "%s ", argv[i]);
