@@ -15,17 +15,17 @@ tests_unit_unwind_test_LDADD = libimage/libimage.la $(TEST_LIBS)
 EXTRA_PROGRAMS = tests/tools/stepper
 tests_tools_stepper_SOURCES = tests/tools/stepper.c tests/tools/space.c tests/tools/space.h
 tests_tools_stepper_LDADD = libimage/libimage.la
-check-local: tests/tools/stepper
+stage-for-tests: tests/tools/stepper
 
 EXTRA_PROGRAMS += tests/tools/symbolize
 tests_tools_symbolize_SOURCES = tests/tools/symbolize.c
 tests_tools_symbolize_LDADD = libimage/libimage.la
-check-local: tests/tools/symbolize
+stage-for-tests: tests/tools/symbolize
 
 EXTRA_PROGRAMS += tests/tools/mksession
 tests_tools_mksession_SOURCES = tests/tools/mksession.c
 tests_tools_mksession_LDADD = libdb/libdb.la libimage/libunwinder.la
-check-local: tests/tools/mksession
+stage-for-tests: tests/tools/mksession
 check_PROGRAMS += tests/unit/image_test
 tests_unit_image_test_SOURCES = tests/unit/image_test.c
 tests_unit_image_test_LDADD = libimage/libimage.la $(TEST_LIBS)
