@@ -13,27 +13,83 @@
 
 #define MAX_UNPACKED_SECTION_BYTES OP_MIN(16 * OP_GIB, SIZE_MAX / 2)
 
-bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file,
-		      const struct elf_section *section)
+static size_t symbol_bytes(const struct elf_file *file)
 {
-	const size_t each = elf_file_word_bytes(file) == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-	struct op_cursor names;
-	const uint8_t *last;
-	Elf_Data *data;
+	return elf_file_word_bytes(file) == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
 
-	*symbols = (struct elf_symbols){ .file = file };
-	if (!section || section->header.sh_link >= file->n_sections)
-		return false;
-	names = elf_file_raw(file, &file->sections[section->header.sh_link]);
-	last = names.at ? memrchr(names.at, 0, op_cursor_left(&names)) : NULL;
-	data = elf_getdata(section->scn, NULL);
+static bool take_symbols(struct elf_symbols *symbols, Elf_Data *data, struct op_cursor names)
+{
+	const uint8_t *last = names.at ? memrchr(names.at, 0, op_cursor_left(&names)) : NULL;
+
 	if (!last || !data || data->d_type != ELF_T_SYM)
 		return false;
 	symbols->data = data;
-	symbols->count = OP_MIN(data->d_size / each, INT_MAX);
+	symbols->count = OP_MIN(data->d_size / symbol_bytes(symbols->file), INT_MAX);
 	symbols->names = (const char *)names.at;
 	symbols->names_bytes = (size_t)(last - names.at) + 1;
 	return true;
+}
+
+bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file,
+		      const struct elf_section *section)
+{
+	*symbols = (struct elf_symbols){ .file = file };
+	return section && section->header.sh_link < file->n_sections &&
+	       take_symbols(symbols, elf_getdata(section->scn, NULL),
+			    elf_file_raw(file, &file->sections[section->header.sh_link]));
+}
+
+/* The bytes that the dynamic entry @tag points to. */
+static struct op_cursor dynamic_table(const struct elf_file *file, uint64_t tag)
+{
+	const size_t word = elf_file_word_bytes(file);
+	struct op_cursor in = elf_file_segment(file, PT_DYNAMIC);
+
+	for (uint64_t found; (found = op_cursor_uint(&in, word)) != DT_NULL;) {
+		const uint64_t address = op_cursor_uint(&in, word);
+
+		if (found == tag)
+			return elf_file_memory(file, address);
+	}
+	return op_cursor_over(NULL, 0);
+}
+
+/* Only the hash tables tell. In GNU's, the last symbol ends the chain that starts last. */
+static uint64_t count_dynamic_symbols(const struct elf_file *file)
+{
+	struct op_cursor in = dynamic_table(file, DT_HASH);
+	uint64_t n_buckets, first, n_filter_words, last = 0;
+
+	if (op_cursor_u32(&in))
+		return op_cursor_u32(&in);
+	in = dynamic_table(file, DT_GNU_HASH);
+	n_buckets = op_cursor_u32(&in);
+	first = op_cursor_u32(&in);
+	n_filter_words = op_cursor_u32(&in);
+	op_cursor_bytes(&in, sizeof(uint32_t) + n_filter_words * elf_file_word_bytes(file));
+	for (; n_buckets && !in.failed; n_buckets--) {
+		const uint64_t start = op_cursor_u32(&in);
+
+		last = OP_MAX(last, start);
+	}
+	op_cursor_bytes(&in, (last - first) * sizeof(uint32_t));
+	while (!(op_cursor_u32(&in) & 1) && !in.failed)
+		last++;
+	return in.failed ? 0 : last + 1;
+}
+
+bool elf_symbols_open_exported(struct elf_symbols *symbols, const struct elf_file *file)
+{
+	struct op_cursor table = dynamic_table(file, DT_SYMTAB);
+	const uint64_t len = count_dynamic_symbols(file) * symbol_bytes(file);
+	const uint8_t *start = op_cursor_bytes(&table, len);
+
+	*symbols = (struct elf_symbols){ .file = file };
+	return start && len &&
+	       take_symbols(symbols,
+			    elf_getdata_rawchunk(file->elf, start - file->bytes, len, ELF_T_SYM),
+			    dynamic_table(file, DT_STRTAB));
 }
 
 GElf_Sym elf_symbols_get(const struct elf_symbols *symbols, size_t index)

@@ -6,6 +6,7 @@
 
 #include "libimage/decompress.h"
 #include "libimage/identity.h"
+#include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -237,6 +238,15 @@ int elf_file_fd(struct elf_file *file)
 	return file->fd;
 }
 
+bool elf_file_was_overwritten(const struct elf_file *file)
+{
+	struct stat st;
+
+	return file->path && !stat(file->path, &st) && st.st_dev == file->st.st_dev &&
+	       st.st_ino == file->st.st_ino &&
+	       op_timespec_ns(st.st_mtim) != op_timespec_ns(file->st.st_mtim);
+}
+
 static bool has_contents(const struct elf_section *section)
 {
 	return section->header.sh_type != SHT_NOBITS && section->header.sh_size;
@@ -298,6 +308,16 @@ struct op_cursor elf_file_memory(const struct elf_file *file, uint64_t address)
 		}
 	}
 	return bytes;
+}
+
+struct op_cursor elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+	GElf_Phdr segment;
+
+	for (size_t i = 0; get_segment(file, i, &segment); i++)
+		if (segment.p_type == type)
+			return segment_bytes(file, &segment);
+	return op_cursor_over(NULL, 0);
 }
 
 void elf_file_describe(const struct elf_file *file, struct op_binary *binary)

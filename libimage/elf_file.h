@@ -50,6 +50,9 @@ static inline void elf_file_drop(struct elf_file **file)
  */
 int elf_file_fd(struct elf_file *file);
 
+/* Since it was opened, and in place, so that the mapping shows another file's bytes. */
+bool elf_file_was_overwritten(const struct elf_file *file);
+
 static inline size_t elf_file_word_bytes(const struct elf_file *file)
 {
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
@@ -73,6 +76,9 @@ OP_MUST_USE bool elf_file_contents(struct elf_file *file, struct elf_section *se
 /* The bytes from @address to the end of the section or segment that holds it, if there are any. */
 struct op_cursor elf_file_memory(const struct elf_file *file, uint64_t address);
 
+/* The bytes of the first segment of @type, if there is one. */
+struct op_cursor elf_file_segment(const struct elf_file *file, uint32_t type);
+
 /* Sets the machine, word size and loadable segments of @binary, and nothing else. */
 void elf_file_describe(const struct elf_file *file, struct op_binary *binary);
 
@@ -88,6 +94,8 @@ struct elf_symbols {
 /* False, leaving no symbols, if the section is NULL or damaged. */
 bool elf_symbols_open(struct elf_symbols *symbols, const struct elf_file *file,
 		      const struct elf_section *section);
+/* The same for the exported symbols of a file that has no sections. */
+bool elf_symbols_open_exported(struct elf_symbols *symbols, const struct elf_file *file);
 /* A zeroed symbol if there is no such. In a module, st_value is from the start of its text. */
 GElf_Sym elf_symbols_get(const struct elf_symbols *symbols, size_t index);
 const char *elf_symbols_name(const struct elf_symbols *symbols, const GElf_Sym *symbol);

@@ -20,12 +20,12 @@ static bool add_symbol(struct symtab *table, uint32_t index)
 	const struct elf_section *section;
 
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !symbol.st_name ||
-	    symbol.st_shndx == SHN_UNDEF ||
-	    symbol.st_shndx >= OP_MIN(file->n_sections, SHN_LORESERVE))
+	    symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE)
 		return true;
-	section = &file->sections[symbol.st_shndx];
+	section = symbol.st_shndx < file->n_sections ? &file->sections[symbol.st_shndx] : NULL;
 	if ((type == STT_NOTYPE || !symbol.st_size) &&
-	    (!elf_section_is_code(section) || symbol.st_value < section->header.sh_addr ||
+	    (!section || !elf_section_is_code(section) ||
+	     symbol.st_value < section->header.sh_addr ||
 	     is_marker(elf_symbols_name(&table->symbols, &symbol))))
 		return true;
 	if (symbol.st_size)
@@ -52,9 +52,10 @@ bool symtab_open(struct symtab *table, const struct elf_file *file, uint32_t typ
 	const struct elf_section *versions = elf_file_section_of_type(file, SHT_GNU_versym);
 
 	*table = (struct symtab){ .shuns_weak = shuns_weak, .has_locals = type == SHT_SYMTAB };
-	if (!section)
+	if (!section && (type != SHT_DYNSYM || file->n_sections ||
+			 !elf_symbols_open_exported(&table->symbols, file)))
 		return true;
-	if (!elf_symbols_open(&table->symbols, file, section))
+	if (section && !elf_symbols_open(&table->symbols, file, section))
 		return op_fail(err, OP_ERR_CORRUPT, "its symbol table is damaged");
 	if (type == SHT_DYNSYM && versions)
 		table->versions = elf_getdata(versions->scn, NULL);

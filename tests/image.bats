@@ -304,6 +304,20 @@ x86_stubs_are_named() {
 	[ "$(symbolize names -k kept -n /gone lib.so <<<"$start")" = "$expected" ]
 }
 
+@test "a library without section headers has its exported names, with either hash table" {
+	need_x86
+	seq 40 | sed 's/.*/int f&(void) { return &; }/' >many.c
+	for flags in {-m64,-m32}" "-Wl,--hash-style={gnu,sysv}; do
+		# shellcheck disable=SC2086
+		gcc $flags -fPIC -shared -nostdlib -o lib.so many.c
+		nm -D lib.so | grep ' f[0-9]' >listed
+		# e_shoff, in either class.
+		head -c 4 /dev/zero |
+			dd of=lib.so bs=1 seek="$([[ $flags == -m64* ]] && echo 40 || echo 32)" conv=notrunc
+		symbolize names lib.so <listed | cut -d' ' -f3 | diff <(cut -d' ' -f3 listed) -
+	done
+}
+
 @test "a stripped Go program has names, also from kept names" {
 	need go
 	printf 'package main\n//go:noinline\nfunc hot() { println() }\nfunc main() { hot() }\n' >main.go
