@@ -14,7 +14,7 @@ struct code *code_create(enum odb_image_kind kind, const char *path, const char 
 	if (!code)
 		return NULL;
 	code->refs = 1;
-	code->fd = -1;
+	code->fd = code->debug_fd = -1;
 	code->image.kind = kind;
 	code->image.path = memcpy(code->texts, path, path_bytes);
 	if (symbol)
@@ -28,6 +28,7 @@ void code_drop(struct code *code)
 		return;
 	unwind_table_destroy(code->table);
 	op_drop_fd(&code->fd);
+	op_drop_fd(&code->debug_fd);
 	free(code);
 }
 

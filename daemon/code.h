@@ -23,6 +23,8 @@ struct code {
 
 	int fd;			    /* A file or the vDSO; otherwise -1. */
 	struct unwind_table *table; /* Made on first need. */
+	int debug_fd; /* What its debug link leads to, not yet checked; otherwise -1. */
+	uint32_t debug_crc;
 	uint64_t kernel_start, kernel_end;
 
 	/* How files.c knows a file. */

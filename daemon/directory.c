@@ -204,6 +204,7 @@ static bool is_kept_name(const char *name)
 	size_t id_len = strspn(name, "0123456789abcdefh");
 
 	return id_len >= 8 && (!name[id_len] || !strcmp(name + id_len, IMAGE_KEPT_NAMES) ||
+			       !strcmp(name + id_len, IMAGE_KEPT_DEBUG) ||
 			       !strcmp(name + id_len, IMAGE_KEPT_SYMBOLS));
 }
 

@@ -52,6 +52,9 @@ static void open_code(struct files *files, struct code *code, const struct mappi
 		code->image.kind = is_vdso ? ODB_IMAGE_VDSO : ODB_IMAGE_FILE;
 		if (is_vdso)
 			code->image.binary.mtime_ns = 0;
+		else
+			code->debug_fd = reach_debug_file(mapping, code->fd, &st,
+							  &code->image.binary.id, &code->debug_crc);
 		return;
 	}
 	op_drop_fd(&code->fd);

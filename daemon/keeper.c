@@ -8,6 +8,7 @@
 #include <sys/sendfile.h>
 
 #include "daemon/kallsyms.h"
+#include "libimage/debug_link.h"
 #include "libimage/identity.h"
 #include "libimage/keep.h"
 #include "libutil/clock.h"
@@ -42,6 +43,8 @@ struct keep_job {
 	enum odb_image_kind kind;
 	struct op_id id;
 	int fd;
+	bool is_debug_file; /* Of the binary that has @id. */
+	uint32_t debug_crc;
 	uint64_t start, end;
 	struct op_draft copy; /* Of a binary. */
 	char path[];
@@ -105,14 +108,23 @@ static bool copy_file(int from, int to, struct op_error *err)
 	return !copied || op_fail_os(err, "cannot copy it");
 }
 
-static bool is_unchanged(const struct keep_job *job, const struct stat *before)
+static bool is_of_build(const struct keep_job *job)
 {
 	struct op_binary binary;
 	struct op_error ignored;
+
+	if (!image_identify(job->fd, &binary, &ignored))
+		return false;
+	if (job->is_debug_file && (job->id.kind != OP_ID_BUILD || binary.id.kind != OP_ID_BUILD))
+		return debug_link_has_crc(job->fd, job->debug_crc);
+	return op_id_equal(&binary.id, &job->id);
+}
+
+static bool is_unchanged(const struct keep_job *job, const struct stat *before)
+{
 	struct stat after;
 
-	return image_identify(job->fd, &binary, &ignored) && op_id_equal(&binary.id, &job->id) &&
-	       !fstat(job->fd, &after) && after.st_size == before->st_size &&
+	return is_of_build(job) && !fstat(job->fd, &after) && after.st_size == before->st_size &&
 	       op_timespec_ns(after.st_mtim) == op_timespec_ns(before->st_mtim);
 }
 
@@ -121,7 +133,9 @@ static bool copy_binary(struct keep_job *job, struct op_error *err)
 {
 	struct op_draft *draft = &job->copy;
 	struct keeper *keeper = job->keeper;
-	uint64_t whole_bytes = kept_bytes(job, IMAGE_KEPT_WHOLE);
+	const char *whole_suffix = job->is_debug_file ? IMAGE_KEPT_DEBUG : IMAGE_KEPT_WHOLE;
+	const char *names_suffix = job->is_debug_file ? IMAGE_KEPT_DEBUG : IMAGE_KEPT_NAMES;
+	uint64_t whole_bytes = kept_bytes(job, whole_suffix);
 	char name[NAME_BYTES];
 	struct stat st;
 	bool whole;
@@ -131,14 +145,17 @@ static bool copy_binary(struct keep_job *job, struct op_error *err)
 	/* A stripped copy has the same ID, but is smaller. */
 	if (whole_bytes >= (uint64_t)st.st_size)
 		return true;
+	/* One that is left over from another build is for reports to speak of. */
+	if (job->is_debug_file && !is_of_build(job))
+		return true;
 	/* Reports will not find a deleted file anywhere else. */
 	whole = keeper->policy == KEEP_WHOLE || job->kind == ODB_IMAGE_VDSO ||
 		(keeper->policy == KEEP_AUTO &&
 		 ((uint64_t)st.st_size <= MAX_AUTO_WHOLE_BYTES || !st.st_nlink));
 	whole = whole && has_room(keeper, st.st_size);
-	if (!whole && kept_bytes(job, IMAGE_KEPT_NAMES))
+	if (!whole && kept_bytes(job, names_suffix))
 		return true;
-	kept_name(job, whole ? IMAGE_KEPT_WHOLE : IMAGE_KEPT_NAMES, name);
+	kept_name(job, whole ? whole_suffix : names_suffix, name);
 	if (!op_draft_open(draft, keeper->dir, name, st.st_mode & S_IROTH ? 0644 : 0600, err) ||
 	    !(whole ? copy_file : image_keep_names)(job->fd, draft->fd, err))
 		return false;
@@ -253,25 +270,23 @@ static void free_job(struct job *job)
 	free(job);
 }
 
-void keeper_keep(struct keeper *keeper, const struct code *code)
+static void submit(struct keeper *keeper, const struct code *code, bool is_debug_file)
 {
 	const struct odb_image *image = &code->image;
-	struct keep_job *job;
+	const int fd = is_debug_file ? code->debug_fd : code->fd;
+	struct keep_job *job = malloc(sizeof(*job) + strlen(image->path) + 1);
 
-	if (image->binary.id.kind == OP_ID_NONE ||
-	    (keeper->policy == KEEP_NONE && image->kind == ODB_IMAGE_FILE))
-		return;
-	job = malloc(sizeof(*job) + strlen(image->path) + 1);
 	if (job)
 		*job = (struct keep_job){ .job = { .hurry = hurry, .run = run, .finish = free_job },
 					  .keeper = keeper,
 					  .kind = image->kind,
 					  .id = image->binary.id,
-					  .fd = code->fd < 0 ? -1
-							     : fcntl(code->fd, F_DUPFD_CLOEXEC, 0),
+					  .fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0),
+					  .is_debug_file = is_debug_file,
+					  .debug_crc = code->debug_crc,
 					  .start = code->kernel_start,
 					  .end = code->kernel_end };
-	if (!job || (code->fd >= 0 && job->fd < 0)) {
+	if (!job || (fd >= 0 && job->fd < 0)) {
 		op_warn(keeper->notices, "cannot keep the symbols of %s: %m", image->path);
 		free(job);
 		return;
@@ -279,6 +294,16 @@ void keeper_keep(struct keeper *keeper, const struct code *code)
 	memcpy(job->path, image->path, strlen(image->path) + 1);
 	keeper->n_jobs++;
 	worker_submit(keeper->worker, &job->job);
+}
+
+void keeper_keep(struct keeper *keeper, const struct code *code)
+{
+	if (code->image.binary.id.kind == OP_ID_NONE ||
+	    (keeper->policy == KEEP_NONE && code->image.kind == ODB_IMAGE_FILE))
+		return;
+	submit(keeper, code, false);
+	if (code->debug_fd >= 0)
+		submit(keeper, code, true);
 }
 
 bool keeper_create(int dir, const struct settings *settings, struct worker *worker,

@@ -10,9 +10,12 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
+#include "libimage/debug_link.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
+#include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 #define MAX_VDSO_BYTES OP_MIB
 
@@ -83,6 +86,56 @@ int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_n
 	}
 	errno = ENOENT;
 	return -1;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* The name is the binary's owner's to choose, so it must not lead to another user's file. */
+static int open_linked(int root, const char *path, const struct stat *binary)
+{
+	struct stat st, ours;
+	OP_SCOPED(op_drop_fd) int fd = op_open_regular(root, path + 1, O_NOFOLLOW, &st);
+
+	if (fd < 0 || st.st_uid != binary->st_uid || is_same_file(&st, binary))
+		return -1;
+	if (op_after_prefix(path, IMAGE_DEBUG_DIR) && !stat(path, &ours) &&
+	    is_same_file(&st, &ours))
+		return -1;
+	return op_take_fd(&fd);
+}
+
+int reach_debug_file(const struct mapping_report *mapping, int fd, const struct stat *st,
+		     const struct op_id *id, uint32_t *crc)
+{
+	static const struct {
+		const char *before_dir, *after_dir;
+	} places[] = { { "", ".debug/" }, { IMAGE_DEBUG_DIR, "" }, { "", "" } };
+	const int dir_len = (int)(op_base_name(mapping->path) - mapping->path);
+	OP_SCOPED(op_drop_fd) int root = -1;
+	char path[2 * PATH_MAX], hex[OP_ID_TEXT_BYTES];
+	struct debug_link link;
+	int found = -1;
+
+	if (mapping->path[0] != '/' || !debug_link_read(fd, &link))
+		return -1;
+	*crc = link.crc;
+	snprintf(path, sizeof(path), "/proc/%u/root", mapping->pid);
+	root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (root < 0)
+		root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	for (size_t i = 0; i < OP_COUNT(places) && found < 0; i++) {
+		snprintf(path, sizeof(path), "%s%.*s%s%s", places[i].before_dir, dir_len,
+			 mapping->path, places[i].after_dir, link.name);
+		found = open_linked(root, path, st);
+	}
+	if (found >= 0 || id->kind != OP_ID_BUILD)
+		return found;
+	op_id_format(id, hex);
+	snprintf(path, sizeof(path), IMAGE_DEBUG_DIR "/.build-id/%.2s/%s.debug", hex, hex + 2);
+	return open_linked(root, path, st);
 }
 
 int reach_vdso(const struct mapping_report *mapping)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "daemon/record.h"
+#include "libutil/binary.h"
 
 /*
  * Opens the very file behind @mapping, as it was at @seen_real_ns, and fills @st. Returns -1 if it
@@ -13,6 +14,13 @@
  * errno is then ENOENT, or EMFILE if we are out of descriptors.
  */
 int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns, struct stat *st);
+
+/*
+ * Opens the file that the debug link in @fd names, as the process sees it, and gives the link's
+ * @crc. @st and @id are @fd's. Returns -1 if there is none, or it is in our own /usr/lib/debug.
+ */
+int reach_debug_file(const struct mapping_report *mapping, int fd, const struct stat *st,
+		     const struct op_id *id, uint32_t *crc);
 
 /* Returns a memfd with a copy of the vDSO behind @mapping, or -1. */
 int reach_vdso(const struct mapping_report *mapping);

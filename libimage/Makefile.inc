@@ -11,6 +11,8 @@ libimage_libimage_la_SOURCES = \
 	libimage/companions.h \
 	libimage/debug_info.c \
 	libimage/debug_info.h \
+	libimage/debug_link.c \
+	libimage/debug_link.h \
 	libimage/decompress.c \
 	libimage/decompress.h \
 	libimage/demangle.c \

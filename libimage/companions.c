@@ -95,7 +95,7 @@ bool companion_open_shared(struct sources *sources, struct elf_file *debug, stru
 
 	if (!name)
 		return true;
-	finder_find_kept(finder, &found, &id, FINDER_KEPT_DEBUG);
+	finder_find_kept(finder, &found, &id, IMAGE_KEPT_DEBUG);
 	finder_find_by_build_id(finder, &found, &id, ".debug");
 	if (name[0] == '/')
 		finder_find_checked(finder, &found, "%s", name);

@@ -233,7 +233,7 @@ bool debug_info_companions(struct debug_info *info,
 		if (split->file && !each(context, split->file, &split->id, FINDER_KEPT_DWO))
 			return false;
 	}
-	return (!shared->file || each(context, shared->file, &shared->id, FINDER_KEPT_DEBUG)) &&
+	return (!shared->file || each(context, shared->file, &shared->id, IMAGE_KEPT_DEBUG)) &&
 	       (!package->file ||
 		each(context, package->file, &info->sources->id, FINDER_KEPT_DWP));
 }

@@ -163,7 +163,7 @@ void finder_find_by_build_id(struct image_finder *finder, struct op_strings *fou
 	if (id->kind != OP_ID_BUILD || id->len < 2)
 		return;
 	op_id_format(id, hex);
-	finder_find_checked(finder, found, FINDER_DEBUG_DIR "/.build-id/%.2s/%s%s", hex, hex + 2,
+	finder_find_checked(finder, found, IMAGE_DEBUG_DIR "/.build-id/%.2s/%s%s", hex, hex + 2,
 			    suffix);
 }
 

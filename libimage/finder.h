@@ -5,12 +5,12 @@
  */
 #pragma once
 
+#include "libimage/debug_link.h"
 #include "libimage/image.h"
+#include "libimage/keep.h"
 #include "libimage/server.h"
 
-#define FINDER_DEBUG_DIR "/usr/lib/debug"
-/* In a kept directory: a debug or dwz file under its image's or its own ID, and a split unit. */
-#define FINDER_KEPT_DEBUG ".debug"
+/* In an archive's kept directory: a split unit under its own ID, and a package. */
 #define FINDER_KEPT_DWO ".dwo"
 #define FINDER_KEPT_DWP ".dwp"
 

@@ -158,12 +158,16 @@ bool image_symbol_at(struct image *image, uint64_t address, struct image_symbol 
 	return true;
 }
 
-/* Kept names still have the headers of the sections that were left out. */
-static bool had_dwarf(const struct elf_file *names)
+/* Kept names, of the binary or its debug file, still have the headers of what was left out. */
+static bool had_dwarf(const struct sources *sources)
 {
-	for (size_t i = 1; names && i < names->n_sections; i++)
-		if (op_ends_with(names->sections[i].name, "debug_info"))
-			return true;
+	for (size_t f = 0; f < sources->n_files; f++) {
+		const struct elf_file *file = sources->files[f];
+
+		for (size_t i = 1; !file->header.e_phnum && i < file->n_sections; i++)
+			if (op_ends_with(file->sections[i].name, "debug_info"))
+				return true;
+	}
 	return false;
 }
 
@@ -177,7 +181,7 @@ struct debug_info *image_debug_info(struct image *image)
 	file = sources_find(&image->sources, NEED_DWARF);
 	if (file)
 		image->debug = debug_info_open(&image->sources, file);
-	else if (had_dwarf(image->sources.names_only))
+	else if (had_dwarf(&image->sources))
 		op_warn(notices(image),
 			"%s has changed or gone and only its names were kept, so it has no lines; "
 			"to keep them, record with --keep-images=whole",

@@ -53,20 +53,19 @@ static bool add_debug_file(struct image *image, const struct elf_file *binary,
 			   const struct elf_file *file)
 {
 	const char *path = image->sources.path, *place = NULL;
-	uint32_t crc;
-	const char *link = binary && if_plain(path) ? sources_debug_link(binary, &crc) : NULL;
+	struct debug_link link;
 
 	if (!file || file == image->sources.names_only)
 		return add_binary(image, file);
-	if (link) {
+	if (binary && if_plain(path) && sources_debug_link(binary, &link)) {
 		place = op_arena_printf(&image->arena, "%.*s.debug/%s",
-					(int)(op_base_name(path) - path), path, link);
+					(int)(op_base_name(path) - path), path, link.name);
 		if (!place)
 			return false;
 	} else if (!binary) {
 		place = if_plain(image->sources.debug_path);
 	}
-	return add(image, file->path, place, &image->sources.id, FINDER_KEPT_DEBUG);
+	return add(image, file->path, place, &image->sources.id, IMAGE_KEPT_DEBUG);
 }
 
 static bool add_companion(void *context, const struct elf_file *file, const struct op_id *id,

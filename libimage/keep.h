@@ -11,6 +11,8 @@
 #define IMAGE_KEPT_WHOLE ""	   /* A copy of the binary. */
 #define IMAGE_KEPT_NAMES ".names"  /* What image_keep_names() writes. */
 #define IMAGE_KEPT_SYMBOLS ".syms" /* What image_keep_symbols() writes. */
+/* A debug file, whole or as image_keep_names() writes it; or a dwz file, under its own ID. */
+#define IMAGE_KEPT_DEBUG ".debug"
 
 /* Keeps only what names the functions of the binary @from: no code, data or DWARF. */
 OP_MUST_USE bool image_keep_names(int from, int to, struct op_error *err);

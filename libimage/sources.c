@@ -3,7 +3,6 @@
 
 #include <sys/auxv.h>
 #include <sys/utsname.h>
-#include <zlib.h>
 
 #include "libimage/identity.h"
 #include "libimage/keep.h"
@@ -15,19 +14,25 @@
 
 #define OTHER_BUILD "it is not the build that was sampled"
 
+static const struct op_notices *notices(const struct sources *sources)
+{
+	return finder_notices(sources->finder);
+}
+
 void sources_release(struct sources *sources)
 {
-	for (size_t i = 0; i < sources->n_files; i++)
+	for (size_t i = 0; i < sources->n_files; i++) {
+		if (elf_file_was_overwritten(sources->files[i]))
+			op_warn(notices(sources),
+				"%s was written to while in use, so its names may be wrong; "
+				"run the command again",
+				sources->files[i]->path);
 		elf_file_close(sources->files[i]);
+	}
 	free(sources->files);
 	elf_file_close(sources->touched);
 	op_strings_release(&sources->tried);
 	free(sources->problem);
-}
-
-static const struct op_notices *notices(const struct sources *sources)
-{
-	return finder_notices(sources->finder);
 }
 
 /* Takes *@file. */
@@ -167,8 +172,6 @@ static void search_kept(struct sources *sources)
 	adopt_matching(sources, &found, has_our_id);
 	if (sources->touched)
 		adopt(sources, &sources->touched);
-	finder_find_kept(sources->finder, &found, &sources->id, FINDER_KEPT_DEBUG);
-	adopt_matching(sources, &found, is_kept_for_us);
 }
 
 static void search_kept_names(struct sources *sources)
@@ -209,8 +212,8 @@ static void search_debug_dirs(struct sources *sources)
 	if (sources->kind == IMAGE_KERNEL && sources->id.kind == OP_ID_BUILD && !uname(&system)) {
 		const char *release = system.release;
 
-		finder_find_checked(finder, &found, FINDER_DEBUG_DIR "/boot/vmlinux-%s", release);
-		finder_find_checked(finder, &found, FINDER_DEBUG_DIR "/lib/modules/%s/vmlinux",
+		finder_find_checked(finder, &found, IMAGE_DEBUG_DIR "/boot/vmlinux-%s", release);
+		finder_find_checked(finder, &found, IMAGE_DEBUG_DIR "/lib/modules/%s/vmlinux",
 				    release);
 		finder_find_checked(finder, &found, "/lib/modules/%s/build/vmlinux", release);
 	}
@@ -258,14 +261,9 @@ static void search_trees(struct sources *sources)
 	}
 }
 
-const char *sources_debug_link(const struct elf_file *file, uint32_t *crc)
+bool sources_debug_link(const struct elf_file *file, struct debug_link *ret)
 {
-	struct op_cursor in = elf_file_raw(file, elf_file_section(file, ".gnu_debuglink"));
-	const char *name = op_cursor_string(&in), *base = op_base_name(name);
-
-	op_cursor_bytes(&in, -(strlen(name) + 1) % sizeof(*crc));
-	*crc = op_cursor_u32(&in);
-	return in.failed || !*base || !strcmp(base, "..") ? NULL : base;
+	return debug_link_parse(elf_file_raw(file, elf_file_section(file, ".gnu_debuglink")), ret);
 }
 
 static void find_linked(struct sources *sources, const struct elf_file *from, const char *name,
@@ -276,8 +274,8 @@ static void find_linked(struct sources *sources, const struct elf_file *from, co
 
 	if (path[0] == '/') {
 		finder_find_checked(sources->finder, found, "%.*s.debug/%s", dir_len, path, name);
-		finder_find_checked(sources->finder, found, FINDER_DEBUG_DIR "%.*s%s", dir_len,
-				    path, name);
+		finder_find_checked(sources->finder, found, IMAGE_DEBUG_DIR "%.*s%s", dir_len, path,
+				    name);
 		finder_find_checked(sources->finder, found, "%.*s%s", dir_len, path, name);
 	}
 	if (from->path) {
@@ -287,38 +285,42 @@ static void find_linked(struct sources *sources, const struct elf_file *from, co
 	finder_find_in_trees(sources->finder, found, name);
 }
 
-/* Build IDs decide where there are any: they cost nothing, and dwz changes a file's CRC. */
-static bool is_linked(const struct elf_file *from, const struct elf_file *file, uint32_t crc)
+static bool is_linked(const struct elf_file *from, struct elf_file *file, uint32_t crc)
 {
+	/* This spares a descriptor for each of a system's debug files. */
 	if (from->build_id.len && file->build_id.len)
 		return op_id_equal(&from->build_id, &file->build_id);
-	return crc32_z(0, file->bytes, file->len) == crc;
+	return debug_link_has_crc(elf_file_fd(file), crc);
 }
 
+/* The original goes before a kept copy, which may be only names, and has no dwz file beside it. */
 static void search_debug_link(struct sources *sources)
 {
 	OP_SCOPED(op_strings_release) struct op_strings found = { 0 };
+	const size_t before = sources->n_files;
 	const struct elf_file *from = NULL;
-	const char *name = NULL, *stale = NULL;
-	uint32_t crc = 0;
+	struct op_strings kept = { 0 };
+	const char *stale = NULL;
+	struct debug_link link;
 
-	for (size_t i = 0; i < sources->n_files && !name; i++) {
-		from = sources->files[i];
-		name = sources_debug_link(from, &crc);
-	}
-	if (name)
-		find_linked(sources, from, name, &found);
-	for (size_t i = 0; i < found.count; i++) {
+	for (size_t i = 0; i < sources->n_files && !from; i++)
+		if (sources_debug_link(sources->files[i], &link))
+			from = sources->files[i];
+	if (from)
+		find_linked(sources, from, link.name, &found);
+	for (size_t i = 0; from && i < found.count; i++) {
 		OP_SCOPED(elf_file_drop) struct elf_file *file = open_once(sources, found.items[i]);
 
-		if (file && is_linked(from, file, crc)) {
+		if (file && is_linked(from, file, link.crc)) {
 			adopt(sources, &file);
 			return;
 		}
 		if (file && !stale)
 			stale = found.items[i];
 	}
-	if (stale)
+	finder_find_kept(sources->finder, &kept, &sources->id, IMAGE_KEPT_DEBUG);
+	adopt_matching(sources, &kept, is_kept_for_us);
+	if (stale && sources->n_files == before)
 		op_warn(notices(sources), "cannot use %s: it is for another build of %s", stale,
 			sources->path);
 }

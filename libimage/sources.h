@@ -41,5 +41,5 @@ void sources_release(struct sources *sources);
 struct elf_file *sources_find_nearby(struct sources *sources, enum need need);
 struct elf_file *sources_find(struct sources *sources, enum need need);
 
-/* The name in a file's .gnu_debuglink, without any directory, and its CRC. NULL if it has none. */
-const char *sources_debug_link(const struct elf_file *file, uint32_t *crc);
+/* False if @file has none. */
+bool sources_debug_link(const struct elf_file *file, struct debug_link *ret);

@@ -110,6 +110,74 @@ delete() {
 	lacks "$output" impostor
 }
 
+@test "a stripped program's debug file is kept, and outlives a rebuild" {
+	for row in sha1:auto:prog.debug none:auto:.debug/prog.debug sha1:names:prog.debug; do
+		IFS=: read -r id keep debug <<<"$row"
+		compile gcc prog -Wl,--build-id="$id"
+		split_debug prog "$debug"
+		record --keep-images="$keep" ./prog 60
+		rebuild -Wl,--build-id="$id"
+		split_debug prog "$debug"
+		report -l -g
+		is_hottest ' hot$'
+		lacks "$stderr" "another build"
+		if [ "$keep" = names ]; then
+			contains "$stderr" "--keep-images=whole"
+		else
+			has_lines_and_inlines
+		fi
+		rm -r session "$debug"
+	done
+}
+
+@test "a debug file is kept from a mount namespace, but not one of another build" {
+	unshare -rm true || skip "cannot make a mount namespace"
+	mkdir app
+	compile gcc prog
+	split_debug prog prog.debug
+	for place in app/prog.debug "/usr/lib/debug/.build-id/$(build_id prog | sed 's|..|&/|').debug"; do
+		[[ $place == app/* || -d /usr/lib/debug ]] || continue
+		record unshare -rm sh -c "mount -t tmpfs none ${place%%/[.p]*} &&
+			install -D prog.debug $place && cp prog app/ && app/prog 200"
+		report -l
+		is_hottest ' hot$'
+		rm -r session
+	done
+
+	compile gcc other -DHOT=impostor
+	objcopy --only-keep-debug other prog.debug
+	record ./prog 60
+	lacks "$(cat operf.log) $(ls session/images)" debug
+}
+
+# change_under_report COMMAND...: runs it while a report has ./prog open and waits for a server.
+change_under_report() {
+	start_silent_server
+	DEBUGINFOD_TIMEOUT=100 opreport --session-dir=session -l image:prog >listing 2>notices 3>&- &
+	wait_until grep -q connection server.log
+	"$@"
+	kill "$server"
+	status=0
+	wait $! || status=$?
+}
+
+@test "a binary that is cut short under a report gives an error that names it" {
+	compile gcc prog -s
+	record ./prog 60
+	change_under_report truncate -s 0 prog
+	[ "$status" -eq 1 ]
+	contains "$(cat notices)" "/prog was cut short"
+	DEBUGINFOD_URLS='' report -l
+	is_hottest prog
+}
+
+@test "a binary that is overwritten under a report gives a warning" {
+	compile gcc prog -s
+	record ./prog 60
+	change_under_report overwrite
+	contains "$(cat notices)" "/prog was written to while in use"
+}
+
 @test "with only names kept, a deleted binary has names, and a remedy for its lines" {
 	compile gcc prog
 	record --keep-images=names ./prog 100
