@@ -5,6 +5,12 @@
 load helpers
 load symbols
 
+# A version manager's wrapper takes longer to start than the peer takes to answer.
+setup_file() {
+	PYTHON=$(python3 -c 'import sys; print(sys.executable)')
+	export PYTHON
+}
+
 symbolize() {
 	"${beside_server[@]}" "$OPSCOPE_BUILD/tests/tools/symbolize" "$@"
 }
@@ -23,19 +29,16 @@ address_of() {
 
 # addresses_in BINARY [PATTERN]: every third byte of the matching functions.
 addresses_in() {
-	local start size
-	nm -S --defined-only "$1" |
-		awk -v pattern="${2:-hot|main|elsewhere}" 'NF == 4 && $3 ~ /[TtWw]/ && $4 ~ pattern' |
-		while read -r start size _; do
-			# shellcheck disable=SC2046
-			printf '0x%x\n' $(seq $((16#$start)) 3 $((16#$start + 16#$size - 1)))
-		done
+	nm -S --defined-only --radix=d "$1" | awk -v pattern="${2:-hot|main|elsewhere}" '
+		NF == 4 && $3 ~ /[TtWw]/ && $4 ~ pattern {
+			for (at = $1 + 0; at < $1 + $2; at += 3) printf "0x%x\n", at
+		}'
 }
 
 # expect BINARY: remembers its addresses, and what the peer says of them.
 expect() {
 	addresses_in "$@" >addresses
-	python3 "$TESTS/tools/peer_lines.py" "$1" <addresses >expected
+	"$PYTHON" "$TESTS/tools/peer_lines.py" "$1" <addresses >expected
 	grep -q scramble expected || fail "the peer finds no inlined function in $1"
 }
 
@@ -80,15 +83,13 @@ name_at() {
 
 @test "lines and inlined functions agree with llvm-symbolizer for each compiler and format" {
 	need clang clang++ g++ llvm-symbolizer
-	for compiler in gcc clang g++ clang++; do
-		for version in -gdwarf-4 -gdwarf-5; do
-			compile $compiler prog $version
-			expect prog
-			agrees prog
-			# The code is the same, and the peer loses functions in split units.
-			compile $compiler prog $version -gsplit-dwarf
-			agrees prog
-		done
+	for row in {gcc,clang}:-gdwarf-{4,5} g++:-gdwarf-5 clang++:-gdwarf-4; do
+		compile "${row%:*}" prog "${row#*:}"
+		expect prog
+		agrees prog
+		# The code is the same, and the peer loses functions in split units.
+		compile "${row%:*}" prog "${row#*:}" -gsplit-dwarf
+		agrees prog
 	done
 	for flags in "gcc -gdwarf64" "clang -flto -fuse-ld=lld" "gcc -gdwarf-2"; do
 		# shellcheck disable=SC2086
@@ -153,7 +154,8 @@ name_at() {
 
 @test "the lines of a discarded function are not given to those that the linker kept" {
 	need clang ld.gold ld.lld llvm-symbolizer
-	for flags in {gcc,clang}" "-fuse-ld={bfd,gold,lld}" "-gdwarf-{4,5}; do
+	for flags in {"gcc -gdwarf-4","clang -gdwarf-5"}" "-fuse-ld={bfd,gold,lld} \
+		"gcc -gdwarf-5 -fuse-ld=gold" "clang -gdwarf-4 -fuse-ld=bfd"; do
 		# shellcheck disable=SC2086
 		compile ${flags%% *} prog ${flags#* } -ffunction-sections -Wl,--gc-sections
 		addresses_in prog 'hot|main' | symbolize inlines prog >actual

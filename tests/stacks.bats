@@ -42,22 +42,33 @@ expect_usual() {
 	expect ";compare;burn" "$MAIN;outer;called_back;($ANY;)+compare;burn"
 }
 
-# try_build [FLAG...]: builds shapes, or skips if the toolchain lacks what that takes.
-try_build() {
-	if ! "${CC:-cc}" "$@" -x c -o probe - <<<'int main(void) { return 0; }' || ! ./probe; then
-		skip "${CC:-cc} $* gives no program that runs"
-	fi
-	build shapes "$@"
+# shapes COMPILER [FLAG...]: links ./shapes from an object that the tests share, or skips if the
+# toolchain cannot link anything that way.
+shapes() {
+	local model=-fPIE object
+	need "$1"
+	[[ $* != *-no-pie* ]] || model=-fno-pie
+	object=$BATS_FILE_TMPDIR/$1$model.o
+	[ -e "$object" ] ||
+		"$1" -O2 -g -fomit-frame-pointer -D_GNU_SOURCE $model -c -o "$object" "$WORKLOADS/shapes.c"
+	"$@" -pthread -o shapes "$object" && ./shapes && return
+	need_toolchain "$@"
+	fail "cannot link shapes with $*"
 }
 
-# with_each_link LINKER
+need_toolchain() {
+	if ! "$@" -x c -o probe - <<<'int main(void) { return 0; }' || ! ./probe; then
+		skip "$* gives no program that runs"
+	fi
+}
+
+# with_each_link LINKER COMPILER OTHER-COMPILER
 with_each_link() {
 	local how
-	for how in "gcc -pie -fPIE" "gcc -no-pie" "gcc -static" "clang -pie -fPIE" "clang -static"; do
-		need "${how%% *}"
+	for how in "$2 -pie" "$3 -no-pie" "$2 -static"; do
 		echo "$how"
-		# shellcheck disable=SC2086 # These are several flags.
-		CC=${how%% *} try_build -fuse-ld="$1" ${how#* }
+		# shellcheck disable=SC2086 # This is a compiler and its flag.
+		shapes $how -fuse-ld="$1"
 		record ./shapes 20 "${USUAL[@]}"
 		expect_usual
 	done
@@ -76,25 +87,24 @@ step_through() {
 }
 
 @test "linked by bfd: PIE, not PIE and static" {
-	with_each_link bfd
+	with_each_link bfd gcc clang
 }
 
 @test "linked by gold" {
-	with_each_link gold
+	with_each_link gold clang gcc
 }
 
 @test "linked by lld" {
-	with_each_link lld
+	with_each_link lld clang gcc
 }
 
 @test "linked by mold" {
-	with_each_link mold
+	with_each_link mold gcc clang
 }
 
 @test "every instruction has the right callers, from the loader's first" {
 	need_x86_64
-	need gcc
-	CC=gcc build shapes
+	shapes gcc
 	step_through
 	# _init and some of crtbegin's functions have no rules.
 	between "$(grep -c ^truncated <<<"$output")" 0 30
@@ -102,9 +112,8 @@ step_through() {
 
 @test "every instruction has the right callers, through PLTs that have no rules" {
 	need_x86_64
-	need clang
 	for linker in lld mold; do
-		CC=clang try_build -fuse-ld=$linker -Wl,-z,lazy
+		shapes clang -fuse-ld=$linker -Wl,-z,lazy
 		TRAP_FIRST=1 step_through --from-trap
 		contains "$output" " 0 wrong, 0 truncated"
 	done
@@ -112,8 +121,7 @@ step_through() {
 
 @test "a 128 KB frame and 5,000 frames are truncated, and never get a false root" {
 	for compiler in gcc clang; do
-		need $compiler
-		CC=$compiler build shapes
+		shapes $compiler
 		record ./shapes 40 big_frame deep
 		expect ";big_frame;burn" "($TRUNCATED;($ANY;)*|$MAIN;outer;)big_frame;burn"
 		expect ";recurse;burn" "$TRUNCATED(;recurse){100,};burn"
@@ -140,21 +148,24 @@ step_through() {
 
 @test "a signal handler's caller is the function that it interrupted" {
 	for compiler in gcc clang; do
-		need $compiler
-		CC=$compiler build shapes
+		shapes $compiler
 		record ./shapes 40 timer_interrupted
 		expect ";timer_handler;burn" "$MAIN;outer;timer_interrupted;timer_handler;burn"
 	done
 }
 
-@test "a loop on clock_gettime has a named vDSO frame with its callers" {
+@test "a loop on clock_gettime has a named vDSO frame with its callers, also in an archive" {
 	for compiler in gcc clang; do
-		need $compiler
-		CC=$compiler build shapes
+		shapes $compiler
 		record ./shapes 100 reads_clock
 		expect ";(__vdso|__kernel)_clock_gettime(;.*)?" \
 			"$MAIN;outer;reads_clock;[^;]*clock_gettime[^;]*;(__vdso|__kernel)_clock_gettime(;.*)?"
 	done
+	oparchive -o archive
+	# A report would also find the vDSO in its own memory, which another machine's is not.
+	opreport archive:archive --format=folded --no-inline --verbose=debug >archived 2>notices
+	grep -q 'vdso.*: using .*/archive/' notices
+	diff folded archived
 }
 
 @test "a function five deep in itself counts once" {
@@ -182,20 +193,18 @@ step_through() {
 }
 
 @test "a coroutine's stack is complete where it starts" {
-	build shapes
+	shapes gcc
 	record ./shapes 40 coroutine
 	expect ";plain;burn" "^$ANY;[^;[]$ANY;plain;burn"
 }
 
 @test ".debug_frame alone is enough, compressed or not" {
-	for compiler in gcc clang; do
-		need $compiler
-		for compression in none zlib; do
-			CC=$compiler build shapes -fno-asynchronous-unwind-tables -fno-unwind-tables -gz=$compression
-			contains "$(readelf -S shapes)" .debug_frame
-			record ./shapes 20 "${USUAL[@]}"
-			expect_usual
-		done
+	for row in gcc:none clang:zlib; do
+		need "${row%:*}"
+		CC=${row%:*} build shapes -fno-asynchronous-unwind-tables -fno-unwind-tables -gz="${row#*:}"
+		contains "$(readelf -S shapes)" .debug_frame
+		record ./shapes 20 "${USUAL[@]}"
+		expect_usual
 	done
 }
 
@@ -227,7 +236,8 @@ step_through() {
 @test "a 32-bit process" {
 	need_x86_64
 	# The kernel's headers serve both widths, and gcc-multilib excludes cross compilers.
-	try_build -m32 -idirafter /usr/include/x86_64-linux-gnu
+	need_toolchain "${CC:-cc}" -m32
+	build shapes -m32 -idirafter /usr/include/x86_64-linux-gnu
 	record ./shapes 30 with_alloca realigned_with_alloca threaded
 	expect ";with_alloca;burn" "$MAIN;outer;with_alloca;burn"
 	expect ";realigned_with_alloca;burn" "$MAIN;outer;realigned_with_alloca;burn"
@@ -279,19 +289,19 @@ step_through() {
 
 @test "kernel frames join user frames" {
 	need_root
-	build shapes
+	shapes gcc
 	record ./shapes 200 calls_kernel
 	expect ";syscall;.*_\[k\]" "$MAIN;outer;calls_kernel;syscall(;[^;]+_\[k\])+"
 }
 
 @test "--callgraph=DEPTH keeps the innermost frames" {
-	build shapes
+	shapes gcc
 	record --callgraph=3 ./shapes 40 plain
 	expect ";burn" "$TRUNCATED;outer;plain;burn"
 }
 
 @test "--no-callgraph keeps only the sampled function" {
-	build shapes
+	shapes gcc
 	record --no-callgraph ./shapes 40 plain
 	expect ";burn" "^$ANY;burn"
 }

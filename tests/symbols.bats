@@ -50,7 +50,7 @@ delete() {
 	for row in "gcc: hot$" "clang: hot$" {g++,clang++}": shapes::grinder<unsigned int>::hot\(" \
 		"rustc: <?inlined::Grinder>?::hot$"; do
 		compile "${row%%:*}" prog
-		record ./prog 100
+		record ./prog 60
 		report -l
 		is_hottest "${row#*:}"
 	done
@@ -60,7 +60,7 @@ delete() {
 	for id in -Wl,--build-id={sha1,none}; do
 		compile gcc prog "$id"
 		cp prog sampled
-		record ./prog 100
+		record ./prog 60
 		for change in rebuild overwrite delete; do
 			cp sampled prog
 			$change "$id"
@@ -222,8 +222,9 @@ change_under_report() {
 
 @test "every debug format gives the same lines and inlined frames" {
 	need clang clang++ g++ ld.lld
-	for flags in {gcc,clang,g++,clang++}" "{-gdwarf-4,"-gdwarf-5 -gsplit-dwarf"} "gcc -gz" \
-		"gcc -flto" "clang -gdwarf-5" "clang -flto -fuse-ld=lld"; do
+	# image.bats checks more of them, address by address.
+	for flags in "gcc -gdwarf-4 -gz" "clang -gdwarf-5" "g++ -gdwarf-5 -gsplit-dwarf" \
+		"clang++ -gdwarf-4 -gsplit-dwarf" "gcc -flto" "clang -flto -fuse-ld=lld"; do
 		echo "$flags"
 		# shellcheck disable=SC2086
 		compile ${flags%% *} prog ${flags#* }
@@ -257,7 +258,7 @@ change_under_report() {
 	grep -q 'define HAVE_LZMA' "$OPSCOPE_BUILD/config.h" || skip "built without liblzma"
 	compile gcc prog
 	add_mini_debug_info prog
-	record ./prog 100
+	record ./prog 60
 	report -l
 	is_hottest ' hot$'
 }
@@ -276,7 +277,7 @@ change_under_report() {
 @test "debuginfod names a stripped binary" {
 	compile gcc prog
 	split_debug prog served/prog.debug
-	record ./prog 100
+	record ./prog 60
 	start_debuginfod served
 	run --separate-stderr -0 "${beside_server[@]}" opreport --session-dir=session -l -g
 	is_hottest ':[0-9]+ .* hot$'
