@@ -53,17 +53,17 @@ static enum trial try_variant(const struct event *event, const struct event_vari
 	return fired ? FIRES : SILENT;
 }
 
-/* On a hybrid CPU only the variant of the core that we are on can fire. */
+/*
+ * On a hybrid CPU, whether a counter fires depends on the core that we happen to be on. Such a
+ * machine is not virtual, so there it is enough that one opens.
+ */
 static enum trial try_event(const struct event *event)
 {
-	enum trial best = ABSENT;
+	struct op_error err;
 
-	for (size_t i = 0; i < event->n_variants && best != FIRES; i++) {
-		enum trial trial = try_variant(event, &event->variants[i]);
-
-		best = OP_MIN(best, trial);
-	}
-	return best;
+	if (event->n_variants == 1)
+		return try_variant(event, &event->variants[0]);
+	return event_probe(event, &err) || err.code != OP_ERR_UNSUPPORTED ? FIRES : ABSENT;
 }
 
 /* A hypervisor may offer precise samples, and deliver only the ordinary kind. */
@@ -148,6 +148,8 @@ bool plan_make(struct plan *plan, const struct settings *settings, bool system_w
 		return false;
 	ok = choose_events(&plan->events, &settings->events, catalog, notices, err);
 	event_catalog_destroy(catalog);
+	if (ok)
+		event_list_prune(&plan->events, notices);
 	if (ok && event_list_confine(&plan->events) && !system_wide)
 		op_inform(notices, "time in the kernel is left out; to include it, run as root or "
 				   "\"sudo sysctl kernel.perf_event_paranoid=1\"");

@@ -18,11 +18,15 @@ struct raw_reading {
 	uint64_t running_ns;
 };
 
-/* One event at one site. A thread has a descriptor for each kind of core. */
+struct part {
+	int fd;
+	struct raw_reading last;
+};
+
+/* One event at one site. A thread has a part for each kind of core, or for each CPU. */
 struct counter {
-	int fds[EVENT_MAX_VARIANTS];
-	struct raw_reading last[EVENT_MAX_VARIANTS];
-	size_t n_fds;
+	struct part *parts;
+	size_t n_parts;
 	struct counting_reading increase;
 };
 
@@ -99,37 +103,65 @@ static size_t n_counters(const struct counting *counting)
 
 static void close_counters(struct counting *counting)
 {
-	for (size_t i = 0; i < n_counters(counting); i++)
-		for (size_t j = 0; j < counting->counters[i].n_fds; j++)
-			close(counting->counters[i].fds[j]);
+	for (size_t i = 0; i < n_counters(counting); i++) {
+		for (size_t j = 0; j < counting->counters[i].n_parts; j++)
+			close(counting->counters[i].parts[j].fd);
+		free(counting->counters[i].parts);
+	}
 	free(op_take(counting->counters));
+}
+
+static bool open_part(enum counting_scope scope, const char *name, struct perf_event_attr attr,
+		      struct event_target target, struct counter *counter, struct op_error *err)
+{
+	struct part *parts = reallocarray(counter->parts, counter->n_parts + 1, sizeof(*parts));
+
+	if (!parts)
+		return op_fail_memory(err);
+	counter->parts = parts;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	attr.disabled = 1;
+	attr.enable_on_exec = scope == COUNTING_COMMAND;
+	attr.inherit = scope == COUNTING_COMMAND || scope == COUNTING_PROCESSES;
+	parts[counter->n_parts] = (struct part){ .fd = event_open(name, &attr, &target, err) };
+	/* A thread of a process may end while we attach. */
+	if (parts[counter->n_parts].fd < 0)
+		return scope == COUNTING_PROCESSES && err->code == OP_ERR_NOT_FOUND;
+	counter->n_parts++;
+	return true;
+}
+
+static bool follow_task(enum counting_scope scope, const struct event *event,
+			const struct event_variant *variant, pid_t tid, struct counter *counter,
+			struct op_error *err)
+{
+	struct event_target target = { .pid = tid, .cpu = -1 };
+
+	if (open_part(scope, event->name, variant->attr, target, counter, err))
+		return true;
+	if (err->code != OP_ERR_UNSUPPORTED || event->kind != EVENT_HARDWARE ||
+	    variant->on_all_cpus)
+		return false;
+	/* Before Linux 6.6, only a CPU's number tells ARM which kind of core is meant. */
+	while ((target.cpu = op_cpus_next(&variant->cpus, target.cpu)) >= 0)
+		if (!open_part(scope, event->name, variant->attr, target, counter, err))
+			return false;
+	return true;
 }
 
 static bool open_counter(const struct counting *counting, const struct event *event, int site,
 			 struct counter *counter, struct op_error *err)
 {
-	enum counting_scope scope = counting->scope;
-	struct event_target target = { .pid = site, .cpu = -1 };
+	if (counting->scope == COUNTING_CPUS) {
+		const struct event_variant *variant = event_variant_for(event, (unsigned)site);
+		struct event_target target = { .pid = -1, .cpu = site };
 
-	if (scope == COUNTING_CPUS)
-		target = (struct event_target){ .pid = -1, .cpu = site };
-	for (size_t i = 0; i < event->n_variants; i++) {
-		struct perf_event_attr attr = event->variants[i].attr;
-		int fd;
-
-		if (scope == COUNTING_CPUS &&
-		    event_variant_for(event, (unsigned)site) != &event->variants[i])
-			continue;
-		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-		attr.disabled = 1;
-		attr.enable_on_exec = scope == COUNTING_COMMAND;
-		attr.inherit = scope == COUNTING_COMMAND || scope == COUNTING_PROCESSES;
-		fd = event_open(event->name, &attr, &target, err);
-		/* A thread of a process may end while we attach. */
-		if (fd < 0)
-			return scope == COUNTING_PROCESSES && err->code == OP_ERR_NOT_FOUND;
-		counter->fds[counter->n_fds++] = fd;
+		return !variant ||
+		       open_part(counting->scope, event->name, variant->attr, target, counter, err);
 	}
+	for (size_t i = 0; i < event->n_variants; i++)
+		if (!follow_task(counting->scope, event, &event->variants[i], site, counter, err))
+			return false;
 	return true;
 }
 
@@ -150,7 +182,7 @@ static bool open_counters(struct counting *counting, struct op_error *err)
 			if (!open_counter(counting, &events->events[i], counting->sites.items[site],
 					  counter, err))
 				return false;
-			is_open |= counter->n_fds;
+			is_open |= counter->n_parts;
 		}
 		if (!is_open)
 			return op_fail(err, OP_ERR_NOT_FOUND, "cannot count %s: %s",
@@ -196,8 +228,8 @@ static bool attach(struct counting *counting, const int *ids, size_t n_ids, stru
 static bool enable(const struct counting *counting, struct op_error *err)
 {
 	for (size_t i = 0; i < n_counters(counting); i++)
-		for (size_t j = 0; j < counting->counters[i].n_fds; j++)
-			if (ioctl(counting->counters[i].fds[j], PERF_EVENT_IOC_ENABLE, 0))
+		for (size_t j = 0; j < counting->counters[i].n_parts; j++)
+			if (ioctl(counting->counters[i].parts[j].fd, PERF_EVENT_IOC_ENABLE, 0))
 				return op_fail_os(err, "cannot start a counter");
 	return true;
 }
@@ -239,16 +271,15 @@ int counting_site_id(const struct counting *counting, size_t site)
 	return counting->sites.items[site];
 }
 
-/* A thread's counters are all enabled throughout, and each runs while it is on that kind of core.
- */
+/* A thread's parts are all enabled throughout, and each runs while the thread is on its CPUs. */
 static bool update_counter(struct counter *counter, struct op_error *err)
 {
 	struct counting_reading sum = { 0 };
 
-	for (size_t i = 0; i < counter->n_fds; i++) {
-		struct raw_reading now, *last = &counter->last[i];
+	for (size_t i = 0; i < counter->n_parts; i++) {
+		struct raw_reading now, *last = &counter->parts[i].last;
 
-		if (read(counter->fds[i], &now, sizeof(now)) != sizeof(now))
+		if (read(counter->parts[i].fd, &now, sizeof(now)) != sizeof(now))
 			return op_fail_os(err, "cannot read a counter");
 		sum.count += now.value - last->value;
 		sum.running_ns += now.running_ns - last->running_ns;

@@ -121,7 +121,7 @@ struct event_target {
 
 /*
  * Opens a counter, close-on-exec. Lowers @attr->precise_ip until the PMU accepts it, and gives way
- * on exclude_idle and exclude_guest where a PMU insists. On failure leaves @attr as it was and
+ * on exclude_guest where a PMU insists. On failure leaves @attr as it was and
  * returns -1, with the cause (CPU, hypervisor, permission or limit) and the remedy in @err, whose
  * os_errno is the kernel's answer. Its code is OP_ERR_PERMISSION, OP_ERR_UNSUPPORTED (this machine
  * cannot count it), OP_ERR_NOT_FOUND (the thread is gone or the CPU offline), OP_ERR_LIMIT, or
@@ -130,5 +130,11 @@ struct event_target {
 int event_open(const char *name, struct perf_event_attr *attr, const struct event_target *target,
 	       struct op_error *err);
 
-/* Whether this user can count @event at all, found by opening it. Fails as event_open() does. */
+/* Whether this user can count @event on some core, found by opening it. Fails as event_open(). */
 OP_MUST_USE bool event_probe(const struct event *event, struct op_error *err);
+
+/*
+ * On a hybrid CPU, drops with a warning the variants that their kind of core refuses. An event
+ * that every kind refuses stays as it is, for event_open() to explain.
+ */
+void event_list_prune(struct event_list *list, const struct op_notices *notices);

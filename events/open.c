@@ -67,14 +67,8 @@ static int open_giving_way(struct perf_event_attr *attr, const struct event_targ
 
 	if (fd >= 0 || !is_objection(first) || attr->type == PERF_TYPE_SOFTWARE)
 		return fd;
-	/* ARM's PMUs cannot leave out the idle task, in which they hardly count anyway. */
-	if (attr->exclude_idle) {
-		attr->exclude_idle = 0;
-		fd = try_open(attr, target);
-	}
 	/* Before Linux 6.6, ARM finds the kind of core from the CPU and refuses to be told. */
-	if (fd < 0 && is_generic_hardware(attr) && attr->config > GENERIC_EVENT_MASK &&
-	    target->cpu >= 0) {
+	if (is_generic_hardware(attr) && attr->config > GENERIC_EVENT_MASK && target->cpu >= 0) {
 		attr->config &= GENERIC_EVENT_MASK;
 		fd = try_open(attr, target);
 	}
@@ -289,28 +283,54 @@ bool event_list_confine(struct event_list *list)
 	return true;
 }
 
+static bool probe_variant(const struct event *event, const struct event_variant *variant,
+			  struct op_error *err)
+{
+	struct event_target target = { .pid = 0, .cpu = -1 };
+	struct perf_event_attr attr = variant->attr;
+	int fd;
+
+	if (!variant->on_all_cpus)
+		target.cpu = op_cpus_next(&variant->cpus, -1);
+	if (event->kind == EVENT_DEVICE)
+		target = (struct event_target){ .pid = -1, .cpu = OP_MAX(target.cpu, 0) };
+	else if (!attr.exclude_user && !can_count_self(true))
+		attr.exclude_kernel = attr.exclude_hv = 1;
+	attr.disabled = 1;
+	fd = event_open(event->name, &attr, &target, err);
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0 || err->code == OP_ERR_NOT_FOUND;
+}
+
 bool event_probe(const struct event *event, struct op_error *err)
 {
-	bool user_only = !can_count_self(true);
+	for (size_t i = 0; i < event->n_variants; i++)
+		if (probe_variant(event, &event->variants[i], err))
+			return true;
+	return false;
+}
 
-	for (size_t i = 0; i < event->n_variants; i++) {
-		const struct event_variant *variant = &event->variants[i];
-		struct event_target target = { .pid = 0, .cpu = -1 };
-		struct perf_event_attr attr = variant->attr;
-		int fd;
+static void prune(struct event *event, const struct op_notices *notices)
+{
+	struct op_error err;
+	size_t kept = 0;
 
-		if (!variant->on_all_cpus)
-			target.cpu = op_cpus_next(&variant->cpus, -1);
-		if (event->kind == EVENT_DEVICE)
-			target = (struct event_target){ .pid = -1, .cpu = OP_MAX(target.cpu, 0) };
-		else if (user_only && !attr.exclude_user)
-			attr.exclude_kernel = attr.exclude_hv = 1;
-		attr.disabled = 1;
-		fd = event_open(event->name, &attr, &target, err);
-		if (fd < 0 && err->code != OP_ERR_NOT_FOUND)
-			return false;
-		if (fd >= 0)
-			close(fd);
-	}
-	return true;
+	for (size_t i = 0; i < event->n_variants; i++)
+		if (probe_variant(event, &event->variants[i], &err) ||
+		    err.code != OP_ERR_UNSUPPORTED)
+			event->variants[kept++] = event->variants[i];
+	if (!kept || kept == event->n_variants)
+		return;
+	op_warn(notices,
+		"%s works on only %zu of %zu kinds of core, and is not counted on the rest",
+		event->name, kept, event->n_variants);
+	event->n_variants = kept;
+}
+
+void event_list_prune(struct event_list *list, const struct op_notices *notices)
+{
+	for (size_t i = 0; i < list->n_events; i++)
+		if (list->events[i].n_variants > 1)
+			prune(&list->events[i], notices);
 }

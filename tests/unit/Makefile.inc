@@ -39,6 +39,12 @@ tests_unit_collector_test_LDADD = daemon/libcollector.la $(TEST_LIBS)
 check_PROGRAMS += tests/unit/events_test
 tests_unit_events_test_SOURCES = tests/unit/events_test.c
 tests_unit_events_test_LDADD = events/libevents.la $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/hybrid_test
+tests_unit_hybrid_test_SOURCES = tests/unit/hybrid_test.c
+tests_unit_hybrid_test_LDADD = events/libevents.la $(TEST_LIBS)
+tests_unit_hybrid_test_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=syscall
+
 check_PROGRAMS += tests/unit/listing_test
 tests_unit_listing_test_SOURCES = tests/unit/listing_test.c
 tests_unit_listing_test_LDADD = libpp/libpp.la $(TEST_LIBS)

@@ -88,6 +88,7 @@ static bool choose_events(struct run *run, struct op_error *err)
 		if (!event_list_add(events, catalog, SOFTWARE_DEFAULT, EVENT_COUNTING, err))
 			return false;
 	}
+	event_list_prune(events, notices);
 	if (run->options->scope != COUNTING_CPUS && event_list_confine(events))
 		op_inform(notices,
 			  "counting in user mode only, which leaves out context switches; for "
