@@ -44,12 +44,28 @@ const struct pmu_set *catalog_pmus(struct event_catalog *catalog, struct op_erro
 	return &catalog->pmus;
 }
 
+static void warn_of_unreachable_definitions(const struct event_catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->tables.count; i++) {
+		const struct definition *definition = catalog->tables.items[i];
+
+		if (generic_has_name(definition->name))
+			op_warn(catalog->options.notices,
+				"%s is ignored, since %s already names a generic or raw event; "
+				"choose another name",
+				definition->place, definition->name);
+	}
+}
+
 const struct tables *catalog_tables(struct event_catalog *catalog, struct op_error *err)
 {
-	if (!catalog->has_tables && !tables_load(&catalog->tables, err)) {
+	if (catalog->has_tables)
+		return &catalog->tables;
+	if (!tables_load(&catalog->tables, err)) {
 		tables_release(&catalog->tables);
 		return NULL;
 	}
+	warn_of_unreachable_definitions(catalog);
 	catalog->has_tables = true;
 	return &catalog->tables;
 }

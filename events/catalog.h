@@ -60,6 +60,8 @@ enum lookup generic_lookup(struct event_catalog *catalog, const struct spec *spe
 /* As generic_lookup(), but "_" may stand for "-". */
 enum lookup generic_lookup_loosely(struct event_catalog *catalog, const struct spec *spec,
 				   struct event *event, struct op_error *err);
+/* Whether generic_lookup() would find @name. */
+bool generic_has_name(const char *name);
 /* Reads a raw code, such as "r01c2". */
 bool generic_parse_raw(const char *name, uint64_t *ret);
 OP_MUST_USE bool generic_list(struct event_listing *listing, struct op_error *err);

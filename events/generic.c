@@ -147,6 +147,14 @@ static bool find_raw(const char *name, struct generic *ret)
 	return generic_parse_raw(name, &ret->config);
 }
 
+bool generic_has_name(const char *name)
+{
+	struct generic_texts texts;
+	struct generic found;
+
+	return find_generic(name, false, &found, &texts) || find_raw(name, &found);
+}
+
 static bool runs_with_the_clock(const struct generic *generic)
 {
 	return generic->type == PERF_TYPE_HARDWARE &&

@@ -285,6 +285,14 @@ static void users_definitions(OP_UNUSED void **state)
 	assert_string_equal(list.ratios[1].unit, "%");
 }
 
+static void a_definition_of_a_generic_name_gets_a_warning(OP_UNUSED void **state)
+{
+	put(".oprofile/events/a.events", "FAULTS = major-faults\nSLOW = FAULTS / cs\n");
+	use_model(NULL);
+	assert_ok(parse("SLOW", EVENT_COUNTING));
+	assert_non_null(strstr(last_notice, "a.events:1 is ignored"));
+}
+
 static void bad_definitions(OP_UNUSED void **state)
 {
 	static const struct invalid files[] = {
@@ -620,6 +628,7 @@ int main(void)
 		events_test(lists),
 		events_test(metrics_share_events),
 		events_test(users_definitions),
+		events_test(a_definition_of_a_generic_name_gets_a_warning),
 		events_test(bad_definitions),
 		events_test(sysfs_terms),
 		events_test(uncore_pmus),
