@@ -100,6 +100,40 @@ static bool find_models(struct pfm *pfm, struct op_error *err)
 	return true;
 }
 
+/* The model for one of OProfile's CPU types; any other name stands for itself. */
+static const char *model_for(const char *cpu_type)
+{
+	static const char *const types[][2] = {
+		{ "i386/p4", "netburst" },
+		{ "i386/p4-ht", "netburst" },
+		{ "i386/core_2", "core" },
+		{ "i386/atom", "atom" },
+		{ "i386/arch_perfmon", "ix86arch" },
+		{ "i386/core_i7", "nhm" },
+		{ "i386/nehalem", "nhm" },
+		{ "i386/westmere", "wsm" },
+		{ "i386/sandybridge", "snb" },
+		{ "i386/ivybridge", "ivb" },
+		{ "i386/haswell", "hsw" },
+		{ "i386/broadwell", "bdw" },
+		{ "i386/skylake", "skl" },
+		{ "i386/silvermont", "slm" },
+		{ "i386/goldmont", "glm" },
+		{ "i386/athlon", "amd64_k7" },
+		{ "x86-64/hammer", "amd64_k8_revg" },
+		{ "x86-64/family10", "amd64_fam10h_istanbul" },
+		{ "x86-64/family11h", "amd64_fam11h_turion" },
+		{ "x86-64/family12h", "amd64_fam12h_llano" },
+		{ "x86-64/family14h", "amd64_fam14h_bobcat" },
+		{ "x86-64/family15h", "amd64_fam15h_interlagos" },
+	};
+
+	for (size_t i = 0; i < OP_COUNT(types); i++)
+		if (!strcasecmp(cpu_type, types[i][0]))
+			return types[i][1];
+	return cpu_type;
+}
+
 /* The library takes any prefix of a model's name for the model, so check the name first. */
 static bool force_model(struct pfm *pfm, const char *cpu_type, struct op_error *err)
 {
@@ -112,7 +146,7 @@ static bool force_model(struct pfm *pfm, const char *cpu_type, struct op_error *
 	for (int number = 0; number < MAX_MODEL_NUMBER; number++) {
 		if (!get_model(pfm, number, &info) || info.type != PFM_PMU_TYPE_CORE)
 			continue;
-		if (!strcasecmp(info.name, cpu_type))
+		if (!strcasecmp(info.name, model_for(cpu_type)))
 			return restart_as(pfm, info.name, err);
 		op_buffer_printf(&names, " %s", info.name);
 	}

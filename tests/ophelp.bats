@@ -26,6 +26,13 @@ names_in() {
 	contains "$output" $'\n\tUnit masks (default 0x1)\n\t----------\n\t0x01: (name=ANY) '
 }
 
+@test "OProfile's CPU types name libpfm4's models" {
+	need_x86_tables
+	[ "$(ophelp -r -c i386/core_2)" = "$(ophelp -r -c core)" ]
+	run -0 ophelp -r -c x86-64/family15h
+	contains "$output" Fam15h
+}
+
 @test "ocount can count every event in the list" {
 	need_counting
 	for name in $(names_in "$(ophelp)" | grep -v '/\|::' | head -n 60); do
