@@ -1,5 +1,5 @@
 # These run inside other people's programs, which have no sanitizer's run-time library.
-AGENT_CFLAGS = $(AM_CFLAGS) -fno-sanitize=all
+AGENT_CFLAGS = $(filter-out -fsanitize=% -fno-sanitize%,$(AM_CFLAGS))
 agentdir = $(libdir)/oprofile
 pkgconfigdir = $(libdir)/pkgconfig
 

@@ -185,8 +185,9 @@ static bool make_object(struct run *run, uint64_t old_bytes, struct op_error *er
 	    !run_converter(run, draft.fd, conversion->limit_bytes - used_bytes, err) ||
 	    !examine(conversion, &afterwards, err))
 		return false;
-	/* There is no code in them yet. */
-	if (!lseek(draft.fd, 0, SEEK_END))
+	/* There is no code in them yet, or it may be the next process's. */
+	if (!lseek(draft.fd, 0, SEEK_END) ||
+	    (conversion->is_interim && !jit_files_have_process(conversion->files)))
 		return true;
 	if (pwrite(draft.fd, &run->inputs.stamp, sizeof(run->inputs.stamp),
 		   JIT_OBJECT_STAMP_OFFSET) < 0)

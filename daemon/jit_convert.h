@@ -20,6 +20,8 @@ struct jit_conversion {
 	uint64_t limit_bytes;
 	/* A file that was written after this is another process's by now. 0 while it lives. */
 	uint64_t end_real_ns;
+	/* Another will follow, so keep nothing if the process turns out to have ended. */
+	bool is_interim;
 	const struct op_notices *notices;
 };
 

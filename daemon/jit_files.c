@@ -89,6 +89,13 @@ static int open_process(const struct jit_files *files)
 	return op_take_fd(&dir);
 }
 
+bool jit_files_have_process(const struct jit_files *files)
+{
+	OP_SCOPED(op_drop_fd) int dir = open_process(files);
+
+	return dir >= 0;
+}
+
 static void set_clock(struct jit_files *files)
 {
 	int64_t own_ns = procfs_clock_offset_ns();

@@ -39,6 +39,9 @@ void jit_files_init(struct jit_files *files, uint32_t pid, uint64_t start_ns,
 		    const struct op_notices *notices);
 void jit_files_release(struct jit_files *files); /* Suits OP_SCOPED. */
 
+/* Whether the process still has its pid. Any thread may ask. */
+bool jit_files_have_process(const struct jit_files *files);
+
 /* Whether a mapping of @path is how a process announces a jitdump. */
 bool jit_is_marker(const char *path);
 

@@ -321,7 +321,7 @@ static void finish_conversion(struct job *generic)
 	free(generic);
 }
 
-static void convert(struct jit_process *process)
+static void convert(struct jit_process *process, bool is_interim)
 {
 	const struct store_options *options = &process->jits->store->options;
 	struct convert_job *job;
@@ -342,6 +342,7 @@ static void convert(struct jit_process *process)
 				       .images = options->directory->images,
 				       .limit_bytes = process->jits->limit_bytes,
 				       .end_real_ns = process->end_real_ns,
+				       .is_interim = is_interim,
 				       .notices = options->notices } };
 	worker_submit(options->worker, &job->job);
 }
@@ -356,12 +357,12 @@ static void tick_process(struct jit_process *process, uint64_t horizon_ns)
 				     horizon_ns > process->looked_ns + SLOW_LOOK_NS)))
 		process->wants_look = true;
 	if (advance(process, horizon_ns) && process->has_ended) {
-		convert(process);
+		convert(process, false);
 		LIST_REMOVE(process, link);
 		drop_process(process);
 	} else if (process->convert_ns && horizon_ns > process->convert_ns &&
 		   process->files.count) {
-		convert(process);
+		convert(process, true);
 		process->convert_ns = horizon_ns + OP_MIN(age_ns, MAX_CONVERSION_GAP_NS);
 	}
 }
@@ -405,5 +406,5 @@ void jits_flush(struct jits *jits, uint64_t horizon_ns, unsigned patience_ms)
 			     1);
 	}
 	LIST_FOREACH(process, &jits->processes, link)
-	convert(process);
+	convert(process, false);
 }

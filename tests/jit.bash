@@ -1,7 +1,7 @@
 # What the tests of JIT code share.
 # shellcheck shell=bash
 
-AGENTS=$OPSCOPE_PREFIX/lib/oprofile
+export AGENTS=$OPSCOPE_PREFIX/lib/oprofile
 
 # Runtimes leave their dumps in /tmp, so each test has its own where it can.
 # isolated COMMAND...: runs it with ./tmp as /tmp. The test's own directory stays where it is.

@@ -176,7 +176,6 @@ record() {
 planted() {
 	echo '70000000 100 planted' >entries
 	record sh -c 'map=/tmp/perf-$$.map; '"$1"'; exec ./emitter none load:f run:40'
-	notices=$output
 }
 
 @test "a map that is a link, a FIFO or another user's is refused" {
@@ -186,7 +185,7 @@ planted() {
 	for command in 'ln -s $PWD/entries $map' 'mkfifo $map' 'cp entries $map; chown 1234 $map' \
 		'cp entries $map; ln $map $map.twin'; do
 		planted "$command"
-		contains "$notices" ".map is not used for the JIT code of process"
+		contains "$output" ".map is not used for the JIT code of process"
 		has planted 0
 	done
 }
@@ -197,11 +196,21 @@ planted() {
 	has planted 0
 }
 
+@test "a pid that is used again gets nothing from the process before" {
+	need_namespaces
+	record unshare -pf --mount-proc sh -c 'for script in "map load:first" "map load:second" "none load:x"; do
+		echo 49 >/proc/sys/kernel/ns_last_pid && ./emitter $script run:100 && sleep 0.05 || exit
+	done'
+	has second 100
+	between "$(rows_with first 1)" 0 123
+	between "$(rows_with 'anon (' 1)" 70 246
+}
+
 @test "a dump of an unknown version is refused by name" {
 	need_namespaces
 	printf 'jItO\007\0\0\0\060\0\0\0' >future
 	planted 'mkdir -p /tmp/.oprofile/jitdump; cp future /tmp/.oprofile/jitdump/$$.dump'
-	contains "$notices" ".dump: it is a JIT dump of version 7"
+	contains "$output" ".dump: it is a JIT dump of version 7"
 }
 
 @test "dumps are found in a container that is gone by the end" {

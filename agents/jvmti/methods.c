@@ -124,7 +124,8 @@ static void add_line(struct lines *lines, const void *start, jmethodID method, j
 	const struct source *source = find_source(lines, method);
 	struct debug_line_info entry = { .vma = (uintptr_t)start }, *last;
 
-	if (!source || !op_reserve(lines->entries, lines->entries_capacity, lines->n_entries + 1)) {
+	if (!source || !op_reserve(lines->entries, lines->entries_capacity, lines->n_entries + 1) ||
+	    !lines->entries) {
 		lines->lacks_memory = true;
 		return;
 	}
