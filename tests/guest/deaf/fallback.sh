@@ -1,3 +1,3 @@
 # shellcheck shell=dash
 ocount -b -f counts interleaved 100
-record interleaved 1000 2>said
+record interleaved 700 2>said
