@@ -21,4 +21,4 @@ clean-local:
 	rm -rf stage run-tests
 
 EXTRA_DIST += tests/guest
-EXTRA_DIST += tests/run tests/workloads $(wildcard $(srcdir)/tests/*.bats $(srcdir)/tests/*.bash)
+EXTRA_DIST += tests/fixtures tests/run tests/workloads $(wildcard $(srcdir)/tests/*.bats $(srcdir)/tests/*.bash)
