@@ -15,7 +15,7 @@ struct extent {
 struct snapshot {
 	struct extent *extents;
 	size_t count, capacity;
-	bool damaged;
+	bool damaged, has_unknown_blocks;
 };
 
 static void release_snapshot(struct snapshot *snapshot)
@@ -46,6 +46,7 @@ static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type, const
 		if (!is_valid_block(&extent.block, position, OP_MIN(end, len)))
 			break;
 		position += extent.block.bytes;
+		snapshot->has_unknown_blocks |= extent.block.type > ODB_PART_COUNTERS;
 		if (extent.block.type != type)
 			continue;
 		if (!op_reserve(snapshot->extents, snapshot->capacity, snapshot->count + 1))
@@ -213,5 +214,6 @@ bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 	op_sort(snapshot.extents, snapshot.count, sizeof(*snapshot.extents), compare_extents);
 	loader->segment->end_ns = __atomic_load_n(&header->end_ns, __ATOMIC_RELAXED);
 	loader->segment->n_damaged = snapshot.damaged;
+	loader->segment->has_unknown_blocks = snapshot.has_unknown_blocks;
 	return load_snapshot(loader, &snapshot) || op_fail_memory(err);
 }

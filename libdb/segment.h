@@ -28,6 +28,7 @@ struct odb_segment {
 	bool sealed;
 	/* Parts of a live file that failed their check, as after a power loss, and were skipped. */
 	uint64_t n_damaged;
+	bool has_unknown_blocks; /* A later release wrote it: sealing it here would drop them. */
 
 	struct odb_metric *metrics;
 	struct odb_image *images;

@@ -87,6 +87,8 @@ static bool seal(int dir, const char *name, int fd, struct op_error *err)
 	/* Sealing would hide the damage from later reports. */
 	if (segment->n_damaged)
 		return op_fail(err, OP_ERR_CORRUPT, "parts of it are damaged");
+	if (segment->has_unknown_blocks)
+		return op_fail(err, OP_ERR_VERSION, "a later release wrote it");
 	if (!op_draft_open(&draft, dir, name, st.st_mode & 0666, err))
 		return false;
 	return odb_segment_write(segment, draft.fd, err) && op_draft_commit(&draft, true, err);

@@ -403,6 +403,24 @@ static void later_releases_may_add_sections_but_not_versions(OP_UNUSED void **st
 	assert_int_equal(err.code, OP_ERR_VERSION);
 }
 
+static void a_later_release_s_blocks_are_skipped_but_not_sealed_away(OP_UNUSED void **state)
+{
+	OP_SCOPED(odb_live_close) struct odb_live live = create_live();
+	struct odb_block block = { .type = 77, .bytes = sizeof(block) };
+	struct odb_file_header header;
+	struct op_error err;
+
+	play(1, 100, live.writer, NULL);
+	assert_true(op_read_at(live.fd, &header, sizeof(header), 0));
+	block.check = odb_block_check(&block, header.used_bytes);
+	assert_int_equal(pwrite(live.fd, &block, sizeof(block), header.used_bytes), sizeof(block));
+	header.used_bytes += sizeof(block);
+	assert_int_equal(pwrite(live.fd, &header, sizeof(header), 0), sizeof(header));
+	assert_file_holds(live.name, 1, 100);
+	assert_false(odb_live_seal(&live, &err));
+	assert_int_equal(err.code, OP_ERR_VERSION);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -417,6 +435,7 @@ int main(void)
 		unit_scratch_test(what_was_synced_survives_pages_in_any_order),
 		unit_scratch_test(damage_is_found_and_never_followed),
 		unit_scratch_test(later_releases_may_add_sections_but_not_versions),
+		unit_scratch_test(a_later_release_s_blocks_are_skipped_but_not_sealed_away),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
