@@ -69,12 +69,9 @@ static bool fail_permission(const char *path, struct op_error *err)
 	}
 	owner = getpwuid(st.st_uid);
 	group = st.st_mode & S_IRGRP ? getgrgid(st.st_gid) : NULL;
-	return op_fail_advising(err,
-				"only %s%s%s may read it: use sudo, or have root run "
-				"\"opcontrol --group=NAME\" with a group of yours",
-				owner ? owner->pw_name : "its owner",
-				group ? " and members of the group " : "",
-				group ? group->gr_name : "");
+	return op_fail_advising(
+		err, "only %s%s%s may read it: use sudo", owner ? owner->pw_name : "its owner",
+		group ? " and members of the group " : "", group ? group->gr_name : "");
 }
 
 /* A temporary directory would mean nothing to the user. NULL for want of memory. */
