@@ -7,6 +7,7 @@
 #include <sys/sendfile.h>
 #include <sys/xattr.h>
 
+#include "libdb/session.h"
 #include "libpp/tarball.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
@@ -16,6 +17,10 @@
 #define ALL_READ (S_IRGRP | S_IROTH)
 #define ALL_ENTER (S_IXGRP | S_IXOTH)
 #define COPY_STEP_BYTES (64 * OP_MIB)
+#define SESSIONS ODB_SYSTEM_DIR "/" ODB_SAMPLES_DIR
+
+/* Without it, an archive looks like the root directory of a machine that has been profiled. */
+#define ARCHIVE_MARK ODB_SYSTEM_DIR "/archive"
 
 static bool fail_taken(const struct pp_bundle *bundle, struct op_error *err)
 {
@@ -28,7 +33,14 @@ static bool fail_writing(const struct pp_bundle *bundle, struct op_error *err)
 	return op_fail_os(err, "cannot write %s", bundle->name);
 }
 
-static bool check_target(struct pp_bundle *bundle, struct op_error *err)
+static bool stat_place(const char *top, const char *place, struct stat *st)
+{
+	OP_SCOPED(op_drop_memory) char *path = op_path_join(top, place);
+
+	return path && !lstat(path, st);
+}
+
+static bool check_target(struct pp_bundle *bundle, bool is_archive, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	struct stat st;
@@ -38,8 +50,10 @@ static bool check_target(struct pp_bundle *bundle, struct op_error *err)
 	if (bundle->is_tar || !S_ISDIR(st.st_mode))
 		return fail_taken(bundle, err);
 	bundle->fills_dir = true;
+	bundle->updates =
+		is_archive && stat_place(bundle->target, ARCHIVE_MARK, &st) && S_ISREG(st.st_mode);
 	return op_list_dir(AT_FDCWD, bundle->target, &names, err) &&
-	       (!names.count || fail_taken(bundle, err));
+	       (!names.count || bundle->updates || fail_taken(bundle, err));
 }
 
 /* The work is done on the target's file system, so that one rename can end it. */
@@ -54,7 +68,32 @@ static bool create_scratch(struct pp_bundle *bundle, struct op_error *err)
 	return op_scratch_create(&bundle->scratch, dir[0] ? dir : "/", err);
 }
 
-bool pp_bundle_open(struct pp_bundle *bundle, const char *path, struct op_error *err)
+static bool make_parents(char *path, struct op_error *err)
+{
+	char *slash = strrchr(path, '/');
+	bool ok;
+
+	*slash = '\0';
+	ok = !*path || op_make_dirs(path, ACCESSPERMS, err);
+	*slash = '/';
+	return ok;
+}
+
+static bool mark_archive(const struct pp_bundle *bundle, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory) char *path = op_path_join(bundle->tree, ARCHIVE_MARK);
+	OP_SCOPED(op_drop_fd) int fd = -1;
+
+	if (!path)
+		return op_fail_memory(err);
+	if (!make_parents(path, err))
+		return false;
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR | ALL_READ);
+	return fd >= 0 || fail_writing(bundle, err);
+}
+
+bool pp_bundle_open(struct pp_bundle *bundle, const char *path, bool is_archive,
+		    struct op_error *err)
 {
 	bundle->name = path;
 	bundle->is_tar = op_ends_with(path, PP_TARBALL_SUFFIX);
@@ -66,10 +105,12 @@ bool pp_bundle_open(struct pp_bundle *bundle, const char *path, struct op_error 
 			       path);
 	if (bundle->is_tar && !pp_tarball_check(err))
 		return op_fail_within(err, "cannot write %s", path);
-	if (!check_target(bundle, err) || !create_scratch(bundle, err))
+	if (!check_target(bundle, is_archive, err) || !create_scratch(bundle, err))
 		return false;
 	snprintf(bundle->tree, sizeof(bundle->tree), "%s/tree", bundle->scratch.path);
-	return !mkdir(bundle->tree, ACCESSPERMS) || fail_writing(bundle, err);
+	if (mkdir(bundle->tree, ACCESSPERMS) < 0)
+		return fail_writing(bundle, err);
+	return !is_archive || mark_archive(bundle, err);
 }
 
 void pp_bundle_close(struct pp_bundle *bundle)
@@ -85,6 +126,45 @@ bool pp_bundle_is_free(const struct pp_bundle *bundle, const char *place)
 	struct stat st;
 
 	return path && *op_base_name(path) && lstat(path, &st) < 0 && errno == ENOENT;
+}
+
+static bool keeps_a_session(const struct pp_bundle *bundle)
+{
+	OP_SCOPED(op_drop_memory) char *old = op_path_join(bundle->target, SESSIONS);
+	OP_SCOPED(op_drop_memory) char *new = op_path_join(bundle->tree, SESSIONS);
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	struct op_error err;
+	struct stat st;
+
+	if (!old || !new)
+		return true;
+	if (!op_list_dir(AT_FDCWD, old, &names, &err))
+		return err.os_errno != ENOENT;
+	for (size_t i = 0; i < names.count; i++)
+		if (stat_place(old, names.items[i], &st) && S_ISDIR(st.st_mode) &&
+		    !stat_place(new, names.items[i], &st))
+			return true;
+	return false;
+}
+
+bool pp_bundle_must_spare(const struct pp_bundle *bundle, const char *place, const char *original)
+{
+	struct stat old, new;
+
+	if (!bundle->updates || !stat_place(bundle->target, place, &old) ||
+	    stat(original, &new) < 0)
+		return false;
+	return (old.st_size != new.st_size || old.st_mtim.tv_sec != new.st_mtim.tv_sec ||
+		old.st_mtim.tv_nsec != new.st_mtim.tv_nsec) &&
+	       keeps_a_session(bundle);
+}
+
+static bool is_in_target(const struct pp_bundle *bundle, const char *original)
+{
+	OP_SCOPED(op_drop_memory) char *path = realpath(original, NULL);
+	const char *rest = path ? op_after_prefix(path, bundle->target) : NULL;
+
+	return rest && *rest == '/';
 }
 
 /* A group or an access list means something else for the copy, so only "everyone" carries over. */
@@ -135,17 +215,6 @@ static bool is_public(const struct pp_bundle *bundle, const char *original)
 	}
 }
 
-static bool make_parents(char *path, struct op_error *err)
-{
-	char *slash = strrchr(path, '/');
-	bool ok;
-
-	*slash = '\0';
-	ok = !*path || op_make_dirs(path, ACCESSPERMS, err);
-	*slash = '/';
-	return ok;
-}
-
 int pp_bundle_create_file(struct pp_bundle *bundle, const char *place, const char *original,
 			  struct op_error *err)
 {
@@ -155,6 +224,12 @@ int pp_bundle_create_file(struct pp_bundle *bundle, const char *place, const cha
 	struct stat st;
 	int fd = -1;
 
+	if (bundle->updates && op_after_prefix(place, SESSIONS) && is_in_target(bundle, original)) {
+		op_error_set(err, OP_ERR_INVALID,
+			     "%s holds the samples that are being copied; choose another name",
+			     bundle->name);
+		return -1;
+	}
 	if (!stat(original, &st) && S_ISREG(st.st_mode))
 		mode = (st.st_mode & (S_IRWXU | ALL_READ | ALL_ENTER)) | S_IRUSR;
 	if (is_secret && !bundle->secret)
@@ -255,6 +330,72 @@ static bool fill_dir(const struct pp_bundle *bundle, struct op_error *err)
 	return ok;
 }
 
+/* The old one goes with the scratch directory, so that none of its segments is counted again. */
+static bool replace_session(const struct pp_bundle *bundle, const char *from, const char *to)
+{
+	OP_SCOPED(op_drop_memory) char *aside = NULL;
+
+	if (asprintf(&aside, "%s/old-%s", bundle->scratch.path, op_base_name(to)) < 0) {
+		aside = NULL;
+		return false;
+	}
+	if (rename(to, aside) < 0)
+		return false;
+	if (!rename(from, to))
+		return true;
+	rename_to_new(aside, to);
+	return false;
+}
+
+/* Moves what is at @place into the earlier archive or, unless @acts, checks that it could. */
+static bool update(const struct pp_bundle *bundle, const char *place, bool acts,
+		   struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory) char *from = op_path_join(bundle->tree, place);
+	OP_SCOPED(op_drop_memory) char *to = op_path_join(bundle->target, place);
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	const bool is_top = !place[1];
+	struct stat new, old;
+
+	if (!from || !to)
+		return op_fail_memory(err);
+	if (lstat(to, &old) < 0)
+		return (errno == ENOENT && (!acts || rename_to_new(from, to))) ||
+		       fail_writing(bundle, err);
+	if (lstat(from, &new) < 0 || (S_ISDIR(old.st_mode) && access(to, W_OK) < 0))
+		return fail_writing(bundle, err);
+	if ((old.st_mode ^ new.st_mode) & S_IFMT)
+		return op_fail(err, OP_ERR_INVALID,
+			       "%s is in the way; remove it, or choose another name", to);
+	if (!S_ISDIR(new.st_mode))
+		return !acts || !rename(from, to) || fail_writing(bundle, err);
+	if (op_after_prefix(place, SESSIONS "/"))
+		return !acts || replace_session(bundle, from, to) || fail_writing(bundle, err);
+	if (acts && bundle->secret && !is_top && chmod(to, old.st_mode & S_IRWXU) < 0)
+		return fail_writing(bundle, err);
+	if (!op_list_dir(AT_FDCWD, from, &names, err))
+		return false;
+	for (size_t i = 0; i < names.count; i++) {
+		OP_SCOPED(op_drop_memory) char *inner = op_path_join(place, names.items[i]);
+
+		if (inner ? !update(bundle, inner, acts, err) : !op_fail_memory(err))
+			return false;
+	}
+	return true;
+}
+
+static bool update_dir(const struct pp_bundle *bundle, struct op_error *err)
+{
+	sigset_t all, before;
+	bool ok;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	ok = update(bundle, "/", false, err) && update(bundle, "/", true, err);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return ok;
+}
+
 static bool write_tar(const struct pp_bundle *bundle, const char *path, struct op_error *err)
 {
 	OP_SCOPED(op_drop_fd)
@@ -297,7 +438,8 @@ bool pp_bundle_commit(struct pp_bundle *bundle, const struct op_notices *notices
 	if (bundle->is_tar ? !write_tar(bundle, tar, err)
 			   : bundle->secret && !hide_names(bundle, err))
 		return false;
-	if (bundle->fills_dir ? !fill_dir(bundle, err) : !make_parents(bundle->target, err))
+	if (bundle->fills_dir ? !(bundle->updates ? update_dir : fill_dir)(bundle, err)
+			      : !make_parents(bundle->target, err))
 		return false;
 	if (!bundle->fills_dir &&
 	    !rename_to_new(bundle->is_tar ? tar : bundle->tree, bundle->target))

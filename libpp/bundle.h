@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A new tree of files, or a tar file of one, that appears whole or not at all and replaces nothing.
- * No file in it is readable by anyone who cannot read its original. For one thread at a time.
+ * A new tree of files, or a tar file of one, that appears only when it is whole. It replaces
+ * nothing but the sessions and files of the same names in an earlier archive. No file in it is
+ * readable by anyone who cannot read its original. For one thread at a time.
  */
 #pragma once
 
@@ -14,14 +15,25 @@ struct pp_bundle {
 	const char *name;
 	char *target;
 	bool is_tar;
-	bool fills_dir; /* The target is an empty directory, whose owner and mode must stay. */
+	bool fills_dir; /* The target is a directory already, whose owner and mode must stay. */
+	bool updates;	/* It is an earlier archive. */
 	char *secret;	/* The first original that not everyone may read. */
 	struct op_scratch scratch;
 	char tree[PATH_MAX + sizeof("/tree")];
 };
 
-/* Borrows @path, which must not exist, or be an empty directory. */
-OP_MUST_USE bool pp_bundle_open(struct pp_bundle *bundle, const char *path, struct op_error *err);
+/*
+ * Borrows @path, which must not exist, or be an empty directory or, if the bundle @is_archive, the
+ * directory of an earlier one.
+ */
+OP_MUST_USE bool pp_bundle_open(struct pp_bundle *bundle, const char *path, bool is_archive,
+				struct op_error *err);
+
+/*
+ * Whether the earlier archive has a file at @place that differs from @original, and a session that
+ * stays and may need it. Ask when all sessions are in the bundle.
+ */
+bool pp_bundle_must_spare(const struct pp_bundle *bundle, const char *place, const char *original);
 
 /* Whether a file can be put at @place, a path from the top of the tree without "..". */
 bool pp_bundle_is_free(const struct pp_bundle *bundle, const char *place);

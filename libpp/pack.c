@@ -157,7 +157,23 @@ static bool can_mirror(const struct packer *packer, const char *place, const cha
 {
 	return place && !packer->options->as_session_dir &&
 	       !op_after_prefix(place, ODB_SYSTEM_DIR "/" ODB_SAMPLES_DIR) &&
-	       can_place(packer, place, path);
+	       can_place(packer, place, path) &&
+	       !pp_bundle_must_spare(&packer->bundle, place, path);
+}
+
+/* A reader would take an earlier archive's file for this one, so that is no mere warning. */
+static bool leave_out(const struct packer *packer, const char *place, const char *path,
+		      struct op_error *err)
+{
+	if (place && pp_bundle_must_spare(&packer->bundle, place, path))
+		return op_fail(
+			err, OP_ERR_INVALID,
+			"the other sessions in %s need another version of %s; choose another "
+			"name",
+			packer->options->output, place);
+	op_warn(packer->options->notices,
+		"%s is left out, because another file is in the place of %s", path, place);
+	return true;
 }
 
 static bool pack_image_file(struct packer *packer, const struct image_file *file,
@@ -170,11 +186,8 @@ static bool pack_image_file(struct packer *packer, const struct image_file *file
 			    op_arena_printf(&packer->arena, "%s/" ODB_IMAGES_DIR "/%s",
 					    packer->session_dir, file->kept_name),
 			    file->path, err);
-	if (!packer->options->as_session_dir)
-		op_warn(packer->options->notices,
-			"%s is left out, because another file is in the place of %s", file->path,
-			file->mirror_path);
-	return true;
+	return packer->options->as_session_dir ||
+	       leave_out(packer, file->mirror_path, file->path, err);
 }
 
 static bool pack_image(struct packer *packer, const struct pp_image *image, struct op_error *err)
@@ -213,9 +226,7 @@ static bool pack_source(void *context, const char *place, const char *path, stru
 
 	if (can_mirror(packer, place, path))
 		return copy(packer, place, path, err);
-	op_warn(packer->options->notices,
-		"%s is left out, because another file is in the place of %s", path, place);
-	return true;
+	return leave_out(packer, place, path, err);
 }
 
 bool pp_pack(const struct pp_spec *spec, const struct pp_pack_options *options,
@@ -231,7 +242,8 @@ bool pp_pack(const struct pp_spec *spec, const struct pp_pack_options *options,
 					      .notices = options->notices };
 
 	source.is_for_copy = true;
-	if ((options->output && !pp_bundle_open(&packer.bundle, options->output, err)) ||
+	if ((options->output &&
+	     !pp_bundle_open(&packer.bundle, options->output, !options->as_session_dir, err)) ||
 	    !pp_profile_load(spec, &load, &packer.profile, err))
 		return false;
 	for (size_t i = 0; i < pp_source_count(packer.profile->source); i++)

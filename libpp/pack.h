@@ -6,8 +6,7 @@
 #include "libpp/source.h"
 
 struct pp_pack_options {
-	/* A new directory, or a file that ends in PP_TARBALL_SUFFIX. Without it, nothing is
-	 * written. */
+	/* As for pp_bundle_open(). Without it, nothing is written. */
 	const char *output;
 	/* May be NULL. Is told once of each file or session of OProfile's that goes into the copy.
 	 */

@@ -222,6 +222,48 @@ hostile() {
 	report archive:new/parent/tree
 }
 
+@test "an earlier archive is brought up to date, and loses nothing else" {
+	make_session
+	oparchive --source -o tree
+	echo mine >tree/notes
+	rm -r "$CURRENT" ./*.nm
+	WORKLOADS=$PWD build_tiler -Dload_map=reload_map
+	given app=tiler
+	stack 7 main reload_map
+	record
+	oparchive --source -o tree
+	cmp tiler "tree$PWD/tiler"
+	rm ./*.nm
+	WORKLOADS=$PWD build_tiler -Dload_map=unload_map
+	given app=tiler
+	stack 5 main unload_map
+	record saved
+	oparchive --source -o tree session:saved
+	echo >>tiler.c
+	run -1 oparchive --source -o tree session:saved
+	contains "$output" "need another version of $PWD/tiler.c"
+	run -1 oparchive -o tree archive:tree
+	rm tiler
+	report -l archive:tree
+	rows_are 7:reload_map
+	report -l archive:tree session:saved
+	rows_are 5:unload_map
+	[ "$(cat tree/notes)" = mine ]
+}
+
+@test "a machine's root is no earlier archive, and an update follows no link" {
+	make_session
+	mkdir -p root/var/lib outside
+	cp -a oprofile_data root/var/lib/oprofile
+	run -1 oparchive -o root
+	oparchive -o tree
+	rm -r "tree$PWD"
+	ln -s "$PWD/outside" "tree$PWD"
+	run -1 oparchive -o tree
+	contains "$output" "is in the way"
+	[ -z "$(ls outside)" ]
+}
+
 @test "a copy is never more readable than its original" {
 	need_tar
 	make_session

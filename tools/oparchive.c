@@ -16,7 +16,7 @@ enum {
 
 static const struct poptOption option_table[] = {
 	{ "output-directory", 'o', POPT_ARG_STRING, NULL, OUTPUT,
-	  "the new directory, or a file that ends in .tar.zst", "PATH" },
+	  "a directory, or a new file that ends in .tar.zst", "PATH" },
 	{ "source", 's', POPT_ARG_NONE, NULL, SOURCE, "copy the sampled source files too", NULL },
 	{ "list-files", 'l', POPT_ARG_NONE, NULL, LIST_FILES,
 	  "print what would be copied, and copy nothing", NULL },
