@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "libdb/counters.h"
+#include "libdb/session.h"
 #include "libpp/loader.h"
 #include "libpp/source.h"
 #include "libutil/array.h"
+#include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -179,6 +181,27 @@ static void list_choices(const struct inventory *inventory, enum pp_tag tag,
 	if (line.len)
 		op_inform(notices, "  %s: %s", pp_tag_name(tag), op_buffer_text(&line));
 	op_buffer_release(&line);
+}
+
+static bool has_entry(const char *dir, const char *name)
+{
+	OP_SCOPED(op_drop_memory) char *path = op_path_join(dir, name);
+
+	return path && !access(path, F_OK);
+}
+
+void pp_advise_on_place(const struct pp_spec *spec, struct op_error *err)
+{
+	for (size_t i = 0; err->code == OP_ERR_NOT_FOUND && i < spec->words.count; i++) {
+		const char *word = spec->words.items[i];
+
+		if (has_entry(word, ODB_SAMPLES_DIR))
+			op_error_advise(err, "to read the samples in %s, give --session-dir=%s",
+					word, word);
+		else if (has_entry(word, ODB_SYSTEM_DIR) ||
+			 (strstr(op_base_name(word), ".tar") && !access(word, F_OK)))
+			op_error_advise(err, "to read the archive, give archive:%s", word);
+	}
 }
 
 bool pp_fail_empty(struct pp_profile *profile, const struct pp_spec *spec, struct op_error *err)

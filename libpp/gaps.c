@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "libpp/annotation.h"
+#include "libpp/demangle.h"
 #include "libpp/source.h"
 #include "libpp/views.h"
 #include "libutil/array.h"
@@ -27,28 +28,57 @@ static double share_of(const struct pp_profile *profile, struct pp_row *const *r
 	return most;
 }
 
+struct hot_function {
+	struct pp_row *row;
+	double share;
+};
+
+/* The rows are in the order of the first class, but a function may be hot in any. */
+static void find_hottest(const struct pp_profile *profile, const struct pp_rows *functions,
+			 struct hot_function hottest[static MAX_NAMED + 1])
+{
+	for (size_t i = 0; i < functions->count; i++) {
+		double share = share_of(profile, &functions->items[i], 1);
+		size_t at = OP_MIN(i, MAX_NAMED);
+
+		for (; at && hottest[at - 1].share < share; at--)
+			hottest[at] = hottest[at - 1];
+		hottest[at] = (struct hot_function){ functions->items[i], share };
+	}
+}
+
+static void add_function(struct op_buffer *list, struct pp_profile *profile,
+			 struct pp_symbol *symbol, double share)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer outline = { 0 };
+	const char *name = pp_symbol_name(profile, symbol);
+
+	if (strlen(name) > NAME_BYTES && symbol->kind == PP_SYMBOL_FUNCTION) {
+		pp_add_abbreviated(&outline, name, NAME_BYTES, "...");
+		name = op_buffer_text(&outline);
+	}
+	op_buffer_printf(list, "\n%8.2f%%  %.*s", share, NAME_BYTES, name);
+	if (symbol->kind == PP_SYMBOL_FUNCTION)
+		op_buffer_printf(list, " (%.*s)", NAME_BYTES / 2, symbol->image->short_name);
+}
+
 void pp_warn_of_functions(const struct pp_annotation *annotation, const struct pp_rows *functions,
 			  const char *problem, const char *remedy)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer list = { 0 };
 	struct pp_profile *profile = annotation->profile;
+	struct hot_function hottest[MAX_NAMED + 1] = { 0 };
 
 	if (!functions->count)
 		return;
-	for (size_t i = 0; i < OP_MIN(functions->count, MAX_NAMED); i++) {
-		struct pp_row *row = functions->items[i];
-
-		op_buffer_printf(&list, "\n%8.2f%%  %.*s", share_of(profile, &row, 1), NAME_BYTES,
-				 pp_symbol_name(profile, row->at.symbol));
-		if (row->at.symbol->kind == PP_SYMBOL_FUNCTION)
-			op_buffer_printf(&list, " (%.*s)", NAME_BYTES / 2,
-					 row->at.symbol->image->short_name);
-	}
+	find_hottest(profile, functions, hottest);
+	for (size_t i = 0; i < OP_MIN(functions->count, MAX_NAMED); i++)
+		add_function(&list, profile, hottest[i].row->at.symbol, hottest[i].share);
 	if (functions->count > MAX_NAMED)
 		op_buffer_printf(&list, "\n           and %zu more", functions->count - MAX_NAMED);
-	op_warn(profile->options.notices, "%s for %.2f%% of the samples; %s%s", problem,
-		share_of(profile, functions->items, functions->count), remedy,
-		op_buffer_text(&list));
+	op_warn(profile->options.notices, "%s for %.2f%% of the samples%s; %s%s", problem,
+		share_of(profile, functions->items, functions->count),
+		profile->n_classes > 1 ? " in one column" : "", remedy, op_buffer_text(&list));
 }
 
 static void drop_rows(struct pp_rows *rows)

@@ -111,7 +111,11 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 		return op_fail_memory(err);
 	profile->options = *options;
 	if (!pp_source_open(spec, options->source, options->notices, &profile->source, err) ||
-	    !load_samples(profile, spec, err) || !pp_symbolize(profile, err))
+	    !load_samples(profile, spec, err)) {
+		pp_advise_on_place(spec, err);
+		return false;
+	}
+	if (!pp_symbolize(profile, err))
 		return false;
 	pp_jit_advise(profile);
 	if (options->pool_jit && !pp_jit_pool(profile))

@@ -34,27 +34,49 @@ bool pp_profile_need_stacks(const struct pp_profile *profile, const char *what,
 			       : "this session has none; record again without --no-callgraph");
 }
 
-static void warn_if_absent(struct pp_profile *profile, char *name)
+/* Whether @full is @name in some scope, as "a::b::f(int)" is "f". */
+static bool is_scoped(const char *full, const char *name)
+{
+	for (const char *at = full; (at = strstr(at, "::")); at += 2) {
+		const char *rest = op_after_prefix(at + 2, name);
+
+		if (rest && (!*rest || *rest == '('))
+			return true;
+	}
+	return false;
+}
+
+static void warn_if_absent(struct pp_profile *profile, char *name, const char *where,
+			   const char *if_inlined)
 {
 	const struct op_strings one = { .items = &name, .count = 1 };
 	OP_SCOPED(op_drop_memory) const char **names = calloc(profile->n_symbols, sizeof(*names));
-	const char *nearest;
+	const char *nearest = NULL;
 
 	for (size_t i = 0; i < profile->n_symbols; i++) {
 		if (pp_symbol_is_among(profile, profile->symbols[i], &one))
 			return;
-		if (names)
-			names[i] = pp_symbol_name(profile, profile->symbols[i]);
+		if (!names)
+			continue;
+		names[i] = pp_symbol_name(profile, profile->symbols[i]);
+		if (!nearest && is_scoped(names[i], name))
+			nearest = names[i];
 	}
-	nearest = names ? op_nearest_word(name, names, profile->n_symbols) : NULL;
+	if (names && !nearest)
+		nearest = op_nearest_word(name, names, profile->n_symbols);
 	if (nearest)
-		op_warn(profile->options.notices, "%s is in no stack; did you mean %s?", name,
+		op_warn(profile->options.notices, "%s is in no %s; did you mean %s?", name, where,
 			nearest);
 	else
-		op_warn(profile->options.notices, "%s is in no stack%s", name,
-			profile->options.wants & PP_WANT_INLINES
-				? ""
-				: "; if it is inlined, add --inline");
+		op_warn(profile->options.notices, "%s is in no %s%s", name, where,
+			profile->options.wants & PP_WANT_INLINES ? "" : if_inlined);
+}
+
+void pp_filter_explain(const struct pp_filter *filter, struct pp_profile *profile)
+{
+	for (size_t i = 0; i < filter->include.count; i++)
+		warn_if_absent(profile, filter->include.items[i], "sample",
+			       "; if it is inlined, its samples count for its caller");
 }
 
 bool pp_profile_focus(struct pp_profile *profile, const struct op_strings *names,
@@ -69,7 +91,8 @@ bool pp_profile_focus(struct pp_profile *profile, const struct op_strings *names
 	if (!pp_profile_need_stacks(profile, "--focus", err))
 		return false;
 	for (size_t i = 0; i < names->count; i++)
-		warn_if_absent(profile, names->items[i]);
+		warn_if_absent(profile, names->items[i], "stack",
+			       "; if it is inlined, add --inline");
 	for (size_t i = 0; i < profile->n_places; i++) {
 		const struct pp_frame *frames = &profile->frames[profile->places[i].first_frame];
 

@@ -12,6 +12,8 @@ struct pp_filter {
 
 bool pp_filter_keeps(const struct pp_filter *filter, struct pp_profile *profile,
 		     struct pp_symbol *symbol);
+/* For when nothing is left: warns of each included name that no symbol has. */
+void pp_filter_explain(const struct pp_filter *filter, struct pp_profile *profile);
 
 /*
  * Drops the samples that have none of @names in their stack, but leaves the totals. Warns of a name

@@ -102,8 +102,10 @@ static int run(struct options *options)
 	if ((!options->format->takes_stacks || options->fail_above >= 0) &&
 	    !pp_listing_create(profile, old, &options->view, &listing, &err))
 		return cli_fail(&err);
-	if (listing && !listing->rows.count)
+	if (listing && !listing->rows.count) {
+		pp_filter_explain(&common->filter, profile);
 		op_inform(common->load.notices, "no row is left by the filters and the threshold");
+	}
 	if (!pp_output_open(&output, options->output_path, &err))
 		return cli_fail(&err);
 	report = (struct pp_report){ .spec = &common->spec,

@@ -142,6 +142,20 @@ plain_text() {
 	[ "$(annotated_sum)" -eq 700 ]
 }
 
+@test "so are those that are hot only in a later column" {
+	given app=tiler cpu=0
+	stack 9 shade
+	stack 1 load_map
+	given cpu=1
+	stack 5 libmix.so:blend
+	record
+	objcopy --strip-debug libmix.so
+	objcopy --strip-debug tiler
+	annotate -s
+	contains "$stderr" "no debug information for 100.00% of the samples in one column"
+	contains "$stderr" $'100.00%  blend (libmix.so)\n   90.00%  shade (tiler)'
+}
+
 @test "any bytes and line ends in a source come through unchanged" {
 	{
 		printf '/* \xff\xfe \0 \e[2J */\n/* %0300000d */\n' 7

@@ -84,6 +84,8 @@ EOF
 	names "shade load_map" -lx
 	names "" -i nothing
 	contains "$stderr" "no row is left"
+	names "" -i shaed
+	contains "$stderr" "did you mean shade?"
 }
 
 @test "percentages go by weight, and counts in mean periods still add up" {

@@ -91,6 +91,11 @@ selects() {
 	contains "$stderr" "event: CYCLES, MISSES"
 	contains "$stderr" "$(pwd -P)/libmix.so"
 	refused "record with --separate=thread" session:saved tid:10
+	refused "give --session-dir=oprofile_data" oprofile_data
+	mkdir -p before/var/lib/oprofile
+	touch run.tar.zst
+	refused "give archive:before" before
+	refused "give archive:run.tar.zst" --session-dir=nowhere run.tar.zst
 }
 
 @test "classes are columns along one axis" {

@@ -74,10 +74,12 @@ static int run(const struct options *options)
 	status = cli_finish(EXIT_SUCCESS);
 	if (options->style.with_source && !pp_warn_of_source_gaps(annotation, &err))
 		return cli_fail(&err);
-	if (!(options->assembly ? annotation->n_images : annotation->n_files))
+	if (!(options->assembly ? annotation->n_images : annotation->n_files)) {
+		pp_filter_explain(&options->common.filter, profile);
 		op_inform(profile->options.notices, "nothing is left to annotate%s",
 			  options->assembly ? " by the filters and the threshold"
 					    : ": no selected sample has a line in a selected file");
+	}
 	return status;
 }
 
