@@ -12,6 +12,7 @@
 #include "opreport/options.h"
 
 #define EXIT_REGRESSION 2
+#define MANY_TRUNCATED_PERCENT 5
 #define DEFAULT_WIDTH 80
 
 static bool is_set(const char *variable)
@@ -50,6 +51,9 @@ static void report_stacks(const struct pp_profile *profile, const struct options
 			  (double)(uint64_t)(10 * pp_percent(n_stacks - n_truncated, n_stacks)) /
 				  10,
 			  n_stacks, n_truncated ? "; the others start at [truncated]" : "");
+	if (pp_percent(n_truncated, n_stacks) >= MANY_TRUNCATED_PERCENT)
+		op_inform(notices, "if they are deep, record with --stack-size=63K, or build with "
+				   "-fno-omit-frame-pointer");
 	if (options->view.layout == PP_LAYOUT_CALLGRAPH &&
 	    pp_profile_shape(profile) == ODB_SHAPE_FLAT)
 		op_warn(notices,

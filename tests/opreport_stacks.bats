@@ -57,6 +57,7 @@ EOF
 	report -cn
 	the_classic_graph | output_is
 	contains "$stderr" "100.0% of 1000 stacks are complete"
+	lacks "$stderr" "--stack-size"
 	report -cn -% -t 50 --entry-numbers
 	output_is <<EOF
 -------------------------------------------------------------------------------
@@ -108,6 +109,7 @@ EOF
 0              0  10       10.0000  [truncated]              [truncated]
 EOF
 	contains "$stderr" "90.0% of 100 stacks are complete"
+	contains "$stderr" "--stack-size"
 	report -cn -i shade
 	output_is <<EOF
 -------------------------------------------------------------------------------
