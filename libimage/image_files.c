@@ -57,7 +57,8 @@ static bool add_debug_file(struct image *image, const struct elf_file *binary,
 
 	if (!file || file == image->sources.names_only)
 		return add_binary(image, file);
-	if (binary && if_plain(path) && sources_debug_link(binary, &link)) {
+	/* Kept names have no segments, and would fail the check of the link's CRC. */
+	if (binary && file->header.e_phnum && if_plain(path) && sources_debug_link(binary, &link)) {
 		place = op_arena_printf(&image->arena, "%.*s.debug/%s",
 					(int)(op_base_name(path) - path), path, link.name);
 		if (!place)

@@ -111,7 +111,7 @@ delete() {
 }
 
 @test "a stripped program's debug file is kept, and outlives a rebuild" {
-	for row in sha1:auto:prog.debug none:auto:.debug/prog.debug sha1:names:prog.debug; do
+	for row in sha1:auto:prog.debug none:auto:.debug/prog.debug none:names:prog.debug; do
 		IFS=: read -r id keep debug <<<"$row"
 		compile gcc prog -Wl,--build-id="$id"
 		split_debug prog "$debug"
@@ -126,7 +126,10 @@ delete() {
 		else
 			has_lines_and_inlines
 		fi
-		rm -r session "$debug"
+		oparchive --session-dir=session -o archive
+		run --separate-stderr -0 opreport archive:archive -l
+		is_hottest ' hot$'
+		rm -r session archive "$debug"
 	done
 }
 
