@@ -168,6 +168,13 @@ static bool follow(Dwarf_Die *die, unsigned name)
 	return dwarf_formref_die(&reference, die);
 }
 
+/* By C++, Rust, or gfortran for a module's procedure. */
+static bool is_mangled(const char *name)
+{
+	return op_after_prefix(name, "_Z") || op_after_prefix(name, "_R") ||
+	       (op_after_prefix(name, "__") && strstr(name, "_MOD_"));
+}
+
 /* In C, a linkage name is an alias for the linker's sake, such as glibc's __GI_ names. */
 static const char *function_name(Dwarf_Die die)
 {
@@ -177,7 +184,7 @@ static const char *function_name(Dwarf_Die die)
 		const char *linkage = dwarf_die_string(&die, DW_AT_linkage_name);
 
 		linkage = linkage ? linkage : dwarf_die_string(&die, DW_AT_MIPS_linkage_name);
-		if (linkage && (op_after_prefix(linkage, "_Z") || op_after_prefix(linkage, "_R")))
+		if (linkage && is_mangled(linkage))
 			return linkage;
 		plain = plain ? plain : dwarf_die_string(&die, DW_AT_name);
 		if (!follow(&die, DW_AT_abstract_origin) && !follow(&die, DW_AT_specification))

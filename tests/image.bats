@@ -114,6 +114,23 @@ name_at() {
 	done
 }
 
+@test "an inlined Fortran procedure has the name of its symbol" {
+	need gfortran
+	cat >m.f90 <<-'END'
+		module m
+		contains
+		integer function inner(n)
+		inner = n * n + 7
+		end function
+		integer function outer(n)
+		outer = inner(n) / 3
+		end function
+		end module
+	END
+	gfortran -O2 -g -fPIC -fno-semantic-interposition -shared -o lib.so m.f90
+	contains "$(addresses_in lib.so outer | symbolize inlines lib.so)" "m.f90:4 __m_MOD_inner "
+}
+
 @test "lines agree for other architectures" {
 	need clang ld.lld llvm-symbolizer
 	for target in aarch64 i386 x86_64 riscv64; do
@@ -316,7 +333,7 @@ x86_stubs_are_named() {
 		# e_shoff, in either class.
 		head -c 4 /dev/zero |
 			dd of=lib.so bs=1 seek="$([[ $flags == -m64* ]] && echo 40 || echo 32)" conv=notrunc
-		symbolize names lib.so <listed | cut -d' ' -f3 | diff <(cut -d' ' -f3 listed) -
+		diff <(cut -d' ' -f3 listed) <(symbolize names lib.so <listed | cut -d' ' -f3)
 	done
 }
 
