@@ -1,15 +1,26 @@
-dist_doc_DATA += doc/call-stacks.md
-dist_doc_DATA += doc/symbols.md
-dist_doc_DATA += doc/architecture.md doc/development.md doc/file-format.md
-dist_man_MANS += doc/man/opcontrol.1 doc/man/operf.1 doc/man/oprofiled.1
-dist_doc_DATA += doc/reports.md
-dist_man_MANS += doc/man/opreport.1
-dist_doc_DATA += doc/differences.md
-dist_doc_DATA += doc/events.md
-dist_man_MANS += doc/man/ocount.1 doc/man/ophelp.1
-dist_doc_DATA += doc/annotation.md
-dist_man_MANS += doc/man/opannotate.1 doc/man/opgprof.1
-dist_doc_DATA += doc/jit.md
-dist_man_MANS += doc/man/opjitconv.1
-dist_doc_DATA += doc/archives.md
-dist_man_MANS += doc/man/oparchive.1 doc/man/opimport.1
+dist_doc_DATA += \
+	doc/annotation.md \
+	doc/architecture.md \
+	doc/archives.md \
+	doc/call-stacks.md \
+	doc/development.md \
+	doc/differences.md \
+	doc/events.md \
+	doc/file-format.md \
+	doc/jit.md \
+	doc/performance.md \
+	doc/reports.md \
+	doc/symbols.md
+
+dist_man_MANS += \
+	doc/man/ocount.1 \
+	doc/man/opannotate.1 \
+	doc/man/oparchive.1 \
+	doc/man/opcontrol.1 \
+	doc/man/operf.1 \
+	doc/man/opgprof.1 \
+	doc/man/ophelp.1 \
+	doc/man/opimport.1 \
+	doc/man/opjitconv.1 \
+	doc/man/opreport.1 \
+	doc/man/oprofiled.1
