@@ -88,8 +88,10 @@ def flat(workloads: Workloads) -> Rounds:
             counts = operf_counts()
             our_us = 1e6 / counts["Samples stored"]
             lost = counts["Samples received"] - counts["Samples stored"] - counts.get("idle", 0)
+            skipped = counts["Times skipped by the kernel"]
             yield [
                 Figure("Samples lost", lost, target=at_most(0, every_round=True)),
+                Figure("Ticks that the kernel skipped, %", skipped * our_us / 1e4),
                 Figure(
                     "CPU a sample, us", our_seconds * our_us, their_seconds * their_us, at_most(1)
                 ),

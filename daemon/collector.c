@@ -159,8 +159,7 @@ static void tick(struct collector *collector, bool check)
 	struct counters *counters = &collector->counters;
 	uint32_t tid = collector->attributor.puzzling_tid;
 
-	/* Reading a counter interrupts its CPU; a process may have thousands. */
-	if (check && counters->target.kind != TARGET_PROCESS)
+	if (check && counters_are_worth_reading(counters))
 		counters_read(counters, collector->store.tallies);
 	if (check && counters_follow_cpus(counters, follow_cgroup(collector), collector->notices))
 		tasks_distrust(&collector->tasks);

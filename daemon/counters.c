@@ -292,6 +292,23 @@ static bool is_rounding(const struct counters *counters, const struct reading *s
 	       sum->running_ns >= sum->enabled_ns / 10 * 9;
 }
 
+bool counters_are_worth_reading(const struct counters *counters)
+{
+	const struct event_list *list = &counters->plan->events;
+
+	/* A process may have thousands. */
+	if (counters->target.kind == TARGET_PROCESS)
+		return false;
+	for (size_t i = 0; i < counters->feeds.count; i++) {
+		const struct feed *feed = counters->feeds.items[i];
+
+		if (feed->was_full ||
+		    (feed->event != FEED_SIDEBAND && shares_counters(&list->events[feed->event])))
+			return true;
+	}
+	return counters->target.kind == TARGET_SYSTEM;
+}
+
 void counters_read(struct counters *counters, struct tally *tallies)
 {
 	struct reading sums[EVENT_MAX_EVENTS + 1] = { 0 };

@@ -50,6 +50,9 @@ void counters_close(struct counters *counters); /* Accepts a zeroed one. */
 void counters_start(struct counters *counters);
 void counters_stop(struct counters *counters);
 
+/* Reading a counter interrupts its CPU, so between dumps it is done only where there may be news.
+ */
+bool counters_are_worth_reading(const struct counters *counters);
 /* Brings the feeds' losses up to date, and adds to the times in @tallies, which go by event. */
 void counters_read(struct counters *counters, struct tally *tallies);
 

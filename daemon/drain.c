@@ -8,8 +8,8 @@
 #include "libutil/clock.h"
 #include "libutil/text.h"
 
-/* The longest record of the side band is a mapping with a path of PATH_MAX. */
-#define MAX_SIDEBAND_RECORD_BYTES (PATH_MAX + 256)
+/* Apart from a copy of the stack, no record is longer than a mapping with a path of PATH_MAX. */
+#define MAX_RECORD_BYTES (PATH_MAX + 256)
 
 void drain_release(struct drain *drain)
 {
@@ -73,15 +73,25 @@ static void take_in(struct drain *drain, const struct sideband *record)
 	}
 }
 
+/* Call it after draining. The kernel tells of a loss only with the next record that fits. */
+static bool may_have_overflowed(struct feed *feed, size_t stack_bytes)
+{
+	struct ring *ring = &feed->ring;
+
+	ring_catch_up(ring);
+	if (ring->head != feed->last_tail)
+		feed->was_full =
+			ring->head - feed->last_tail + stack_bytes + MAX_RECORD_BYTES > ring->bytes;
+	return feed->was_full;
+}
+
 static void read_sideband(struct drain *drain, struct feed *feed)
 {
 	struct sideband gap = { .type = PERF_RECORD_LOST, .time_ns = drain->horizon_ns };
 	const struct perf_event_header *header;
 	struct ring *ring = &feed->ring;
-	uint64_t first = ring->tail;
 
-	ring_catch_up(ring);
-	if (ring->head == first)
+	if (ring->head == ring->tail)
 		return;
 	for (; (header = ring_peek(ring, drain->scratch)); ring->tail += header->size) {
 		struct sideband record;
@@ -94,13 +104,8 @@ static void read_sideband(struct drain *drain, struct feed *feed)
 		}
 	}
 	ring_release(ring);
-	/*
-	 * The kernel tells of a loss only with the next record that fits, by which time samples
-	 * would have gone to the wrong mappings. So take a ring that may have been full to have
-	 * overflowed.
-	 */
-	ring_catch_up(ring);
-	if (ring->head - first + MAX_SIDEBAND_RECORD_BYTES > ring->bytes)
+	/* By the time that the kernel told, samples would have gone to the wrong mappings. */
+	if (may_have_overflowed(feed, 0))
 		queue(drain, &gap, NULL);
 }
 
@@ -244,12 +249,18 @@ static void count_losses(struct drain *drain)
 
 	for (size_t i = 0; i < feeds->count; i++) {
 		struct feed *feed = feeds->items[i];
+		struct feed_losses losses;
 
-		if (feed->event == FEED_SIDEBAND)
-			tallies[0].counts[ODB_COUNT_RECORDS_LOST] += feed_take_lost(feed);
-		else
-			tally_lose(&tallies[feed->event], ODB_COUNT_RING_FULL,
-				   feed_take_lost(feed));
+		if (feed->event != FEED_SIDEBAND)
+			may_have_overflowed(feed, feeds->stack_bytes);
+		losses = feed_take_losses(feed);
+		if (feed->event == FEED_SIDEBAND) {
+			tallies[0].counts[ODB_COUNT_RECORDS_LOST] +=
+				losses.overflowed + losses.skipped;
+			continue;
+		}
+		tally_lose(&tallies[feed->event], ODB_COUNT_RING_FULL, losses.overflowed);
+		tallies[feed->event].counts[ODB_COUNT_SKIPPED] += losses.skipped;
 	}
 }
 
@@ -266,12 +277,11 @@ void drain_rings(struct drain *drain)
 	for (size_t i = 0; i < feeds->count; i++) {
 		struct feed *feed = feeds->items[i];
 
-		if (feed->event == FEED_SIDEBAND) {
-			read_sideband(drain, feed);
-			continue;
-		}
+		feed->last_tail = feed->ring.tail;
 		ring_catch_up(&feed->ring);
-		if (feed->ring.head != feed->ring.tail)
+		if (feed->event == FEED_SIDEBAND)
+			read_sideband(drain, feed);
+		else if (feed->ring.head != feed->ring.tail)
 			drain->heap[drain->n_waiting++] = (struct waiting_feed){ .feed = feed };
 	}
 	op_sort(drain->pending, drain->n_pending, sizeof(*drain->pending), compare_pending);

@@ -166,3 +166,16 @@ uint64_t feeds_total_bytes(const struct feeds *feeds)
 		bytes += feeds->items[i]->ring.bytes;
 	return bytes;
 }
+
+struct feed_losses feed_take_losses(struct feed *feed)
+{
+	uint64_t overflowed = OP_MAX(feed->overflowed_taken, feed->lost_in_records);
+	uint64_t known = overflowed + feed->skipped_taken;
+	uint64_t unexplained = OP_MAX(feed->lost_in_counters, known) - known;
+	struct feed_losses losses = { .overflowed = overflowed - feed->overflowed_taken };
+
+	*(feed->was_full ? &losses.overflowed : &losses.skipped) += unexplained;
+	feed->overflowed_taken += losses.overflowed;
+	feed->skipped_taken += losses.skipped;
+	return losses;
+}

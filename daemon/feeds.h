@@ -15,7 +15,10 @@ struct feed {
 	/* The weight of a sample that does not carry one, before and from the last change. */
 	uint64_t period, earlier_period, changed_ns;
 	/* The kernel tells of losses in records and in its counters; either may be ahead. */
-	uint64_t lost_in_records, lost_in_counters, lost_taken;
+	uint64_t lost_in_records, lost_in_counters;
+	uint64_t overflowed_taken, skipped_taken;
+	uint64_t last_tail; /* Where the last drain began. */
+	bool was_full;	    /* Perhaps, and no record has come since that would tell of it. */
 };
 
 struct feeds {
@@ -37,11 +40,10 @@ void feeds_close(struct feeds *feeds); /* Accepts a zeroed one. */
 
 uint64_t feeds_total_bytes(const struct feeds *feeds);
 
-/* How many records the kernel has dropped since the last call. */
-static inline uint64_t feed_take_lost(struct feed *feed)
-{
-	uint64_t before = feed->lost_taken;
+struct feed_losses {
+	uint64_t overflowed; /* Records that found the ring full. */
+	uint64_t skipped;    /* Some kernels also count the timer's ticks that they pass over. */
+};
 
-	feed->lost_taken = OP_MAX(feed->lost_in_records, feed->lost_in_counters);
-	return feed->lost_taken - before;
-}
+/* What the kernel has dropped since the last call. */
+struct feed_losses feed_take_losses(struct feed *feed);

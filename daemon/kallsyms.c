@@ -86,6 +86,12 @@ void kallsyms_release(struct kallsyms *kallsyms)
 	*kallsyms = (struct kallsyms){ 0 };
 }
 
+/* Half of the list may be what stands in front of each function, and never runs. */
+static bool is_padding(const char *name)
+{
+	return op_after_prefix(name, "__pfx_") || op_after_prefix(name, "__cfi_");
+}
+
 bool kallsyms_keep(const struct kallsyms *kallsyms, const char *module, uint64_t start,
 		   uint64_t end, int fd, struct op_error *err)
 {
@@ -102,8 +108,7 @@ bool kallsyms_keep(const struct kallsyms *kallsyms, const char *module, uint64_t
 		/* What lies beyond is freed after boot. */
 		if (!*module && !strcmp(all[i].name, "_etext"))
 			break;
-		/* Half of the list may be the padding in front of each function. */
-		if (!strchr("tTwW", all[i].type) || op_after_prefix(all[i].name, "__pfx_"))
+		if (!strchr("tTwW", all[i].type) || is_padding(all[i].name))
 			continue;
 		if (!op_reserve(kept, capacity, count + 1))
 			return op_fail_memory(err);

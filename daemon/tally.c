@@ -62,6 +62,8 @@ void tally_describe(const struct tally *tally, uint64_t ring_bytes, struct op_bu
 	op_buffer_printf(out, "Process records lost: %" PRIu64 "\n",
 			 counts[ODB_COUNT_RECORDS_LOST]);
 	op_buffer_printf(out, "Times throttled: %" PRIu64 "\n", counts[ODB_COUNT_THROTTLED]);
+	op_buffer_printf(out, "Times skipped by the kernel: %" PRIu64 "\n",
+			 counts[ODB_COUNT_SKIPPED]);
 	if (tally->stacks)
 		op_buffer_printf(out, "Complete stacks: %.2f%%\n",
 				 100.0 * (double)tally->complete_stacks / (double)tally->stacks);

@@ -30,6 +30,9 @@ static const struct odb_count_info infos[ODB_N_COUNTS] = {
 	[ODB_COUNT_THROTTLED] = { "throttled", "times the kernel throttled sampling",
 				  "lower --frequency, raise the event's count, or raise the sysctl "
 				  "kernel.perf_event_max_sample_rate" },
+	[ODB_COUNT_SKIPPED] = { "skipped",
+				"times the kernel skipped a sample although its buffer had room",
+				"the rate is more than it can keep: lower --frequency" },
 	[ODB_COUNT_RECORDS_LOST] = { "records_lost",
 				     "records of processes and mappings were lost, so some samples "
 				     "may be under [unknown]",

@@ -8,6 +8,7 @@
 #include "libimage/elf_headers.h"
 #include "libimage/keep.h"
 #include "libimage/machine.h"
+#include "libimage/paged_file.h"
 #include "libutil/cursor.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -17,12 +18,12 @@
 #define COPY_BYTES (64 * OP_KIB)
 /* Past these, picking out the imports would cost more than copying the tables. */
 #define MAX_IMPORTS 4096
-#define MAX_IMPORT_NAME_BYTES (2 * OP_KIB)
+#define MAX_IMPORT_NAME_BYTES OP_KIB
 /* More than "strip --discard-all" leaves. */
 #define MANY_LOCALS 1000
 
 struct names {
-	int from;
+	struct paged_file from;
 	struct elf_headers headers;
 	struct op_buffer
 		*rewritten; /* For each section, what replaces its contents if not empty. */
@@ -69,7 +70,7 @@ static bool choose_sections(struct names *names, struct op_error *err)
 	const Elf64_Shdr table = headers->sections[headers->names_index];
 	OP_SCOPED(op_drop_memory)
 	char *strings =
-		elf_headers_fetch(names->from, headers, table.sh_offset, table.sh_size, err);
+		elf_headers_fetch(names->from.fd, headers, table.sh_offset, table.sh_size, err);
 	uint64_t total = 0;
 
 	if (!strings)
@@ -107,12 +108,13 @@ static bool copy_import(struct names *names, const Elf64_Shdr *dynamic, uint64_t
 	size_t len;
 
 	if (index >= dynamic->sh_size / sizeof(symbol) ||
-	    !op_read_at(names->from, &symbol, sizeof(symbol),
-			dynamic->sh_offset + index * sizeof(symbol)) ||
+	    !paged_file_read(&names->from, dynamic->sh_offset + index * sizeof(symbol), &symbol,
+			     sizeof(symbol)) ||
 	    le32toh(symbol.st_name) >= strings->sh_size)
 		return false;
 	len = OP_MIN(sizeof(name), strings->sh_size - le32toh(symbol.st_name));
-	if (!op_read_at(names->from, name, len, strings->sh_offset + le32toh(symbol.st_name)) ||
+	if (!paged_file_read(&names->from, strings->sh_offset + le32toh(symbol.st_name), name,
+			     len) ||
 	    !memchr(name, 0, len))
 		return false;
 	symbol.st_name = htole32((uint32_t)new_strings->len);
@@ -129,7 +131,7 @@ static bool rewrite_relocations(struct names *names, const struct machine *machi
 	struct op_buffer *out = &names->rewritten[index];
 	struct op_error ignored;
 	OP_SCOPED(op_drop_memory)
-	void *bytes = elf_headers_fetch(names->from, &names->headers, section->sh_offset,
+	void *bytes = elf_headers_fetch(names->from.fd, &names->headers, section->sh_offset,
 					section->sh_size, &ignored);
 	struct op_cursor in = op_cursor_over(bytes, bytes ? section->sh_size : 0);
 
@@ -287,9 +289,9 @@ static bool write_names(const struct names *names, int to, struct op_error *err)
 		const struct op_buffer *rewritten = &names->rewritten[i];
 		const uint64_t len = stored_bytes(headers, i);
 
-		if (!(rewritten->len
-			      ? op_write_all(to, rewritten->bytes, len)
-			      : copy_range(names->from, headers->sections[i].sh_offset, len, to)) ||
+		if (!(rewritten->len ? op_write_all(to, rewritten->bytes, len)
+				     : copy_range(names->from.fd, headers->sections[i].sh_offset,
+						  len, to)) ||
 		    !op_write_all(to, zeros, -len % SECTION_ALIGN))
 			return op_fail_os(err, "cannot copy the symbols");
 	}
@@ -300,12 +302,13 @@ static void names_release(struct names *names)
 {
 	forget_rewritten(names);
 	free(names->rewritten);
+	paged_file_release(&names->from);
 	elf_headers_release(&names->headers);
 }
 
 bool image_keep_names(int from, int to, struct op_error *err)
 {
-	OP_SCOPED(names_release) struct names names = { .from = from };
+	OP_SCOPED(names_release) struct names names = { .from.fd = from };
 
 	if (!elf_headers_read(from, &names.headers, err) ||
 	    !elf_headers_read_sections(from, &names.headers, err))

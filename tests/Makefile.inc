@@ -5,7 +5,8 @@ include tests/unit/Makefile.inc
 
 # Also writes run-tests, which runs the suites that it is given, or all of them.
 .PHONY: stage-for-tests
-stage-for-tests: all $(check_PROGRAMS)
+stage-for-tests: all
+	$(AM_V_at)$(MAKE) -s $(check_PROGRAMS)
 	$(AM_V_at)rm -rf stage
 	$(AM_V_at)$(MAKE) -s install DESTDIR='$(abs_builddir)/stage' >/dev/null
 	$(AM_V_at)printf '%s\n' '#!/bin/sh' \

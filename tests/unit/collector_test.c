@@ -3,6 +3,7 @@
 #include "tests/unit/unit.h"
 
 #include "daemon/daemonrc.h"
+#include "daemon/feeds.h"
 #include "daemon/maps.h"
 #include "daemon/record.h"
 #include "daemon/ring.h"
@@ -173,12 +174,40 @@ static void any_value_is_remembered_exactly(OP_UNUSED void **state)
 	}
 }
 
+static void a_loss_is_blamed_on_the_ring_only_if_it_was_full(OP_UNUSED void **state)
+{
+	static const struct {
+		uint64_t in_records, in_counters;
+		bool was_full;
+		struct feed_losses expected;
+	} steps[] = {
+		{ 0, 3, false, { .skipped = 3 } },
+		{ 0, 13, true, { .overflowed = 10 } }, /* The record has yet to come. */
+		{ 10, 13, false, { 0 } },
+		{ 15, 13, false, { .overflowed = 5 } }, /* The counter has yet to be read. */
+		{ 15, 19, false, { .skipped = 1 } },
+	};
+	struct feed feed = { 0 };
+
+	for (size_t i = 0; i < OP_COUNT(steps); i++) {
+		struct feed_losses losses;
+
+		feed.lost_in_records = steps[i].in_records;
+		feed.lost_in_counters = steps[i].in_counters;
+		feed.was_full = steps[i].was_full;
+		losses = feed_take_losses(&feed);
+		assert_int_equal(losses.overflowed, steps[i].expected.overflowed);
+		assert_int_equal(losses.skipped, steps[i].expected.skipped);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(overlapping_mappings_agree_with_a_page_table),
 		cmocka_unit_test(a_record_that_wraps_is_put_together),
 		cmocka_unit_test(a_sample_is_read_only_if_it_is_whole),
+		cmocka_unit_test(a_loss_is_blamed_on_the_ring_only_if_it_was_full),
 		cmocka_unit_test(a_daemonrc_may_be_written_in_many_ways),
 		cmocka_unit_test(a_bad_line_is_named),
 		cmocka_unit_test(any_value_is_remembered_exactly),
