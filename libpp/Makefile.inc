@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libpp/libpp.la
-libpp_libpp_la_LIBADD = libdb/libdb.la libimage/libimage.la jit/libjit.la
+libpp_libpp_la_LIBADD = libdb/libdb.la libimage/libimage.la jit/libjit.la $(ZLIB_LIBS)
 libpp_libpp_la_SOURCES = \
 	libpp/advice.c \
 	libpp/annotate_text.c \
@@ -12,20 +12,27 @@ libpp_libpp_la_SOURCES = \
 	libpp/bundle.c \
 	libpp/bundle.h \
 	libpp/callgraph.c \
+	libpp/callgrind.c \
 	libpp/calltree.c \
 	libpp/classes.c \
+	libpp/costs.c \
+	libpp/costs.h \
 	libpp/csv.c \
 	libpp/demangle.c \
 	libpp/demangle.h \
 	libpp/diff.c \
 	libpp/disassembly.c \
 	libpp/disassembly.h \
+	libpp/export.c \
+	libpp/export.h \
 	libpp/folded.c \
 	libpp/format.c \
 	libpp/format.h \
 	libpp/gaps.c \
 	libpp/gmon.c \
 	libpp/gmon.h \
+	libpp/gzip.c \
+	libpp/gzip.h \
 	libpp/intern.c \
 	libpp/jit.c \
 	libpp/jit.h \
@@ -45,8 +52,10 @@ libpp_libpp_la_SOURCES = \
 	libpp/output.h \
 	libpp/pack.c \
 	libpp/pack.h \
+	libpp/pprof.c \
 	libpp/profile.c \
 	libpp/profile.h \
+	libpp/protobuf.h \
 	libpp/render.c \
 	libpp/render.h \
 	libpp/selection.c \

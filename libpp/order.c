@@ -73,6 +73,7 @@ static bool order_entries(struct pp_profile *profile)
 
 bool pp_order_stacks(struct pp_profile *profile)
 {
-	return profile->n_nodes == ODB_FIRST_NODE ||
+	return (profile->n_nodes == ODB_FIRST_NODE &&
+		!(profile->options.wants & PP_WANT_CALLERS)) ||
 	       (order_nodes(profile) && order_entries(profile));
 }

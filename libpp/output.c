@@ -48,7 +48,7 @@ static bool is_standard_output(const char *path)
 	return !path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
 }
 
-bool pp_output_open(struct pp_output *output, const char *path, struct op_error *err)
+static bool open_any(struct pp_output *output, const char *path, struct op_error *err)
 {
 	OP_SCOPED(op_drop_fd) int fd = -1;
 	char target[PATH_MAX];
@@ -64,7 +64,7 @@ bool pp_output_open(struct pp_output *output, const char *path, struct op_error 
 
 		if (exists && access(target, W_OK))
 			return op_fail_os(err, "cannot write %s", path);
-		if (!op_draft_open(&output->draft, AT_FDCWD, target, 0666, err))
+		if (!op_draft_open_unnamed(&output->draft, target, 0666, err))
 			return false;
 		output->is_draft = true;
 		if (exists && fchmod(output->draft.fd, st.st_mode & ACCESSPERMS))
@@ -80,11 +80,29 @@ bool pp_output_open(struct pp_output *output, const char *path, struct op_error 
 	return true;
 }
 
+bool pp_output_open(struct pp_output *output, const char *path, bool is_binary,
+		    struct op_error *err)
+{
+	if (!open_any(output, path, err))
+		return false;
+	if (is_binary && isatty(fileno(output->file)))
+		return op_fail(
+			err, OP_ERR_INVALID,
+			"this format is binary, and is not written to a terminal; name a file "
+			"with -o, or redirect the output");
+	return true;
+}
+
 bool pp_output_commit(struct pp_output *output, struct op_error *err)
 {
+	bool has_failed;
+
 	if (output->file == stdout)
 		return true;
-	if ((fflush(output->file) || ferror(output->file)) && errno != EPIPE)
+	has_failed = ferror(output->file);
+	/* A network file system tells of a full disk only when the file is closed. */
+	has_failed |= fclose(op_take(output->file)) != 0;
+	if (has_failed && (output->is_draft || errno != EPIPE))
 		return op_fail_os(err, "cannot write %s", output->path);
 	return !output->is_draft || op_draft_commit(&output->draft, false, err);
 }

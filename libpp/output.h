@@ -17,8 +17,12 @@ struct pp_output {
 	struct op_draft draft;
 };
 
-/* Borrows @path; NULL or "-" stands for standard output, which the caller flushes. */
-OP_MUST_USE bool pp_output_open(struct pp_output *output, const char *path, struct op_error *err);
+/*
+ * Borrows @path; NULL or "-" stands for standard output, which the caller flushes. Refuses a
+ * terminal if @is_binary.
+ */
+OP_MUST_USE bool pp_output_open(struct pp_output *output, const char *path, bool is_binary,
+				struct op_error *err);
 /* Fails if anything could not be written, unless to a pipe that was closed. */
 OP_MUST_USE bool pp_output_commit(struct pp_output *output, struct op_error *err);
 /* Discards a file that was not committed. Accepts a zeroed one. Suits OP_SCOPED. */

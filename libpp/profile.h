@@ -153,6 +153,8 @@ enum pp_want {
 	PP_WANT_SYMBOL_LINES = 1 << 2,
 	PP_WANT_FRAME_LINES = 1 << 3,
 	PP_WANT_INLINES = 1 << 4,
+	/* Frame lines, but inlined code that is no frame has the line that calls it. */
+	PP_WANT_OWN_LINES = 1 << 5,
 };
 
 /* A zeroed one merges nothing and names nothing. */
@@ -185,12 +187,12 @@ struct pp_profile {
 	struct pp_frame *frames;
 	struct pp_place *places;
 	struct odb_name *names;
-	struct pp_node *nodes;
+	struct pp_node *nodes; /* Depth first, those below ODB_NODE_TRUNCATED before the others. */
 	struct pp_context *contexts;
 	size_t n_images, n_symbols, n_frames, n_places, n_names, n_nodes, n_contexts;
 	struct pp_symbol *truncated; /* The false root of incomplete stacks. */
 
-	struct pp_entry *entries;
+	struct pp_entry *entries; /* In the order of their callers, if those are wanted. */
 	/* From sessions without stacks: @place was called from @caller. No part of any total. */
 	struct pp_entry *arcs;
 	uint64_t *values;

@@ -17,6 +17,11 @@ static const struct pp_format formats[] = {
 	{ "json", ".json ", .write = pp_write_json },
 	{ "csv", ".csv ", .write = pp_write_csv },
 	{ "folded", ".folded .collapsed ", .takes_stacks = true, .write = pp_write_folded },
+	{ "pprof", ".pprof .pprof.gz .pb.gz ", .wants = PP_WANT_SYMBOL_LINES | PP_WANT_FRAME_LINES,
+	  .takes_stacks = true, .is_binary = true, .write = pp_write_pprof },
+	{ "callgrind", ".callgrind callgrind.out ",
+	  .wants = PP_WANT_SYMBOL_LINES | PP_WANT_OWN_LINES, .takes_stacks = true,
+	  .write = pp_write_callgrind },
 };
 
 bool pp_format_find(const char *name, const struct pp_format **ret, struct op_error *err)
@@ -34,17 +39,25 @@ bool pp_format_find(const char *name, const struct pp_format **ret, struct op_er
 		       op_buffer_text(&names));
 }
 
+static bool has_extension(const struct pp_format *format, const char *name, bool as_prefix)
+{
+	size_t name_len = strlen(name), len;
+
+	for (const char *at = format->extensions; *at; at += len + 1) {
+		len = strcspn(at, " ");
+		if (len <= name_len && as_prefix == (*at != '.') &&
+		    !strncasecmp(as_prefix ? name : name + name_len - len, at, len))
+			return true;
+	}
+	return false;
+}
+
 const struct pp_format *pp_format_for_path(const char *path)
 {
-	const char *extension = path ? strrchr(op_base_name(path), '.') : NULL;
-
-	for (size_t i = 0; extension && i < OP_COUNT(formats); i++) {
-		size_t len = strlen(extension);
-
-		for (const char *at = formats[i].extensions; *at; at = strchr(at, ' ') + 1)
-			if (!strncasecmp(at, extension, len) && at[len] == ' ')
+	for (int as_prefix = false; path && as_prefix <= true; as_prefix++)
+		for (size_t i = 0; i < OP_COUNT(formats); i++)
+			if (has_extension(&formats[i], op_base_name(path), as_prefix))
 				return &formats[i];
-	}
 	return &formats[0];
 }
 

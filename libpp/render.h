@@ -31,10 +31,11 @@ struct pp_report {
 
 struct pp_format {
 	const char *name;
-	const char *extensions; /* Each is followed by a space. */
+	const char *extensions; /* Each is followed by a space. One without a dot is a prefix. */
 	unsigned wants;		/* pp_wants, beyond those of the view. */
 	bool takes_stacks;
 	bool needs_one_axis;
+	bool is_binary;
 	/* The caller looks for errors on @out. */
 	bool (*write)(const struct pp_report *report, FILE *out, struct op_error *err);
 };
@@ -48,6 +49,9 @@ const struct pp_format *pp_format_for_path(const char *path);
 OP_MUST_USE bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_xml(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_json(const struct pp_report *report, FILE *out, struct op_error *err);
+OP_MUST_USE bool pp_write_pprof(const struct pp_report *report, FILE *out, struct op_error *err);
+OP_MUST_USE bool pp_write_callgrind(const struct pp_report *report, FILE *out,
+				    struct op_error *err);
 OP_MUST_USE bool pp_write_csv(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_folded(const struct pp_report *report, FILE *out, struct op_error *err);
 

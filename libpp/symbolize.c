@@ -154,6 +154,8 @@ static bool name_code(struct job *job, struct pp_place *place)
 
 	if (wants(job, PP_WANT_INLINES))
 		count = image_locations_at(reader, address, locations, MAX_INLINE_DEPTH);
+	else if (wants(job, PP_WANT_OWN_LINES))
+		count = image_locations_at(reader, address, locations, 1);
 	else if (wants(job, PP_WANT_FRAME_LINES))
 		count = image_line_at(reader, address, locations);
 	if (!count || (wants(job, PP_WANT_INLINES) && locations[count - 1].function)) {

@@ -240,23 +240,55 @@ uint64_t op_tree_bytes(int dir, const char *name)
 	return bytes;
 }
 
+static bool hide_name(const char *path, char hidden[static PATH_MAX])
+{
+	int dir_len = (int)(op_base_name(path) - path);
+
+	errno = ENAMETOOLONG;
+	return snprintf(hidden, PATH_MAX, "%.*s" OP_DRAFT_PREFIX "%d-%" PRIx64, dir_len, path,
+			gettid(), op_now_ns()) < PATH_MAX;
+}
+
 bool op_draft_open(struct op_draft *draft, int dir, const char *path, mode_t mode,
 		   struct op_error *err)
 {
-	int dir_len = (int)(op_base_name(path) - path);
 	char hidden[PATH_MAX];
 
 	*draft = (struct op_draft){ .dir = dir, .fd = -1 };
-	errno = ENAMETOOLONG;
-	if (op_copy_text(draft->path, sizeof(draft->path), path) &&
-	    snprintf(hidden, sizeof(hidden), "%.*s" OP_DRAFT_PREFIX "%d-%" PRIx64, dir_len, path,
-		     gettid(), op_now_ns()) < (int)sizeof(hidden))
+	if (hide_name(path, hidden) && op_copy_text(draft->path, sizeof(draft->path), path))
 		draft->fd = openat(dir, hidden, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (draft->fd < 0)
 		return op_fail_os(err, "cannot create %s", path);
 	memcpy(draft->hidden_path, hidden, sizeof(hidden));
 	/* Where locks do not work, nobody else can take one either, and the draft is left alone. */
 	flock(draft->fd, LOCK_EX | LOCK_NB);
+	return true;
+}
+
+bool op_draft_open_unnamed(struct op_draft *draft, const char *path, mode_t mode,
+			   struct op_error *err)
+{
+	char parent[PATH_MAX + 1];
+
+	*draft = (struct op_draft){ .dir = AT_FDCWD, .fd = -1, .is_unnamed = true };
+	snprintf(parent, sizeof(parent), "%.*s.", (int)(op_base_name(path) - path), path);
+	/* Only its link in /proc can give it a name. */
+	if (*path && op_copy_text(draft->path, sizeof(draft->path), path) &&
+	    !access("/proc/self/fd", X_OK))
+		draft->fd = open(parent, O_RDWR | O_TMPFILE | O_CLOEXEC, mode);
+	return draft->fd >= 0 || op_draft_open(draft, AT_FDCWD, path, mode, err);
+}
+
+/* A link cannot replace a file, so it takes the hidden name first. */
+static bool link_draft(struct op_draft *draft)
+{
+	char link[32], hidden[PATH_MAX];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", draft->fd);
+	if (!hide_name(draft->path, hidden) ||
+	    linkat(AT_FDCWD, link, draft->dir, hidden, AT_SYMLINK_FOLLOW) < 0)
+		return false;
+	memcpy(draft->hidden_path, hidden, sizeof(hidden));
 	return true;
 }
 
@@ -286,7 +318,7 @@ static bool sync_parent(int dir, const char *path)
 
 bool op_draft_commit(struct op_draft *draft, bool durable, struct op_error *err)
 {
-	if ((durable && fdatasync(draft->fd) < 0) ||
+	if ((durable && fdatasync(draft->fd) < 0) || (draft->is_unnamed && !link_draft(draft)) ||
 	    renameat(draft->dir, draft->hidden_path, draft->dir, draft->path) < 0)
 		return op_fail_os(err, "cannot write %s", draft->path);
 	draft->hidden_path[0] = '\0';

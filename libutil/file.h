@@ -51,12 +51,16 @@ struct op_draft {
 	int fd;
 	char path[PATH_MAX];
 	char hidden_path[PATH_MAX]; /* "" when there is nothing to remove. */
+	bool is_unnamed;
 };
 
 #define OP_DRAFT_PREFIX ".draft-"
 
 OP_MUST_USE bool op_draft_open(struct op_draft *draft, int dir, const char *path, mode_t mode,
 			       struct op_error *err);
+/* The same, but where the file system allows it has no name, so that no signal leaves it behind. */
+OP_MUST_USE bool op_draft_open_unnamed(struct op_draft *draft, const char *path, mode_t mode,
+				       struct op_error *err);
 /* Gives the file its name. If @durable, both the data and the name survive a power loss. */
 OP_MUST_USE bool op_draft_commit(struct op_draft *draft, bool durable, struct op_error *err);
 /* Closes the draft, and removes it unless committed. Accepts a zeroed one. Suits OP_SCOPED. */

@@ -99,6 +99,8 @@ static int run(struct options *options)
 	struct pp_report report;
 	struct op_error err;
 
+	if (!pp_output_open(&output, options->output_path, options->format->is_binary, &err))
+		return cli_fail(&err);
 	if (common->is_differential && !load(options, &common->old, &old, &err))
 		return cli_failf("the old side: %s", err.text);
 	if (!load(options, &common->spec, &profile, &err))
@@ -110,8 +112,6 @@ static int run(struct options *options)
 		pp_filter_explain(&common->filter, profile);
 		op_inform(common->load.notices, "no row is left by the filters and the threshold");
 	}
-	if (!pp_output_open(&output, options->output_path, &err))
-		return cli_fail(&err);
 	report = (struct pp_report){ .spec = &common->spec,
 				     .profile = profile,
 				     .old = old,

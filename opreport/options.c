@@ -64,7 +64,8 @@ static struct poptOption output_options[] = {
 	FLAG("long-filenames", 'f', "whole paths"),
 	FLAG("no-header", 'n', "no preamble and no titles"),
 	LONG_FLAG("entry-numbers", ENTRY_NUMBERS, "number the symbols, as gprof does"),
-	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT, "text, xml, json, csv or folded", "FORMAT" },
+	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT,
+	  "text, xml, json, csv, folded, pprof or callgrind", "FORMAT" },
 	FLAG("xml", 'X', "the same as --format=xml"),
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, 'o',
 	  "write here; the extension chooses the format", "FILE" },
@@ -89,6 +90,8 @@ static const char examples[] =
 	"  opreport --tree=callers comm:java  who calls java's hot functions\n"
 	"  opreport -c --focus=malloc         the call graph around malloc\n"
 	"  opreport -o stacks.folded          input for a flame graph\n"
+	"  opreport -o cpu.pb.gz              for go tool pprof\n"
+	"  opreport -o callgrind.out          for KCachegrind\n"
 	"  opreport -l { session:previous } { session:current }\n";
 
 struct parser {
@@ -245,7 +248,8 @@ static void choose_wants(const struct parser *parser)
 	if (view->layout == PP_LAYOUT_IMAGES || given[BY_IMAGE])
 		return;
 	load->wants |= PP_WANT_SYMBOLS;
-	if (given[INLINE] || (shows_stacks && !given[NO_INLINE]))
+	if (given[INLINE] ||
+	    (shows_stacks && !given[NO_INLINE] && !(load->wants & PP_WANT_OWN_LINES)))
 		load->wants |= PP_WANT_INLINES;
 	if (given['g'] || sorts_by(view, PP_SORT_DEBUG))
 		load->wants |= PP_WANT_SYMBOL_LINES;

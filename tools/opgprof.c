@@ -60,7 +60,7 @@ static int run(struct options *options)
 	load->merge_libraries = true;
 	if (!pp_profile_load(&options->common.spec, load, &profile, &err) ||
 	    !pp_make_gmon(profile, options->threshold, &gmon, &err) ||
-	    !pp_output_open(&output, options->output_path ?: DEFAULT_OUTPUT, &err))
+	    !pp_output_open(&output, options->output_path ?: DEFAULT_OUTPUT, true, &err))
 		return cli_fail(&err);
 	fwrite(gmon.bytes, 1, gmon.len, output.file);
 	return pp_output_commit(&output, &err) ? cli_finish(EXIT_SUCCESS) : cli_fail(&err);
