@@ -23,6 +23,7 @@ include jit/Makefile.inc
 include events/Makefile.inc
 include cli/Makefile.inc
 include daemon/Makefile.inc
+include launcher/Makefile.inc
 include opcontrol/Makefile.inc
 include libpp/Makefile.inc
 include opreport/Makefile.inc

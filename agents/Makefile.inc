@@ -3,6 +3,8 @@ AGENT_CFLAGS = $(filter-out -fsanitize=% -fno-sanitize%,$(AM_CFLAGS))
 agentdir = $(libdir)/oprofile
 pkgconfigdir = $(libdir)/pkgconfig
 
+include agents/common/Makefile.inc
+
 agent_LTLIBRARIES = agents/jit/libopagent.la
 agents_jit_libopagent_la_SOURCES = agents/jit/format.h agents/jit/opagent.c
 agents_jit_libopagent_la_CFLAGS = $(AGENT_CFLAGS)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -90,4 +91,49 @@ bool cli_child_wait(struct cli_child *child, bool block, int *status)
 		cli_failf("%s was ended by signal %d (%s)", child->name, WTERMSIG(how),
 			  strsignal(WTERMSIG(how)));
 	return true;
+}
+
+/* Blocked signals arrive even if a shell has set them to be ignored, as it does for "operf &". */
+bool cli_signals_catch(struct cli_signals *caught, struct op_error *err)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGQUIT);
+	sigaddset(&signals, SIGCHLD);
+	/* But nohup means it. */
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	signal(SIGPIPE, SIG_IGN);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	caught->fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return caught->fd >= 0 || op_fail_os(err, "cannot wait for signals");
+}
+
+int cli_signals_take(struct cli_signals *caught, const struct cli_child *child)
+{
+	struct signalfd_siginfo info;
+
+	while (read(caught->fd, &info, sizeof(info)) == sizeof(info)) {
+		if (info.ssi_signo == SIGCHLD)
+			continue;
+		if (child->pid && info.ssi_code != SI_KERNEL)
+			kill(child->pid, (int)info.ssi_signo);
+		caught->saw_ctrl_c |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
+		return (int)info.ssi_signo;
+	}
+	return 0;
+}
+
+void cli_signals_exit(const struct cli_signals *caught, int status)
+{
+	sigset_t none;
+
+	if (!caught->saw_ctrl_c || status != 128 + SIGINT)
+		return;
+	sigemptyset(&none);
+	raise(SIGINT);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 }

@@ -28,3 +28,15 @@ void cli_child_abandon(struct cli_child *child);
  * killed it, which is also reported on standard error.
  */
 bool cli_child_wait(struct cli_child *child, bool block, int *status);
+
+/* The signals that end a run, and SIGCHLD. Catch them after the child has been started. */
+struct cli_signals {
+	int fd; /* Readable when there are some to take. */
+	bool saw_ctrl_c;
+};
+
+OP_MUST_USE bool cli_signals_catch(struct cli_signals *caught, struct op_error *err);
+/* Returns one that is not SIGCHLD, or 0. Passes it to @child, unless the terminal has done that. */
+int cli_signals_take(struct cli_signals *caught, const struct cli_child *child);
+/* Dies of Ctrl-C if the command did: only then does a shell abandon its loop or script. */
+void cli_signals_exit(const struct cli_signals *caught, int status);

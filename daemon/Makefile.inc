@@ -57,8 +57,6 @@ daemon_libcollector_la_SOURCES = \
 	daemon/log.h \
 	daemon/maps.c \
 	daemon/maps.h \
-	daemon/origin.c \
-	daemon/origin.h \
 	daemon/plan.c \
 	daemon/plan.h \
 	daemon/procfs.c \

@@ -73,6 +73,15 @@ bool directory_open(struct directory *directory, const char *path, struct op_err
 	return op_fail_advising(err, "choose another with --session-dir");
 }
 
+bool directory_create(struct directory *directory, const char *path, struct op_error *err)
+{
+	if (mkdir(path, 0777) < 0 && errno != EEXIST) {
+		op_error_set_os(err, "cannot create the session directory %s", path);
+		return op_fail_advising(err, "name one that you may write to with --session-dir");
+	}
+	return directory_open(directory, path, err);
+}
+
 void directory_close(struct directory *directory)
 {
 	if (!directory->path)

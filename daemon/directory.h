@@ -23,6 +23,9 @@ struct directory {
  */
 OP_MUST_USE bool directory_open(struct directory *directory, const char *path,
 				struct op_error *err);
+/* The same, but creates @path if need be. */
+OP_MUST_USE bool directory_create(struct directory *directory, const char *path,
+				  struct op_error *err);
 void directory_close(struct directory *directory); /* Accepts a zeroed one. Suits OP_SCOPED. */
 
 /* Whether someone has removed it since. */

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "daemon/origin.h"
+#include "libdb/origin.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"
 
@@ -37,7 +37,7 @@ bool store_init(struct store *store, const struct store_options *options, const 
 	store->options = *options;
 	store->plan = plan;
 	store->with_stacks = settings->depth;
-	origin_describe(&store->origin, options->writer, options->command, &store->arena);
+	odb_origin_describe(&store->origin, options->writer, options->command, &store->arena);
 	return keeper_create(options->directory->images, settings, options->worker,
 			     options->notices, &store->keeper, err);
 }

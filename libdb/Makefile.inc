@@ -1,5 +1,7 @@
 noinst_LTLIBRARIES += libdb/libdb.la
 libdb_libdb_la_SOURCES = \
+	libdb/calls.c \
+	libdb/calls.h \
 	libdb/counters.c \
 	libdb/counters.h \
 	libdb/definition.c \
@@ -7,6 +9,7 @@ libdb_libdb_la_SOURCES = \
 	libdb/format.h \
 	libdb/index.c \
 	libdb/index.h \
+	libdb/live.c \
 	libdb/live_read.c \
 	libdb/loader.c \
 	libdb/loader.h \
@@ -19,14 +22,20 @@ libdb_libdb_la_SOURCES = \
 	libdb/oprofile_session.c \
 	libdb/oprofile_session.h \
 	libdb/oprofile_stats.c \
+	libdb/origin.c \
+	libdb/origin.h \
 	libdb/sealed_read.c \
 	libdb/sealed_write.c \
+	libdb/section.c \
+	libdb/section.h \
 	libdb/segment.c \
 	libdb/segment.h \
 	libdb/session.c \
 	libdb/session.h \
 	libdb/space.c \
 	libdb/space.h \
+	libdb/timeline.c \
+	libdb/timeline.h \
 	libdb/writer.c \
 	libdb/writer.h
 libdb_libdb_la_LIBADD = libutil/libutil.la $(ZSTD_LIBS) $(ZLIB_LIBS)

@@ -2,6 +2,7 @@
 /* The layouts of doc/file-format.md. Private to libdb and its tests. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -30,13 +31,14 @@ enum odb_part {
 	ODB_PART_ROWS = 3,
 	ODB_PART_COUNTERS = 4,
 	ODB_PART_END = 5, /* Sealed only. */
+	ODB_PART_TIMELINE = 6,
 };
 
 struct odb_block {
 	uint32_t type;
 	uint32_t bytes;	 /* With this header; a multiple of its size. */
-	uint32_t image;	 /* Rows only. */
-	uint32_t metric; /* Rows only. */
+	uint32_t image;	 /* Of rows; a timeline's stream. */
+	uint32_t metric; /* Of rows; a timeline's kind. */
 	uint32_t entry_bytes;
 	uint32_t check;
 	uint32_t used_bytes; /* After this header. */
@@ -96,6 +98,12 @@ struct odb_section {
 	uint32_t stored_bytes;
 };
 
+/* Starts a timeline section's stored bytes. The codec and the plain size are of what follows. */
+struct odb_chunk_head {
+	uint32_t kind;
+	uint32_t stream;
+};
+
 _Static_assert(sizeof(struct odb_file_header) == 32 && sizeof(struct odb_block) == 32 &&
 		       sizeof(struct odb_definition) == 16 && sizeof(struct odb_node_entry) == 32 &&
 		       sizeof(struct odb_row_entry) == 32 &&
@@ -124,6 +132,14 @@ static inline uint32_t odb_block_check(const struct odb_block *block, uint64_t p
 {
 	return odb_check(odb_pair(block->type, block->bytes), odb_pair(block->image, block->metric),
 			 block->entry_bytes, position);
+}
+
+static inline bool odb_block_is_valid(const struct odb_block *block, uint64_t position,
+				      uint64_t end)
+{
+	return block->check == odb_block_check(block, position) && block->bytes >= sizeof(*block) &&
+	       block->bytes % sizeof(*block) == 0 && block->bytes <= end - position &&
+	       block->used_bytes <= block->bytes - sizeof(*block) && block->entry_bytes % 8 == 0;
 }
 
 /* With a @number of 0, a hash of the node's key. */

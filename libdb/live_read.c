@@ -15,19 +15,12 @@ struct extent {
 struct snapshot {
 	struct extent *extents;
 	size_t count, capacity;
-	bool damaged, has_unknown_blocks;
+	bool damaged, has_timeline, has_unknown_blocks;
 };
 
 static void release_snapshot(struct snapshot *snapshot)
 {
 	free(snapshot->extents);
-}
-
-static bool is_valid_block(const struct odb_block *block, uint64_t position, uint64_t end)
-{
-	return block->check == odb_block_check(block, position) && block->bytes >= sizeof(*block) &&
-	       block->bytes % sizeof(*block) == 0 && block->bytes <= end - position &&
-	       block->used_bytes <= block->bytes - sizeof(*block) && block->entry_bytes % 8 == 0;
 }
 
 static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type, const uint8_t *bytes,
@@ -43,10 +36,13 @@ static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type, const
 
 		memcpy(&extent.block, stored, offsetof(struct odb_block, used_bytes));
 		extent.block.used_bytes = __atomic_load_n(&stored->used_bytes, __ATOMIC_ACQUIRE);
-		if (!is_valid_block(&extent.block, position, OP_MIN(end, len)))
+		if (!odb_block_is_valid(&extent.block, position, OP_MIN(end, len)))
 			break;
 		position += extent.block.bytes;
-		snapshot->has_unknown_blocks |= extent.block.type > ODB_PART_COUNTERS;
+		if (extent.block.type == ODB_PART_TIMELINE)
+			snapshot->has_timeline = true;
+		else if (extent.block.type > ODB_PART_COUNTERS)
+			snapshot->has_unknown_blocks = true;
 		if (extent.block.type != type)
 			continue;
 		if (!op_reserve(snapshot->extents, snapshot->capacity, snapshot->count + 1))
@@ -214,6 +210,7 @@ bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 	op_sort(snapshot.extents, snapshot.count, sizeof(*snapshot.extents), compare_extents);
 	loader->segment->end_ns = __atomic_load_n(&header->end_ns, __ATOMIC_RELAXED);
 	loader->segment->n_damaged = snapshot.damaged;
+	loader->segment->has_timeline = snapshot.has_timeline;
 	loader->segment->has_unknown_blocks = snapshot.has_unknown_blocks;
 	return load_snapshot(loader, &snapshot) || op_fail_memory(err);
 }

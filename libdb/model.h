@@ -14,6 +14,7 @@
 
 #define ODB_FORMAT_VERSION 1
 #define ODB_MAX_COLUMNS 8
+#define ODB_MAX_CHUNK_BYTES (16 << 20)
 /* A longer string is cut when it is stored. */
 #define ODB_MAX_TEXT_BYTES 16384
 
@@ -186,6 +187,12 @@ struct odb_row {
 	uint32_t caller;
 	uint32_t detail;
 	uint32_t flags;
+};
+
+/* What the records of a timeline are. */
+enum odb_timeline_kind {
+	ODB_TIMELINE_CALLS = 1,
+	ODB_TIMELINE_BLOCKS = 2, /* Lifetimes of memory and other resources. */
 };
 
 /* A tally about a metric, or about the whole segment if @metric is 0. See counters.h. */

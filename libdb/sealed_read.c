@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Reads a sealed segment. */
-#include <zlib.h>
-#include <zstd.h>
-
 #include "libdb/loader.h"
+#include "libdb/section.h"
 #include "libutil/scoped.h"
 
 /* The fewest bytes that a node and a row can take, which bound what their counts may claim. */
@@ -101,32 +99,16 @@ static bool load_contents(struct odb_loader *loader, enum odb_part type, struct 
 static bool load_section(struct odb_loader *loader, const struct odb_section *section,
 			 struct op_cursor in, struct op_error *err)
 {
-	OP_SCOPED(op_drop_memory) void *plain = NULL;
-	uint32_t crc =
-		crc32(0, (const void *)&section->type, sizeof(*section) - sizeof(section->crc));
+	OP_SCOPED(op_buffer_release) struct op_buffer plain = { 0 };
 
-	if (section->crc !=
-	    (section->stored_bytes ? crc32(crc, in.at, section->stored_bytes) : crc))
-		return op_fail(err, OP_ERR_CORRUPT, "the sample file fails its checksum");
+	if (!odb_section_check(section, in.at, err))
+		return false;
 	if (!section->type || section->type > ODB_PART_END ||
 	    (section->type == ODB_PART_NODES && !loader->with_callers) ||
 	    (section->type == ODB_PART_ROWS && !loader->with_samples))
 		return true;
-	if (section->codec > ODB_CODEC_ZSTD)
-		return op_fail(err, OP_ERR_VERSION,
-			       "the sample file is compressed in a newer way; upgrade opscope");
-	if (section->codec == ODB_CODEC_ZSTD) {
-		size_t len = section->plain_bytes;
-
-		if (!len || ZSTD_getFrameContentSize(in.at, section->stored_bytes) != len)
-			return op_fail(err, OP_ERR_CORRUPT, "the sample file has a wrong length");
-		plain = malloc(len);
-		if (!plain)
-			return op_fail_memory(err);
-		if (ZSTD_decompress(plain, len, in.at, section->stored_bytes) != len)
-			return op_fail(err, OP_ERR_CORRUPT, "the sample file does not decompress");
-		in = op_cursor_over(plain, len);
-	}
+	if (!odb_section_unpack(section, &in, &plain, err))
+		return false;
 	if (!load_contents(loader, section->type, &in))
 		return op_fail_memory(err);
 	if (in.failed || loader->segment->n_damaged)
@@ -152,7 +134,9 @@ bool odb_load_sealed(struct odb_loader *loader, const uint8_t *bytes, size_t len
 		}
 		if (!header || file.failed)
 			return op_fail(err, OP_ERR_CORRUPT, "the sample file is cut short");
-		if (!load_section(loader, &section, contents, err))
+		if (section.type == ODB_PART_TIMELINE)
+			loader->segment->has_timeline = true;
+		else if (!load_section(loader, &section, contents, err))
 			return false;
 	} while (section.type != ODB_PART_END);
 	return true;

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Writes a sealed segment. */
-#include <zlib.h>
-#include <zstd.h>
-
 #include "libdb/definition.h"
+#include "libdb/section.h"
 #include "libdb/segment.h"
+#include "libdb/timeline.h"
 #include "libutil/array.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 
-/* Level 1 has the smallest working set; higher ones gain a few percent on these numbers. */
-#define ZSTD_LEVEL 1
-#define MIN_COMPRESSED_BYTES 256
 /* Tables are gathered into sections of about this size. */
 #define SECTION_BYTES (8 * OP_MIB)
 
@@ -30,34 +26,10 @@ static void release_sealer(struct sealer *sealer)
 
 static bool flush_section(struct sealer *sealer, enum odb_part type, struct op_error *err)
 {
-	struct odb_section section = { .type = type, .plain_bytes = sealer->plain.len };
-	size_t len = sealer->plain.len, bound = ZSTD_compressBound(len);
-	OP_SCOPED(op_drop_memory) uint8_t *packed = NULL;
-	const uint8_t *stored = sealer->plain.bytes;
+	bool ok = odb_section_write(sealer->fd, type, &sealer->plain, 0, err);
 
-	if (sealer->plain.failed)
-		return op_fail_memory(err);
-	if (bound > UINT32_MAX)
-		return op_fail(err, OP_ERR_LIMIT, "a part of the sample file is larger than 4 GB");
-	if (!len)
-		return true;
-	if (len >= MIN_COMPRESSED_BYTES) {
-		packed = malloc(bound);
-		if (packed)
-			len = ZSTD_compress(packed, bound, stored, len, ZSTD_LEVEL);
-		if (!packed || ZSTD_isError(len))
-			return op_fail_memory(err);
-		section.codec = ODB_CODEC_ZSTD;
-		stored = packed;
-	}
-	section.stored_bytes = len;
-	section.crc = crc32(0, (const void *)&section.type, sizeof(section) - sizeof(section.crc));
-	section.crc = crc32(section.crc, stored, len);
 	sealer->plain.len = 0;
-	if (!op_write_all(sealer->fd, &section, sizeof(section)) ||
-	    !op_write_all(sealer->fd, stored, len))
-		return op_fail_os(err, "cannot write the sealed sample file");
-	return true;
+	return ok;
 }
 
 static void add_definitions(struct op_buffer *out, const struct odb_segment *segment)
@@ -163,7 +135,36 @@ static void add_counters(struct op_buffer *out, const struct odb_segment *segmen
 	}
 }
 
+static bool copy_timeline(int from, int to, struct op_error *err)
+{
+	OP_SCOPED(odb_timeline_close) struct odb_timeline timeline = { 0 };
+	OP_SCOPED(op_buffer_release) struct op_buffer plain = { 0 };
+
+	if (!odb_timeline_open(&timeline, from, err))
+		return false;
+	for (size_t i = 0; i < timeline.n_chunks; i++) {
+		const struct odb_chunk_head head = { timeline.chunks[i].kind,
+						     timeline.chunks[i].stream };
+		struct op_cursor records;
+
+		if (!odb_timeline_read(&timeline, i, &records, err))
+			return false;
+		plain.len = 0;
+		op_buffer_add(&plain, &head, sizeof(head));
+		op_buffer_add(&plain, records.at, op_cursor_left(&records));
+		if (!odb_section_write(to, ODB_PART_TIMELINE, &plain, sizeof(head), err))
+			return false;
+	}
+	return true;
+}
+
 bool odb_segment_write(const struct odb_segment *segment, int fd, struct op_error *err)
+{
+	return odb_segment_write_with_timeline(segment, -1, fd, err);
+}
+
+bool odb_segment_write_with_timeline(const struct odb_segment *segment, int from, int fd,
+				     struct op_error *err)
 {
 	static const struct odb_file_header header = { .magic = ODB_MAGIC,
 						       .version = ODB_FORMAT_VERSION,
@@ -183,6 +184,8 @@ bool odb_segment_write(const struct odb_segment *segment, int fd, struct op_erro
 		return false;
 	add_counters(&sealer.plain, segment);
 	if (!flush_section(&sealer, ODB_PART_COUNTERS, err))
+		return false;
+	if (from >= 0 && segment->has_timeline && !copy_timeline(from, fd, err))
 		return false;
 	op_buffer_add_uleb(&sealer.plain, segment->end_ns);
 	return flush_section(&sealer, ODB_PART_END, err);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "libdb/calls.h"
 #include "libdb/loader.h"
 #include "libutil/scoped.h"
 
@@ -48,6 +49,8 @@ bool odb_segment_parse(const void *bytes, size_t len, unsigned flags, struct odb
 		return op_fail_memory(err);
 	ok = header.form == ODB_FORM_LIVE ? odb_load_live(&loader, bytes, len, err)
 					  : odb_load_sealed(&loader, bytes, len, err);
+	if (ok && !(flags & ODB_READ_OPEN_CALLS))
+		odb_close_calls(segment);
 	if (ok)
 		*ret = op_take(segment);
 	return ok;

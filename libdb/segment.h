@@ -28,6 +28,7 @@ struct odb_segment {
 	bool sealed;
 	/* Parts of a live file that failed their check, as after a power loss, and were skipped. */
 	uint64_t n_damaged;
+	bool has_timeline;	 /* See timeline.h. */
 	bool has_unknown_blocks; /* A later release wrote it: sealing it here would drop them. */
 
 	struct odb_metric *metrics;
@@ -51,6 +52,8 @@ enum odb_read_flag {
 	ODB_READ_NO_CALLERS = 1 << 0,
 	/* Only what the segment defines, and its counters. */
 	ODB_READ_NO_SAMPLES = 1 << 1,
+	/* Leaves odb_close_calls() to the caller. */
+	ODB_READ_OPEN_CALLS = 1 << 2,
 };
 
 /*
@@ -73,3 +76,6 @@ uint64_t odb_segment_counter(const struct odb_segment *segment, uint32_t metric,
 
 /* Writes the sealed form of @segment to @fd. It must have been read with its callers. */
 OP_MUST_USE bool odb_segment_write(const struct odb_segment *segment, int fd, struct op_error *err);
+/* The same, with the timeline of the file @from, which @segment was read from. */
+OP_MUST_USE bool odb_segment_write_with_timeline(const struct odb_segment *segment, int from,
+						 int fd, struct op_error *err);

@@ -2,13 +2,11 @@
 #include "libdb/session.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 
+#include "libdb/calls.h"
 #include "libdb/format.h"
-#include "libdb/writer.h"
-#include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -40,39 +38,7 @@ bool odb_session_read(int dir, const char *path, unsigned flags, struct odb_segm
 	return odb_segment_read(fd, flags, ret, err) || op_fail_within(err, "cannot read %s", path);
 }
 
-bool odb_live_create(struct odb_live *live, int dir, mode_t mode, const struct odb_origin *origin,
-		     struct op_error *err)
-{
-	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
-	OP_SCOPED(op_drop_fd) int own_dir = fcntl(dir, F_DUPFD_CLOEXEC, 0);
-	struct odb_live made = { 0 };
-
-	snprintf(made.name, sizeof(made.name), "%019" PRIu64 "-%d" ODB_SEGMENT_SUFFIX,
-		 op_clock_ns(CLOCK_REALTIME), gettid());
-	if (own_dir < 0)
-		return op_fail_os(err, "cannot start a sample file");
-	if (!op_draft_open(&draft, dir, made.name, mode, err))
-		return false;
-	if (!odb_writer_create(draft.fd, origin, &made.writer, err))
-		return false;
-	if (!op_draft_commit(&draft, false, err)) {
-		odb_writer_destroy(made.writer);
-		return false;
-	}
-	made.dir = op_take_fd(&own_dir);
-	made.fd = op_take_fd(&draft.fd);
-	*live = made;
-	return true;
-}
-
-bool odb_live_sync(const struct odb_live *live, struct op_error *err)
-{
-	if (fdatasync(live->fd) < 0 || (fsync(live->dir) < 0 && errno != EINVAL))
-		return op_fail_os(err, "cannot write %s to disk", live->name);
-	return true;
-}
-
-static bool seal(int dir, const char *name, int fd, struct op_error *err)
+static bool seal(int dir, const char *name, int fd, uint64_t end_ns, struct op_error *err)
 {
 	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
 	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
@@ -82,8 +48,11 @@ static bool seal(int dir, const char *name, int fd, struct op_error *err)
 		return op_fail_os(err, "cannot examine it");
 	if (!st.st_nlink)
 		return op_fail(err, OP_ERR_NOT_FOUND, "it has been deleted");
-	if (!odb_segment_read(fd, 0, &segment, err))
+	if (!odb_segment_read(fd, ODB_READ_OPEN_CALLS, &segment, err))
 		return false;
+	if (segment->end_ns == segment->origin.start_ns)
+		segment->end_ns = OP_MAX(segment->end_ns, end_ns);
+	odb_close_calls(segment);
 	/* Sealing would hide the damage from later reports. */
 	if (segment->n_damaged)
 		return op_fail(err, OP_ERR_CORRUPT, "parts of it are damaged");
@@ -91,33 +60,31 @@ static bool seal(int dir, const char *name, int fd, struct op_error *err)
 		return op_fail(err, OP_ERR_VERSION, "a later release wrote it");
 	if (!op_draft_open(&draft, dir, name, st.st_mode & 0666, err))
 		return false;
-	return odb_segment_write(segment, draft.fd, err) && op_draft_commit(&draft, true, err);
+	return odb_segment_write_with_timeline(segment, fd, draft.fd, err) &&
+	       op_draft_commit(&draft, true, err);
 }
 
 bool odb_live_seal(const struct odb_live *live, struct op_error *err)
 {
-	return seal(live->dir, live->name, live->fd, err) ||
+	return seal(live->dir, live->name, live->fd, 0, err) ||
 	       op_fail_within(err, "cannot compact %s", live->name);
 }
 
-void odb_live_close(struct odb_live *live)
+bool odb_session_is_written(int dir, const char *name)
 {
-	if (!live->name[0])
-		return;
-	odb_writer_destroy(live->writer);
-	close(live->fd);
-	close(live->dir);
-	*live = (struct odb_live){ 0 };
+	OP_SCOPED(op_drop_fd) int fd = op_open_regular(dir, name, O_NOFOLLOW, NULL);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
-static void recover(int dir, const char *name, const struct op_notices *notices)
+void odb_session_seal(int dir, const char *name, uint64_t end_ns, const struct op_notices *notices)
 {
 	OP_SCOPED(op_drop_fd) int fd = op_open_regular(dir, name, O_NOFOLLOW, NULL);
 	struct odb_file_header header;
 	struct op_error err;
 
 	if (fd >= 0 && op_read_at(fd, &header, sizeof(header), 0) && header.form == ODB_FORM_LIVE &&
-	    !flock(fd, LOCK_EX | LOCK_NB) && !seal(dir, name, fd, &err))
+	    !flock(fd, LOCK_EX | LOCK_NB) && !seal(dir, name, fd, end_ns, &err))
 		op_debug(notices, "left %s as it is: %s", name, err.text);
 }
 
@@ -131,6 +98,6 @@ void odb_session_recover(int dir, const struct op_notices *notices)
 	for (size_t i = 0; i < names.count; i++) {
 		op_draft_remove_if_abandoned(dir, names.items[i]);
 		if (is_segment_name(names.items[i]))
-			recover(dir, names.items[i], notices);
+			odb_session_seal(dir, names.items[i], 0, notices);
 	}
 }

@@ -50,3 +50,7 @@ void odb_live_close(struct odb_live *live); /* Accepts a zeroed one. */
 
 /* Seals the segments in @dir whose writers have died. What cannot be sealed stays as it is. */
 void odb_session_recover(int dir, const struct op_notices *notices);
+/* The same for one. It ends at @end_ns, if that is not 0 and its writer has recorded no end. */
+void odb_session_seal(int dir, const char *name, uint64_t end_ns, const struct op_notices *notices);
+/* Whether a writer has the segment @name. */
+bool odb_session_is_written(int dir, const char *name);

@@ -18,19 +18,39 @@
 /* A full disk must not cost a system call for every sample. */
 #define RETRY_NS (50 * OP_NS_PER_MS)
 
+/* Two shared mappings of a file show the same pages, so what points into the old one stays good. */
+static void *widen_view(struct odb_space *space, size_t bytes)
+{
+	struct iovec view = space->views[space->n_views - 1];
+
+	if (bytes <= view.iov_len)
+		return view.iov_base;
+	view.iov_len = OP_MAX(bytes, 2 * view.iov_len);
+	view.iov_base = mmap(NULL, view.iov_len, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd, 0);
+	if (view.iov_base != MAP_FAILED)
+		space->views[space->n_views++] = view;
+	return view.iov_base;
+}
+
 /* The disk blocks are reserved first: a store to a mapped hole on a full disk is a SIGBUS. */
 static bool resize(struct odb_space *space, size_t bytes)
 {
 	size_t old = space->mapped_bytes;
 	void *base;
 
+	if (space->get_fd && (space->fd = space->get_fd(bytes)) < 0)
+		return false;
 	do
 		errno = posix_fallocate(space->fd, (off_t)old, (off_t)(bytes - old));
 	while (errno == EINTR);
 	if (errno)
 		return false;
-	base = old ? mremap(space->base, old, bytes, MREMAP_MAYMOVE)
-		   : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd, 0);
+	if (space->n_views)
+		base = widen_view(space, bytes);
+	else if (old)
+		base = mremap(space->base, old, bytes, MREMAP_MAYMOVE);
+	else
+		base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, space->fd, 0);
 	if (base == MAP_FAILED)
 		return false;
 	space->base = base;
@@ -71,13 +91,27 @@ bool odb_space_open(struct odb_space *space, int fd)
 	return true;
 }
 
+void odb_space_pin(struct odb_space *space, int (*get_fd)(uint64_t file_bytes))
+{
+	space->get_fd = get_fd;
+	space->views[space->n_views++] = (struct iovec){ space->base, space->mapped_bytes };
+}
+
+static bool make_anonymous(void *start, size_t bytes)
+{
+	return mmap(start, bytes, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
 void odb_space_close(struct odb_space *space)
 {
-	if (space->base)
+	for (size_t i = 0; i < space->n_views; i++)
+		make_anonymous(space->views[i].iov_base, space->views[i].iov_len);
+	if (space->base && !space->n_views)
 		munmap(space->base, space->mapped_bytes);
 }
 
-static uint64_t add_block(struct odb_space *space, const struct odb_block *like, size_t bytes)
+uint64_t odb_space_add_block(struct odb_space *space, const struct odb_block *like, size_t bytes)
 {
 	uint64_t position = space->used_bytes;
 	struct odb_block block = *like;
@@ -112,7 +146,7 @@ uint64_t odb_space_reserve(struct odb_space *space, uint64_t *tail, const struct
 			return *tail + sizeof(block) + block.used_bytes;
 		bytes = OP_MIN(2ULL * block.bytes, MAX_BLOCK_BYTES);
 	}
-	position = add_block(space, like, OP_MAX(bytes, needed));
+	position = odb_space_add_block(space, like, OP_MAX(bytes, needed));
 	if (!position)
 		return 0;
 	*tail = position;
@@ -131,6 +165,5 @@ bool odb_space_rescue(struct odb_space *space, const void *address)
 	if ((uintptr_t)address - (uintptr_t)space->base >= space->mapped_bytes)
 		return false;
 	space->detached = true;
-	return mmap(space->base, space->mapped_bytes, PROT_READ | PROT_WRITE,
-		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
+	return make_anonymous(space->base, space->mapped_bytes);
 }

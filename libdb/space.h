@@ -8,9 +8,13 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 #include "libdb/format.h"
 #include "libutil/compiler.h"
+
+/* Each view of a pinned space is twice as long as the one before. */
+#define ODB_MAX_VIEWS 24
 
 struct odb_space {
 	int fd;
@@ -21,6 +25,10 @@ struct odb_space {
 			    */
 	int retry_errno;
 	volatile sig_atomic_t detached;
+	/* Once pinned: every mapping there has been, of which the last may reach past the file. */
+	int (*get_fd)(uint64_t file_bytes);
+	struct iovec views[ODB_MAX_VIEWS];
+	size_t n_views;
 };
 
 /* Both of these fail with errno set. */
@@ -36,6 +44,12 @@ uint64_t odb_space_reserve(struct odb_space *space, uint64_t *tail, const struct
 
 /* Shows readers the @len bytes that were reserved in the block at @tail and have been filled. */
 void odb_space_publish(struct odb_space *space, uint64_t tail, size_t len);
+
+/* Adds a block that is like @like and has @bytes in all, and returns its position. */
+uint64_t odb_space_add_block(struct odb_space *space, const struct odb_block *like, size_t bytes);
+
+/* See odb_writer_pin(). Closing a pinned space leaves anonymous memory in its place. */
+void odb_space_pin(struct odb_space *space, int (*get_fd)(uint64_t file_bytes));
 
 void odb_space_close(struct odb_space *space);
 bool odb_space_rescue(struct odb_space *space, const void *address);

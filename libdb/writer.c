@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "libdb/definition.h"
 #include "libdb/index.h"
@@ -206,9 +207,8 @@ static const struct odb_node_entry *intern_node(struct odb_writer *writer,
 }
 
 static bool intern_callers(struct odb_writer *writer, const struct odb_sample *sample,
-			   uint32_t *ret)
+			   uint32_t parent, uint32_t *ret)
 {
-	uint32_t parent = sample->truncated ? ODB_NODE_TRUNCATED : ODB_NODE_ROOT;
 	const struct odb_node_entry *node = NULL;
 
 	for (size_t i = sample->n_frames - 1; i > 0; i--) {
@@ -239,8 +239,8 @@ static bool intern_callers(struct odb_writer *writer, const struct odb_sample *s
 	return true;
 }
 
-static bool append_row(struct odb_writer *writer, const struct odb_row_entry *key,
-		       const uint64_t *values)
+static uint64_t append_row(struct odb_writer *writer, const struct odb_row_entry *key,
+			   const uint64_t *values)
 {
 	size_t value_bytes = writer->columns[key->metric].count * sizeof(*values);
 	struct odb_block like = { .type = ODB_PART_ROWS,
@@ -285,10 +285,14 @@ static void fold_values(uint64_t *stored, const uint64_t *values, const struct c
 	}
 }
 
-bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample)
+static inline bool make_key(struct odb_writer *writer, const struct odb_sample *sample,
+			    uint32_t root, struct odb_row_entry *key)
 {
 	const struct odb_frame *leaf = &sample->frames[0];
-	struct odb_row_entry *row, key = {
+
+	assert(sample->n_frames && sample->metric &&
+	       sample->metric <= writer->n_defined[ODB_DEFINE_METRIC]);
+	*key = (struct odb_row_entry){
 		.offset = leaf->offset,
 		.context = sample->context,
 		.detail = leaf->detail,
@@ -296,17 +300,77 @@ bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample)
 		.metric = sample->metric,
 		.flags = leaf->flags | (sample->truncated ? ODB_ROW_TRUNCATED : 0),
 	};
-
-	assert(sample->n_frames && sample->metric &&
-	       sample->metric <= writer->n_defined[ODB_DEFINE_METRIC]);
-	if (!intern_callers(writer, sample, &key.caller))
+	if (!root && sample->truncated)
+		root = ODB_NODE_TRUNCATED;
+	if (!intern_callers(writer, sample, root, &key->caller))
 		return false;
-	key.check = odb_row_check(&key);
+	key->check = odb_row_check(key);
+	return true;
+}
+
+bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample)
+{
+	struct odb_row_entry *row, key;
+
+	if (!make_key(writer, sample, ODB_NODE_ROOT, &key))
+		return false;
 	row = find(writer, BY_ROW, key.check, 0, &key, sizeof(key));
 	if (!row)
 		return append_row(writer, &key, sample->values);
 	fold_values((uint64_t *)(row + 1), sample->values, &writer->columns[key.metric]);
 	return still_attached(writer);
+}
+
+void odb_writer_pin(struct odb_writer *writer, int (*get_fd)(uint64_t file_bytes))
+{
+	odb_space_pin(&writer->space, get_fd);
+}
+
+uint32_t odb_writer_node(struct odb_writer *writer, uint32_t parent, const struct odb_frame *frame)
+{
+	const struct odb_frame frames[] = { { 0 }, *frame };
+	const struct odb_sample sample = { .frames = frames, .n_frames = OP_COUNT(frames) };
+	uint32_t number;
+
+	return intern_callers(writer, &sample, parent, &number) ? number : 0;
+}
+
+uint64_t *odb_writer_row(struct odb_writer *writer, const struct odb_sample *sample, uint32_t root)
+{
+	static const uint64_t zeros[ODB_MAX_COLUMNS];
+	struct odb_row_entry *row, key;
+	uint64_t position;
+
+	if (!make_key(writer, sample, root, &key))
+		return NULL;
+	row = find(writer, BY_ROW, key.check, 0, &key, sizeof(key));
+	if (row)
+		return (uint64_t *)(row + 1);
+	position = append_row(writer, &key, zeros);
+	return position ? odb_space_at(&writer->space, position + sizeof(key)) : NULL;
+}
+
+bool odb_writer_chunk(struct odb_writer *writer, enum odb_timeline_kind kind, uint32_t stream,
+		      size_t bytes, struct odb_chunk *chunk)
+{
+	const struct odb_block like = { .type = ODB_PART_TIMELINE,
+					.image = stream,
+					.metric = kind };
+	uint64_t position = odb_space_add_block(&writer->space, &like, sizeof(like) + bytes);
+	size_t lead = (uintptr_t)chunk->bytes % getpagesize();
+	struct odb_block *block;
+
+	assert(writer->space.n_views && bytes <= ODB_MAX_CHUNK_BYTES);
+	if (!position)
+		return fail(writer, errno);
+	/* The pages are shared, so this loses nothing, not even of the blocks on either side. */
+	if (chunk->bytes)
+		madvise(chunk->bytes - lead, lead + chunk->capacity, MADV_DONTNEED);
+	block = odb_space_at(&writer->space, position);
+	*chunk = (struct odb_chunk){ .bytes = (uint8_t *)(block + 1),
+				     .used_bytes = &block->used_bytes,
+				     .capacity = block->bytes - sizeof(*block) };
+	return true;
 }
 
 bool odb_writer_count(struct odb_writer *writer, uint32_t metric, const char *name, uint64_t value)

@@ -52,6 +52,37 @@ OP_MUST_USE bool odb_writer_count(struct odb_writer *writer, uint32_t metric, co
 void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns);
 
 /*
+ * For agents, whose threads write without a lock. From now on, whatever points into the file stays
+ * valid for ever: after odb_writer_destroy() it points at memory that nobody reads. The descriptor
+ * is no longer used; @get_fd returns one, or -1 with errno set, when the file is to grow.
+ */
+void odb_writer_pin(struct odb_writer *writer, int (*get_fd)(uint64_t file_bytes));
+
+/* The number of the node for @frame, called from the node @parent; 0 on failure. */
+uint32_t odb_writer_node(struct odb_writer *writer, uint32_t parent, const struct odb_frame *frame);
+
+/*
+ * The values of the row for @sample, whose own values are ignored; a new row has zeros. The last
+ * frame was called from the node @root. Change the values by single aligned stores. Unless the
+ * writer is pinned, they move at its next call.
+ */
+uint64_t *odb_writer_row(struct odb_writer *writer, const struct odb_sample *sample, uint32_t root);
+
+/* Room for a timeline's records. Fill @bytes, and then raise *@used_bytes by a releasing store. */
+struct odb_chunk {
+	uint8_t *bytes;
+	uint32_t *used_bytes;
+	uint32_t capacity;
+};
+
+/*
+ * Replaces @chunk, which is zeroed or the stream's last, by the next, with room for at least
+ * @bytes. The old one leaves the process's memory. The writer must be pinned.
+ */
+OP_MUST_USE bool odb_writer_chunk(struct odb_writer *writer, enum odb_timeline_kind kind,
+				  uint32_t stream, size_t bytes, struct odb_chunk *chunk);
+
+/*
  * For a SIGBUS handler: a full copy-on-write file system or a truncated file makes the mapping
  * fault. If @address is in it, detaches the writer from its file so that the interrupted call can
  * finish, and returns true. That call and all later ones fail. Async-signal-safe.

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/signalfd.h>
 
 #include "cli/cli.h"
 #include "cli/launch.h"
@@ -29,10 +28,9 @@ struct run {
 	struct log log;
 	struct store_options store;
 	struct collector *collector;
-	int signals;
+	struct cli_signals signals;
 	int status;
 	bool is_saved;
-	bool saw_ctrl_c;
 };
 
 static void release_run(struct run **pointer)
@@ -50,25 +48,6 @@ static void release_run(struct run **pointer)
 	free(run);
 }
 
-/* Blocked signals arrive even if a shell has set them to be ignored, as it does for "operf &". */
-static bool catch_signals(struct run *run, struct op_error *err)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGQUIT);
-	sigaddset(&signals, SIGCHLD);
-	/* But nohup means it. */
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
-		sigaddset(&signals, SIGHUP);
-	signal(SIGPIPE, SIG_IGN);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	run->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	return run->signals >= 0 || op_fail_os(err, "cannot wait for signals");
-}
-
 static bool open_directory(struct run *run, struct op_error *err)
 {
 	const char *given = run->options.settings.session_dir;
@@ -79,11 +58,7 @@ static bool open_directory(struct run *run, struct op_error *err)
 	/* A system-wide profile shows what other users run. */
 	if (run->options.target == TARGET_SYSTEM)
 		umask(077);
-	if (mkdir(path, 0777) < 0 && errno != EEXIST) {
-		op_error_set_os(err, "cannot create the session directory %s", path);
-		return op_fail_advising(err, "name one that you may write to with --session-dir");
-	}
-	if (!directory_open(&run->directory, path, err))
+	if (!directory_create(&run->directory, path, err))
 		return false;
 	log_open(&run->log, &run->directory, "operf.log", run->options.verbose,
 		 cli_notices(run->options.verbose));
@@ -107,7 +82,7 @@ static bool prepare(struct run *run, struct op_error *err)
 	if (options->command && !cli_child_start(&run->child, options->command, err))
 		return false;
 	collector_prepare_process();
-	if (!catch_signals(run, err) ||
+	if (!cli_signals_catch(&run->signals, err) ||
 	    !plan_make(&run->plan, &options->settings, options->target == TARGET_SYSTEM,
 		       cli_notices(options->verbose), err) ||
 	    !open_directory(run, err) || !worker_create(&run->store.worker, err))
@@ -140,22 +115,6 @@ static bool begin(struct run *run, struct op_error *err)
 	return false;
 }
 
-/* Returns the signal that ends the run, or 0. Passes it on, unless the terminal has done that. */
-static int take_signals(struct run *run)
-{
-	struct signalfd_siginfo info;
-
-	while (read(run->signals, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
-			continue;
-		if (run->child.pid && info.ssi_code != SI_KERNEL)
-			kill(run->child.pid, (int)info.ssi_signo);
-		run->saw_ctrl_c |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
-		return (int)info.ssi_signo;
-	}
-	return 0;
-}
-
 static bool is_over(struct run *run, bool was_signalled)
 {
 	if (run->child.pid && was_signalled)
@@ -168,13 +127,14 @@ static bool is_over(struct run *run, bool was_signalled)
 
 static void collect(struct run *run)
 {
-	struct pollfd watched[] = { { .fd = run->signals, .events = POLLIN },
+	struct pollfd watched[] = { { .fd = run->signals.fd, .events = POLLIN },
 				    { .fd = worker_fd(run->store.worker), .events = POLLIN },
 				    { .fd = collector_fd(run->collector), .events = POLLIN } };
 
 	for (;;) {
 		poll(watched, OP_COUNT(watched), collector_timeout_ms(run->collector));
-		if ((watched[0].revents && take_signals(run)) || is_over(run, watched[0].revents))
+		if ((watched[0].revents && cli_signals_take(&run->signals, &run->child)) ||
+		    is_over(run, watched[0].revents))
 			return;
 		collector_work(run->collector);
 		if (watched[1].revents)
@@ -185,11 +145,11 @@ static void collect(struct run *run)
 static void end_command(struct run *run)
 {
 	uint64_t deadline_ns = op_now_ns() + KILL_AFTER_MS * OP_NS_PER_MS;
-	struct pollfd watched = { .fd = run->signals, .events = POLLIN };
+	struct pollfd watched = { .fd = run->signals.fd, .events = POLLIN };
 
 	while (run->child.pid && !cli_child_wait(&run->child, false, &run->status)) {
 		poll(&watched, 1, KILL_AFTER_MS / 20);
-		if (take_signals(run) || op_now_ns() >= deadline_ns)
+		if (cli_signals_take(&run->signals, &run->child) || op_now_ns() >= deadline_ns)
 			kill(run->child.pid, SIGKILL);
 	}
 }
@@ -234,7 +194,7 @@ static void finish(struct run *run)
 	fputs("Profiling done.\n", stderr);
 }
 
-static int profile(int argc, const char **argv, bool *was_interrupted)
+static int profile(int argc, const char **argv, struct cli_signals *signals)
 {
 	OP_SCOPED(release_run) struct run *run = calloc(1, sizeof(*run));
 	struct op_error err;
@@ -253,23 +213,17 @@ static int profile(int argc, const char **argv, bool *was_interrupted)
 	}
 	collect(run);
 	finish(run);
-	*was_interrupted = run->saw_ctrl_c && run->status == 128 + SIGINT;
+	*signals = run->signals;
 	return run->status;
 }
 
 int main(int argc, const char **argv)
 {
-	bool was_interrupted = false;
-	sigset_t none;
+	struct cli_signals signals = { 0 };
 	int status;
 
 	cli_reserve_streams();
-	status = profile(argc, argv, &was_interrupted);
-	/* A shell abandons its loop or script only if we die of Ctrl-C as the command did. */
-	if (was_interrupted) {
-		sigemptyset(&none);
-		raise(SIGINT);
-		sigprocmask(SIG_SETMASK, &none, NULL);
-	}
+	status = profile(argc, argv, &signals);
+	cli_signals_exit(&signals, status);
 	return status;
 }

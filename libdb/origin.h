@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
+// SPDX-License-Identifier: LGPL-2.1-or-later
 /* Describes this machine, for the head of a segment. */
 #pragma once
 
@@ -6,5 +6,5 @@
 #include "libutil/arena.h"
 
 /* Fills in all but the times. Texts go into @arena; what cannot be found out is left empty. */
-void origin_describe(struct odb_origin *origin, const char *writer, const char *command,
-		     struct op_arena *arena);
+void odb_origin_describe(struct odb_origin *origin, const char *writer, const char *command,
+			 struct op_arena *arena);

@@ -1,5 +1,5 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/origin.h"
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libdb/origin.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,8 +19,8 @@ static char *cpu_field(const char *cpuinfo, const char *key, struct op_arena *ar
 	return value ? op_trim(value) : NULL;
 }
 
-void origin_describe(struct odb_origin *origin, const char *writer, const char *command,
-		     struct op_arena *arena)
+void odb_origin_describe(struct odb_origin *origin, const char *writer, const char *command,
+			 struct op_arena *arena)
 {
 	struct utsname system = { 0 };
 	const char *mhz;

@@ -1,0 +1,27 @@
+# An agent links this with AGENT_LDFLAGS, which give all of its code a heap of its own.
+AGENT_LDFLAGS = $(AM_LDFLAGS) -Wl,--gc-sections,-z,now,-z,nodelete \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=free,--wrap=strdup
+
+noinst_LTLIBRARIES += agents/common/libagent.la
+agents_common_libagent_la_CFLAGS = $(AGENT_CFLAGS) -fvisibility=hidden -ffunction-sections \
+	-fdata-sections
+agents_common_libagent_la_SOURCES = \
+	agents/common/agent.h \
+	agents/common/heap.c \
+	agents/common/link.c \
+	agents/common/modules.c \
+	agents/common/modules.h \
+	agents/common/process.c \
+	agents/common/process.h \
+	agents/common/protocol.h \
+	agents/common/segment.c \
+	libdb/calls.c \
+	libdb/counters.c \
+	libdb/definition.c \
+	libdb/index.c \
+	libdb/live.c \
+	libdb/origin.c \
+	libdb/space.c \
+	libdb/writer.c \
+	$(libutil_libutil_la_SOURCES) \
+	$(libimage_libunwinder_la_SOURCES)
