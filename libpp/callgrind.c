@@ -7,7 +7,7 @@
 #include "libpp/format.h"
 #include "libutil/scoped.h"
 
-#define UNKNOWN_FILE "???"
+#define UNKNOWN "???"
 #define OLD_PREFIX "old_"
 
 /* A name is spelt out at its first use, and goes by its number afterwards. */
@@ -18,26 +18,29 @@ struct names {
 
 struct writer {
 	FILE *out;
-	struct op_buffer text, name;
-	struct names objects, files, functions;
+	struct op_buffer text;
+	struct names objects, files;
 	const char *file; /* That which lines refer to just now. */
 	struct pp_profile *profile;
 	size_t width, n_before; /* The side's series, and those of the other that come first. */
 	uint64_t *totals;
-	bool *has_namesake; /* By symbol. */
+	/* Functions go by index, because KCachegrind takes one number for one function. */
+	size_t first_number;
+	bool *is_spelt_out;
+	bool *has_namesake;
 };
 
 static void release_writer(struct writer *writer)
 {
-	struct names *all[] = { &writer->objects, &writer->files, &writer->functions };
+	struct names *all[] = { &writer->objects, &writer->files };
 
 	for (size_t i = 0; i < OP_COUNT(all); i++) {
 		op_strings_release(&all[i]->texts);
 		op_map_release(&all[i]->index);
 	}
 	op_buffer_release(&writer->text);
-	op_buffer_release(&writer->name);
 	free(writer->totals);
+	free(writer->is_spelt_out);
 	free(writer->has_namesake);
 }
 
@@ -56,7 +59,7 @@ static void add_name(struct writer *writer, struct names *names, const char *key
 	text->failed |= !op_strings_add(&names->texts, name) ||
 			!op_map_add(&names->index, hash, names->texts.count);
 	op_buffer_printf(text, "%s=(%zu) ", key, names->texts.count);
-	pp_add_escaped(text, *name ? name : UNKNOWN_FILE, 0);
+	pp_add_escaped(text, *name ? name : UNKNOWN, 0);
 	op_buffer_add_text(text, "\n");
 }
 
@@ -72,32 +75,45 @@ static struct function describe(const struct pp_profile *profile, uint32_t index
 
 	if (index >= profile->n_symbols)
 		return (struct function){ profile->images[index - profile->n_symbols]->name,
-					  .file = UNKNOWN_FILE };
+					  .file = UNKNOWN };
 	symbol = profile->symbols[index];
-	return (struct function){ symbol->image->name, symbol->file ?: UNKNOWN_FILE, symbol->line };
+	return (struct function){ symbol->image->name, symbol->file ?: UNKNOWN, symbol->line };
+}
+
+static void spell_function(struct writer *writer, uint32_t index)
+{
+	struct pp_profile *profile = writer->profile;
+	struct op_buffer *text = &writer->text;
+	struct pp_symbol *symbol;
+	const char *name;
+
+	if (index >= profile->n_symbols) {
+		op_buffer_add_text(text, "[program ");
+		pp_add_escaped(text, profile->images[index - profile->n_symbols]->short_name, 0);
+		op_buffer_add_text(text, "]");
+		return;
+	}
+	symbol = profile->symbols[index];
+	name = pp_export_name(profile, symbol);
+	pp_add_escaped(text, *name ? name : UNKNOWN, 0);
+	if (writer->has_namesake[index] && symbol->kind == PP_SYMBOL_NAMED) {
+		op_buffer_printf(text, " (line %" PRIu32 ")", symbol->line);
+	} else if (writer->has_namesake[index]) {
+		op_buffer_add_text(text, " (");
+		pp_add_escaped(text, symbol->image->short_name, 0);
+		op_buffer_printf(text, "+0x%" PRIx64 ")", symbol->address);
+	}
 }
 
 static void add_function(struct writer *writer, const char *key, uint32_t index)
 {
-	struct pp_profile *profile = writer->profile;
-	struct op_buffer *name = &writer->name;
-
-	name->len = 0;
-	if (index >= profile->n_symbols) {
-		op_buffer_printf(name, "[program %s]",
-				 profile->images[index - profile->n_symbols]->short_name);
-	} else {
-		struct pp_symbol *symbol = profile->symbols[index];
-
-		op_buffer_add_text(name, pp_export_name(profile, symbol));
-		if (writer->has_namesake[index] && symbol->kind == PP_SYMBOL_NAMED)
-			op_buffer_printf(name, " (line %" PRIu32 ")", symbol->line);
-		else if (writer->has_namesake[index])
-			op_buffer_printf(name, " (%s+0x%" PRIx64 ")", symbol->image->short_name,
-					 symbol->address);
+	op_buffer_printf(&writer->text, "%s=(%zu)", key, writer->first_number + index);
+	if (!writer->is_spelt_out[index]) {
+		op_buffer_add_text(&writer->text, " ");
+		spell_function(writer, index);
 	}
-	add_name(writer, &writer->functions, key, op_buffer_text(name));
-	writer->text.failed |= name->failed;
+	writer->is_spelt_out[index] = true;
+	op_buffer_add_text(&writer->text, "\n");
 }
 
 static void set_file(struct writer *writer, const char *key, const char *file)
@@ -187,10 +203,14 @@ static bool find_namesakes(struct writer *writer, const struct pp_costs *costs)
 static bool write_side(struct writer *writer, const struct pp_export *export, size_t n_before)
 {
 	OP_SCOPED(pp_costs_release) struct pp_costs costs = { 0 };
+	size_t n_functions = export->profile->n_symbols + export->profile->n_images;
 
 	writer->profile = export->profile;
 	writer->n_before = n_before;
-	if (!pp_costs_build(&costs, export) || !find_namesakes(writer, &costs))
+	free(writer->is_spelt_out);
+	writer->is_spelt_out = calloc(n_functions, sizeof(*writer->is_spelt_out));
+	if (!writer->is_spelt_out || !pp_costs_build(&costs, export) ||
+	    !find_namesakes(writer, &costs))
 		return false;
 	for (size_t i = 0; i < costs.count; i++) {
 		uint32_t function = costs.items[i]->function;
@@ -204,6 +224,7 @@ static bool write_side(struct writer *writer, const struct pp_export *export, si
 			set_file(writer, "fe", home);
 		pp_flush(&writer->text, writer->out, false);
 	}
+	writer->first_number += n_functions;
 	return true;
 }
 
@@ -246,7 +267,7 @@ static void add_head(struct op_buffer *text, const struct pp_export *now,
 bool pp_write_callgrind(const struct pp_report *report, FILE *out, struct op_error *err)
 {
 	OP_SCOPED(pp_export_release) struct pp_export now = { 0 }, old = { 0 };
-	OP_SCOPED(release_writer) struct writer writer = { .out = out };
+	OP_SCOPED(release_writer) struct writer writer = { .out = out, .first_number = 1 };
 
 	if (!pp_export_prepare(report, &now, &old, err))
 		return false;

@@ -212,6 +212,12 @@ record_tangle() {
 	report session:twins -o out.callgrind
 	contains "$(callgrind_rows out.callgrind)" "0 3 blend (libmix.so+0x"
 	contains "$(callgrind_rows out.callgrind)" "3 3 blend (libtwin.so+0x"
+	# KCachegrind would merge two functions that share a number.
+	cp "$WORKLOADS/tiler.c" other.c
+	"${CC:-cc}" -g -o other other.c -L. -lmix
+	stack 1 main other:main
+	record mains
+	[ "$(opreport session:mains --format=callgrind | grep -c 'fn=([0-9]*) main$')" = 2 ]
 }
 
 @test "speedscope reads folded stacks" {
