@@ -12,6 +12,7 @@
 #include "libutil/hash.h"
 
 #define MAX_METRICS 256
+#define N_RECENT_NODES 256
 
 /* Each of these has an index of its own. */
 enum lookup {
@@ -28,6 +29,11 @@ struct columns {
 	uint8_t merges[ODB_MAX_COLUMNS];
 };
 
+struct recent_node {
+	struct odb_node_entry entry;
+	uint64_t position; /* 0 while there is none. */
+};
+
 struct odb_writer {
 	struct odb_space space;
 	struct odb_index indexes[N_LOOKUPS];
@@ -36,6 +42,9 @@ struct odb_writer {
 	uint32_t n_defined[ODB_DEFINE_LIMIT];
 	uint32_t next_node;
 	int error;
+	/* By depth. Stacks mostly start as the one before did, and the file is far from the cache.
+	 */
+	struct recent_node recent[N_RECENT_NODES];
 	struct columns columns[MAX_METRICS + 1];
 	uint8_t scratch[ODB_MAX_DEFINITION_BYTES];
 };
@@ -70,9 +79,9 @@ static uint64_t append(struct odb_writer *writer, enum lookup lookup, uint32_t h
 	return still_attached(writer) ? position : 0;
 }
 
-/* The entry under @hash that has the @len bytes of @key at @key_offset, or NULL. */
-static inline void *find(const struct odb_writer *writer, enum lookup lookup, uint32_t hash,
-			 size_t key_offset, const void *key, size_t len)
+/* The position of the entry under @hash that has the @len bytes of @key at @key_offset, or 0. */
+static inline uint64_t locate(const struct odb_writer *writer, enum lookup lookup, uint32_t hash,
+			      size_t key_offset, const void *key, size_t len)
 {
 	const struct odb_slot *slot = NULL;
 
@@ -81,9 +90,18 @@ static inline void *find(const struct odb_writer *writer, enum lookup lookup, ui
 
 		if (position + key_offset + len <= writer->space.used_bytes &&
 		    !memcmp(odb_space_at(&writer->space, position + key_offset), key, len))
-			return odb_space_at(&writer->space, position);
+			return position;
 	}
-	return NULL;
+	return 0;
+}
+
+/* The same entry, or NULL. */
+static inline void *find(const struct odb_writer *writer, enum lookup lookup, uint32_t hash,
+			 size_t key_offset, const void *key, size_t len)
+{
+	uint64_t position = locate(writer, lookup, hash, key_offset, key, len);
+
+	return position ? odb_space_at(&writer->space, position) : NULL;
 }
 
 static uint32_t define(struct odb_writer *writer, enum odb_definition_type type, const void *item,
@@ -185,55 +203,65 @@ uint32_t odb_writer_ratio(struct odb_writer *writer, const struct odb_ratio *rat
 	return define(writer, ODB_DEFINE_RATIO, ratio, INT32_MAX);
 }
 
-static const struct odb_node_entry *intern_node(struct odb_writer *writer,
-						struct odb_node_entry *node)
+static inline bool is_node(const struct odb_node_entry *node, uint32_t parent,
+			   const struct odb_frame *frame)
+{
+	return node->offset == frame->offset && node->parent == parent &&
+	       node->image == frame->image && node->detail == frame->detail &&
+	       node->flags == frame->flags;
+}
+
+/* Returns its position, or 0. */
+static uint64_t intern_node(struct odb_writer *writer, uint32_t parent,
+			    const struct odb_frame *frame)
 {
 	static const struct odb_block like = { .type = ODB_PART_NODES,
-					       .entry_bytes = sizeof(*node) };
-	uint32_t hash = odb_node_check(node);
-	const struct odb_node_entry *known =
-		find(writer, BY_NODE, hash, 0, node, offsetof(struct odb_node_entry, number));
-	uint64_t position;
+					       .entry_bytes = sizeof(struct odb_node_entry) };
+	struct odb_node_entry node = { .offset = frame->offset,
+				       .parent = parent,
+				       .image = frame->image,
+				       .detail = frame->detail,
+				       .flags = frame->flags };
+	uint32_t hash = odb_node_check(&node);
+	uint64_t position =
+		locate(writer, BY_NODE, hash, 0, &node, offsetof(struct odb_node_entry, number));
 
-	if (known)
-		return known;
-	node->number = writer->next_node;
-	node->check = odb_node_check(node);
-	position = append(writer, BY_NODE, hash, &writer->nodes_tail, &like, node, sizeof(*node));
-	if (!position)
-		return NULL;
-	writer->next_node++;
-	return odb_space_at(&writer->space, position);
+	if (position)
+		return position;
+	node.number = writer->next_node;
+	node.check = odb_node_check(&node);
+	position = append(writer, BY_NODE, hash, &writer->nodes_tail, &like, &node, sizeof(node));
+	writer->next_node += position != 0;
+	return position;
 }
 
 static bool intern_callers(struct odb_writer *writer, const struct odb_sample *sample,
 			   uint32_t parent, uint32_t *ret)
 {
-	const struct odb_node_entry *node = NULL;
+	uint64_t position = 0;
 
-	for (size_t i = sample->n_frames - 1; i > 0; i--) {
+	for (size_t i = sample->n_frames - 1, depth = 0; i > 0; i--, depth++) {
+		struct recent_node *recent = &writer->recent[depth % N_RECENT_NODES];
 		const struct odb_frame *frame = &sample->frames[i];
 
-		/*
-		 * A new stack's nodes are appended together, so a node's first child follows it,
-		 * and most nodes have no other. Looking there saves a hash and two cache misses.
-		 */
-		if (node && node[1].offset == frame->offset && node[1].parent == parent &&
-		    node[1].image == frame->image && node[1].detail == frame->detail &&
-		    node[1].flags == frame->flags) {
-			node++;
-		} else {
-			struct odb_node_entry key = { .offset = frame->offset,
-						      .parent = parent,
-						      .image = frame->image,
-						      .detail = frame->detail,
-						      .flags = frame->flags };
-
-			node = intern_node(writer, &key);
-			if (!node)
+		if (!recent->position || !is_node(&recent->entry, parent, frame)) {
+			/*
+			 * A new stack's nodes are appended together, so a node's first child
+			 * follows it, and most nodes have no other. Looking there saves a hash and
+			 * two cache misses.
+			 */
+			position += position ? sizeof(recent->entry) : 0;
+			if (!position ||
+			    !is_node(odb_space_at(&writer->space, position), parent, frame))
+				position = intern_node(writer, parent, frame);
+			if (!position)
 				return false;
+			memcpy(&recent->entry, odb_space_at(&writer->space, position),
+			       sizeof(recent->entry));
+			recent->position = position;
 		}
-		parent = node->number;
+		position = recent->position;
+		parent = recent->entry.number;
 	}
 	*ret = parent;
 	return true;

@@ -8,8 +8,8 @@
 
 #include "libutil/hash.h"
 
-#define PAGE_BYTES 1024
-#define N_PAGES 128
+#define PAGE_BYTES 2048
+#define N_PAGES 256
 
 /* Slots take pages in order of first use, so that a file that is read little costs little. */
 struct paged_cache {
