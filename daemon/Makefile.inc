@@ -19,6 +19,8 @@ daemon_libcollector_la_LIBADD = daemon/libcontrol.la libimage/libimage.la events
 daemon_libcollector_la_SOURCES = \
 	daemon/attribute.c \
 	daemon/attribute.h \
+	daemon/attribute_time.c \
+	daemon/attribute_time.h \
 	daemon/bpf.c \
 	daemon/bpf.h \
 	daemon/cgroups.c \
@@ -57,6 +59,8 @@ daemon_libcollector_la_SOURCES = \
 	daemon/log.h \
 	daemon/maps.c \
 	daemon/maps.h \
+	daemon/peek.c \
+	daemon/peek.h \
 	daemon/plan.c \
 	daemon/plan.h \
 	daemon/procfs.c \
@@ -69,12 +73,18 @@ daemon_libcollector_la_SOURCES = \
 	daemon/ring.h \
 	daemon/store.c \
 	daemon/store.h \
+	daemon/switches.c \
+	daemon/switches.h \
 	daemon/tally.c \
 	daemon/tally.h \
 	daemon/tasks.c \
 	daemon/tasks.h \
+	daemon/thinned.c \
+	daemon/thinned.h \
 	daemon/upkeep.c \
 	daemon/upkeep.h \
+	daemon/waits.c \
+	daemon/waits.h \
 	daemon/worker.c \
 	daemon/worker.h
 

@@ -2,22 +2,15 @@
 #include "daemon/attribute.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 #include "daemon/jits.h"
 #include "libutil/file.h"
 
-/* PROC_PID_INIT_INO: the inode of the first pid namespace. */
-#define FIRST_PID_NAMESPACE 0xeffffffcU
-
 bool attributor_init(struct attributor *attributor, struct op_error *err)
 {
-	struct stat namespace;
-
 	attributor->max_kernel_frames =
 		op_read_number("/proc/sys/kernel/perf_event_max_stack", 127);
-	attributor->sees_idle_task = stat("/proc/self/ns/pid", &namespace) < 0 ||
-				     namespace.st_ino == FIRST_PID_NAMESPACE;
+	attributor->sees_idle_task = procfs_is_first_pid_namespace();
 	attributor->unknown.code = code_create(ODB_IMAGE_UNKNOWN, "[unknown]", NULL);
 	return attributor->unknown.code || op_fail_memory(err);
 }
@@ -33,7 +26,7 @@ static void open_mapping(struct attributor *attributor, struct mapping *mapping)
 		   mapping->range.start, mapping->range.end);
 }
 
-static struct mapping *find_user(struct attributor *attributor, uint64_t address)
+struct mapping *attributor_find_user(struct attributor *attributor, uint64_t address)
 {
 	struct mapping *mapping = maps_find(&attributor->process->maps, address);
 
@@ -44,7 +37,7 @@ static struct mapping *find_user(struct attributor *attributor, uint64_t address
 
 static const struct unwind_mapping *find_for_unwinder(void *attributor, uint64_t address)
 {
-	struct mapping *mapping = find_user(attributor, address);
+	struct mapping *mapping = attributor_find_user(attributor, address);
 	struct op_error ignored;
 	struct code *code;
 
@@ -89,6 +82,12 @@ static inline bool push_frame(struct attributor *attributor, struct mapping *map
 	return true;
 }
 
+bool attributor_push(struct attributor *attributor, struct mapping *mapping, uint64_t address,
+		     bool is_return)
+{
+	return push_frame(attributor, mapping, address, is_return);
+}
+
 static bool push_kernel_callers(struct attributor *attributor, const struct sample *sample,
 				size_t depth)
 {
@@ -108,29 +107,50 @@ static bool push_kernel_callers(struct attributor *attributor, const struct samp
 	return true;
 }
 
-/* Adds the callers to the leaf. False if the store had no room for an image. */
-static bool push_callers(struct attributor *attributor, const struct sample *sample, bool *complete)
+/* /proc does not say how wide a sleeping thread's registers are. */
+static bool is_in_32_bit_code(struct attributor *attributor, uint64_t address)
+{
+	const struct mapping *mapping = attributor_find_user(attributor, address);
+	const struct code *code =
+		mapping && mapping->code->inode ? mapping->code : attributor->process->program;
+
+	return code && code->image.binary.word_bytes == 4;
+}
+
+size_t attributor_unwind(struct attributor *attributor, const struct sample *sample,
+			 size_t capacity, bool *complete)
 {
 	struct unwind_space space = { .find = find_for_unwinder, .context = attributor };
+	struct unwind_input input = sample->user;
+
+	*complete = false;
+	if (sample->kernel_chain_len >= attributor->max_kernel_frames)
+		return 0;
+	if (!input.registers && !input.chain_len && !input.pc) {
+		*complete = sample->mode == PERF_RECORD_MISC_KERNEL &&
+			    sample->kernel_chain_len <= attributor->settings->depth;
+		return 0;
+	}
+	if (!attributor->process || attributor->process->is_in_exec || !capacity)
+		return 0;
+	if (input.pc)
+		input.is_32_bit = is_in_32_bit_code(attributor, input.pc);
+	return unwind_stack(&input, &space, attributor->unwound, capacity, complete);
+}
+
+/* Adds the callers to the leaf. False if the store had no room for an image. */
+static bool push_callers(struct attributor *attributor, const struct sample *sample)
+{
 	size_t depth = OP_MIN(attributor->settings->depth, SETTINGS_MAX_DEPTH), count;
 	/* In user mode the unwinder's first frame is the leaf again. */
 	size_t first = sample->mode == PERF_RECORD_MISC_USER;
 
-	*complete = false;
 	if (!push_kernel_callers(attributor, sample, depth))
 		return false;
-	if (sample->kernel_chain_len >= attributor->max_kernel_frames ||
-	    sample->kernel_chain_len > depth)
-		return true;
-	if (!sample->user.registers && !sample->user.chain_len) {
-		*complete = sample->mode == PERF_RECORD_MISC_KERNEL;
-		return true;
-	}
-	if (!attributor->process || attributor->process->is_in_exec ||
-	    depth + first == attributor->n_frames)
-		return true;
-	count = unwind_stack(&sample->user, &space, attributor->unwound,
-			     depth + first - attributor->n_frames, complete);
+	count = attributor_unwind(
+		attributor, sample,
+		sample->kernel_chain_len > depth ? 0 : depth + first - attributor->n_frames,
+		&attributor->is_complete);
 	for (const struct unwind_frame *frame = attributor->unwound + first;
 	     frame < attributor->unwound + count; frame++)
 		if (!push_frame(attributor, (struct mapping *)frame->mapping, frame->address,
@@ -152,19 +172,23 @@ static uint32_t program_number(struct attributor *attributor)
 	return store_image(attributor->store, process->program);
 }
 
-static uint32_t define_context(struct attributor *attributor, const struct thread *thread,
-			       const struct sample *sample, int cpu, bool under_application)
+static uint32_t define_context(struct attributor *attributor, const struct sample *sample, int cpu,
+			       enum thread_state state)
 {
+	static const char *const states[] = { NULL, ODB_STATE_RUNNING, ODB_STATE_RUNNABLE,
+					      ODB_STATE_BLOCKED };
 	const struct settings *settings = attributor->settings;
-	struct odb_context context = { .cgroup = cgroups_path(attributor->cgroups,
-							      sample->cgroup_id) };
+	const struct thread *thread = attributor->thread;
+	struct odb_context context = { .cgroup =
+					       cgroups_path(attributor->cgroups, sample->cgroup_id),
+				       .state = states[state] };
 
 	if (attributor->process && attributor->process->program) {
 		context.program = program_number(attributor);
 		if (!context.program)
 			return 0;
 	}
-	context.application = under_application ? context.program : 0;
+	context.application = attributor->under_application ? context.program : 0;
 	if (thread)
 		context.comm = settings->separate_thread ? thread->comm : thread->process->comm;
 	if (settings->separate_thread) {
@@ -180,21 +204,21 @@ static uint32_t define_context(struct attributor *attributor, const struct threa
 	return odb_writer_context(attributor->store->live.writer, &context);
 }
 
-static uint32_t context_of(struct attributor *attributor, struct thread *thread,
-			   const struct sample *sample, int cpu, bool under_application)
+uint32_t attributor_context(struct attributor *attributor, const struct sample *sample, int cpu,
+			    enum thread_state state)
 {
 	struct context_cache wanted = { .generation = attributor->store->generation,
 					.cpu = attributor->settings->separate_cpu ? cpu : 0,
 					.cgroup_id = sample->cgroup_id };
-	struct context_cache *cache = attributor->process ? &thread->contexts : &wanted;
+	struct context_cache *cache = attributor->process ? &attributor->thread->contexts : &wanted;
+	uint32_t *number = &cache->numbers[state][attributor->under_application];
 
 	if (cache->generation != wanted.generation || cache->cpu != wanted.cpu ||
 	    cache->cgroup_id != wanted.cgroup_id)
 		*cache = wanted;
-	if (op_unlikely(!cache->numbers[under_application]))
-		cache->numbers[under_application] =
-			define_context(attributor, thread, sample, cpu, under_application);
-	return cache->numbers[under_application];
+	if (op_unlikely(!*number))
+		*number = define_context(attributor, sample, cpu, state);
+	return *number;
 }
 
 static struct mapping *find_leaf(struct attributor *attributor, const struct sample *sample)
@@ -206,7 +230,7 @@ static struct mapping *find_leaf(struct attributor *attributor, const struct sam
 	if (sample->mode != PERF_RECORD_MISC_USER || !attributor->process)
 		return &attributor->unknown;
 	attributor->process->is_in_exec = false;
-	mapping = find_user(attributor, sample->ip);
+	mapping = attributor_find_user(attributor, sample->ip);
 	if (!mapping)
 		attributor->puzzling_tid = sample->tid;
 	return mapping ? mapping : &attributor->unknown;
@@ -230,12 +254,28 @@ static bool is_filed_under_application(const struct attributor *attributor, cons
 	}
 }
 
-static bool passes_filter(struct attributor *attributor, struct code *leaf, bool under_application)
+bool attributor_admits(struct attributor *attributor, struct code *leaf)
 {
 	const struct op_strings *images = &attributor->settings->images;
 
+	attributor->under_application = is_filed_under_application(attributor, leaf);
 	return !images->count || code_is_listed(leaf, images) ||
-	       (under_application && code_is_listed(attributor->process->program, images));
+	       (attributor->under_application &&
+		code_is_listed(attributor->process->program, images));
+}
+
+void attributor_begin(struct attributor *attributor, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+	struct thread *thread = tasks_find(attributor->tasks, pid, tid, time_ns);
+
+	attributor->thread = thread;
+	attributor->process = thread && (!time_ns || time_ns >= thread->process->blind_until_ns)
+				      ? thread->process
+				      : NULL;
+	attributor->time_ns = time_ns;
+	attributor->n_frames = 0;
+	attributor->is_complete = false;
+	attributor->tasks->jits->in_hand = 0;
 }
 
 static uint64_t weight_of(const struct feed *feed, const struct sample *sample)
@@ -249,46 +289,38 @@ static uint64_t weight_of(const struct feed *feed, const struct sample *sample)
 static enum odb_count file_sample(struct attributor *attributor, const struct feed *feed,
 				  const struct sample *sample, struct tally *tally)
 {
-	struct thread *thread =
-		tasks_find(attributor->tasks, sample->pid, sample->tid, sample->time_ns);
+	const bool with_stack = attributor->settings->depth;
 	uint64_t values[] = { weight_of(feed, sample), 1 };
 	struct odb_writer *writer = attributor->store->live.writer;
-	bool under_application, complete = true;
 	struct odb_sample stored = { .metric = attributor->store->metrics[feed->event],
 				     .frames = attributor->frames,
 				     .values = values };
 	struct mapping *leaf;
 
-	attributor->process = thread && sample->time_ns >= thread->process->blind_until_ns
-				      ? thread->process
-				      : NULL;
+	attributor_begin(attributor, sample->pid, sample->tid, sample->time_ns);
 	/* Skid into an exec: the user code that it came from is gone. */
 	if (sample->user.in_kernel && sample->mode == PERF_RECORD_MISC_USER &&
 	    attributor->process && attributor->process->is_in_exec)
 		return ODB_COUNT_FILTERED;
 	leaf = find_leaf(attributor, sample);
-	under_application = is_filed_under_application(attributor, leaf->code);
-	if (!passes_filter(attributor, leaf->code, under_application))
+	if (!attributor_admits(attributor, leaf->code))
 		return ODB_COUNT_FILTERED;
 	if (!writer)
 		return ODB_COUNT_STORE_FULL;
-	attributor->n_frames = 0;
-	attributor->time_ns = sample->time_ns;
-	attributor->tasks->jits->in_hand = 0;
-	stored.context = context_of(attributor, thread, sample, feed->cpu, under_application);
+	stored.context = attributor_context(attributor, sample, feed->cpu, THREAD_ANY_STATE);
 	if (!stored.context || !push_frame(attributor, leaf, sample->ip, false) ||
-	    (attributor->settings->depth && !push_callers(attributor, sample, &complete)))
+	    (with_stack && !push_callers(attributor, sample)))
 		goto refused;
 	stored.n_frames = attributor->n_frames;
-	stored.truncated = !complete;
+	stored.truncated = with_stack && !attributor->is_complete;
 	if (!odb_writer_add(writer, &stored))
 		goto refused;
 	if (attributor->tasks->jits->in_hand)
 		jits_note_sample(attributor->tasks->jits, &stored, sample->time_ns);
 	tally->stored++;
 	tally->counts[ODB_COUNT_NO_MAPPING] += leaf == &attributor->unknown;
-	tally->stacks += !!attributor->settings->depth;
-	tally->complete_stacks += attributor->settings->depth && complete;
+	tally->stacks += with_stack;
+	tally->complete_stacks += attributor->is_complete;
 	return ODB_N_COUNTS;
 refused:
 	return odb_writer_error(writer) == ENOMEM ? ODB_COUNT_NO_MEMORY : ODB_COUNT_STORE_FULL;
@@ -308,7 +340,8 @@ static bool undo_skid(struct sample *sample)
 	return true;
 }
 
-void attribute_sample(struct attributor *attributor, const struct feed *feed, struct sample *sample)
+enum odb_count attribute_sample(struct attributor *attributor, const struct feed *feed,
+				struct sample *sample)
 {
 	struct tally *tally = &attributor->store->tallies[feed->event];
 	const struct event *event = &attributor->store->plan->events.events[feed->event];
@@ -326,4 +359,5 @@ void attribute_sample(struct attributor *attributor, const struct feed *feed, st
 	tally->counts[ODB_COUNT_RECEIVED]++;
 	if (cause != ODB_N_COUNTS)
 		tally->counts[cause]++;
+	return cause;
 }

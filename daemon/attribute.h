@@ -23,8 +23,11 @@ struct attributor {
 	uint32_t puzzling_tid; /* One whose sample was in no mapping; for tasks_reconsider(). */
 
 	/* The sample in hand. */
+	struct thread *thread;
 	struct process *process; /* NULL if its mappings are not known. */
 	uint64_t time_ns;
+	bool under_application;
+	bool is_complete;
 	struct odb_frame frames[ATTRIBUTE_MAX_FRAMES];
 	size_t n_frames;
 	struct unwind_frame unwound[ATTRIBUTE_MAX_FRAMES];
@@ -34,6 +37,20 @@ struct attributor {
 OP_MUST_USE bool attributor_init(struct attributor *attributor, struct op_error *err);
 void attributor_release(struct attributor *attributor);
 
-/* Stores the sample, or counts why not. */
-void attribute_sample(struct attributor *attributor, const struct feed *feed,
-		      struct sample *sample);
+/* Stores the sample and returns ODB_N_COUNTS, or counts and returns why not. */
+enum odb_count attribute_sample(struct attributor *attributor, const struct feed *feed,
+				struct sample *sample);
+
+/* The steps of that, in their order, for attribute_time.c. A @time_ns of 0 is the present. */
+void attributor_begin(struct attributor *attributor, uint32_t pid, uint32_t tid, uint64_t time_ns);
+struct mapping *attributor_find_user(struct attributor *attributor, uint64_t address);
+/* Whether a stack that ends in @leaf passes the image filter. */
+bool attributor_admits(struct attributor *attributor, struct code *leaf);
+/* Fills @attributor->unwound with up to @capacity user frames, and returns their number. */
+size_t attributor_unwind(struct attributor *attributor, const struct sample *sample,
+			 size_t capacity, bool *complete);
+/* These two fail if the store has no room. */
+OP_MUST_USE bool attributor_push(struct attributor *attributor, struct mapping *mapping,
+				 uint64_t address, bool is_return);
+uint32_t attributor_context(struct attributor *attributor, const struct sample *sample, int cpu,
+			    enum thread_state state);

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "libutil/clock.h"
+#include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -16,6 +17,7 @@
  */
 #define MAX_PATHS 65536
 #define WALK_INTERVAL_NS OP_NS_PER_S
+#define MAX_LIST_BYTES (64 * OP_MIB)
 
 void cgroups_init(struct cgroups *cgroups)
 {
@@ -89,6 +91,12 @@ void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path)
 		free(copy);
 }
 
+static bool is_child(const struct dirent *entry)
+{
+	return entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+	       strcmp(entry->d_name, "..") != 0;
+}
+
 /* A cgroup's ID is its directory's inode number. @path has room for PATH_MAX bytes. */
 static void walk(struct cgroups *cgroups, char *path, size_t mount_len)
 {
@@ -96,10 +104,8 @@ static void walk(struct cgroups *cgroups, char *path, size_t mount_len)
 	size_t len = strlen(path);
 
 	for (struct dirent *entry; dir && (entry = readdir(dir));) {
-		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") ||
-		    !strcmp(entry->d_name, "..") ||
-		    snprintf(path + len, PATH_MAX - len, "/%s", entry->d_name) >=
-			    (int)(PATH_MAX - len))
+		if (!is_child(entry) || snprintf(path + len, PATH_MAX - len, "/%s",
+						 entry->d_name) >= (int)(PATH_MAX - len))
 			continue;
 		cgroups_add(cgroups, entry->d_ino, path + mount_len);
 		walk(cgroups, path, mount_len);
@@ -121,4 +127,36 @@ const char *cgroups_path(struct cgroups *cgroups, uint64_t id)
 		cgroups->next_walk_ns = op_now_ns() + WALK_INTERVAL_NS;
 	}
 	return op_map_get_pointer(&cgroups->paths, id);
+}
+
+static void list_threads(int parent, const char *name, void (*note)(void *, uint32_t, uint64_t),
+			 void *context)
+{
+	OP_SCOPED(op_drop_fd) int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_buffer_release) struct op_buffer list = { 0 };
+	OP_SCOPED(op_drop_dir) DIR *dir = NULL;
+	struct op_error ignored;
+	struct stat st;
+	uint32_t tid;
+
+	if (fd < 0 || fstat(fd, &st) < 0 ||
+	    (!op_read_file(fd, "cgroup.threads", MAX_LIST_BYTES, &list, &ignored) &&
+	     !op_read_file(fd, "tasks", MAX_LIST_BYTES, &list, &ignored)))
+		return;
+	/* A thread outside our pid namespace is listed as 0. */
+	for (char *rest = (char *)list.bytes, *line; (line = strsep(&rest, "\n"));)
+		if ((tid = strtoul(line, NULL, 10)))
+			note(context, tid, st.st_ino);
+	dir = fdopendir(fd);
+	if (dir)
+		fd = -1;
+	for (struct dirent *entry; dir && (entry = readdir(dir));)
+		if (is_child(entry))
+			list_threads(dirfd(dir), entry->d_name, note, context);
+}
+
+void cgroups_list_threads(const struct cgroups *cgroups, int fd,
+			  void (*note)(void *context, uint32_t tid, uint64_t id), void *context)
+{
+	list_threads(fd, fd < 0 ? cgroups->mount : ".", note, context);
 }

@@ -23,3 +23,7 @@ int cgroups_open(const struct cgroups *cgroups, const char *path, struct op_erro
 void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 /* Valid until the next call on @cgroups; NULL if unknown. */
 const char *cgroups_path(struct cgroups *cgroups, uint64_t id);
+
+/* Calls @note for each thread in the cgroup @fd and below it, or in all if that is -1. */
+void cgroups_list_threads(const struct cgroups *cgroups, int fd,
+			  void (*note)(void *context, uint32_t tid, uint64_t id), void *context);

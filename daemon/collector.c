@@ -6,6 +6,7 @@
 
 #include "daemon/drain.h"
 #include "daemon/jits.h"
+#include "daemon/switches.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"
 
@@ -20,6 +21,9 @@
 /* How long to wait for news of JIT code while the rings fill, and once they no longer do. */
 #define JIT_PATIENCE_MS 40
 #define JIT_LAST_PATIENCE_MS 10000
+/* While waits come without stacks, sleeping threads are looked at this often, so many at a time. */
+#define PEEK_NS (7 * OP_NS_PER_MS)
+#define PEEKS_IN_ROUND 16
 
 struct collector {
 	struct counters counters;
@@ -32,8 +36,10 @@ struct collector {
 	const struct op_notices *notices;
 	int cgroup_fd;
 	uint64_t n_uevents;
-	uint64_t next_tick_ns, next_check_ns;
+	uint64_t next_tick_ns, next_check_ns, next_peek_ns;
+	bool is_peeking;
 	struct attributor attributor;
+	struct waits waits;
 	struct drain drain;
 };
 
@@ -73,6 +79,8 @@ static bool set_up(struct collector *collector, const struct collector_options *
 	collector->attributor.store = &collector->store;
 	collector->drain.counters = &collector->counters;
 	collector->drain.attributor = &collector->attributor;
+	collector->drain.waits = options->plan->wall.is_wanted ? &collector->waits : NULL;
+	waits_init(&collector->waits, &collector->attributor, &collector->counters);
 	if (options->target != TARGET_COMMAND && !procfs_is_ours())
 		return op_fail(err, OP_ERR_UNSUPPORTED,
 			       "/proc does not show this pid namespace; mount one that does, as "
@@ -116,6 +124,7 @@ void collector_destroy(struct collector *collector)
 		return;
 	store_release(&collector->store);
 	drain_release(&collector->drain);
+	waits_release(&collector->waits);
 	counters_close(&collector->counters);
 	attributor_release(&collector->attributor);
 	tasks_release(&collector->tasks);
@@ -134,6 +143,8 @@ bool collector_start(struct collector *collector, struct op_error *err)
 	if (getpriority(PRIO_PROCESS, gettid()) == 0)
 		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICE);
 	counters_start(&collector->counters);
+	if (collector->drain.waits)
+		waits_start(collector->drain.waits, tasks_now_ns(&collector->tasks));
 	return true;
 }
 
@@ -167,10 +178,21 @@ static void tick(struct collector *collector, bool check)
 	if (tid)
 		tasks_reconsider(&collector->tasks, tid);
 	collector->attributor.puzzling_tid = 0;
+	if (check && collector->drain.waits)
+		waits_settle(collector->drain.waits, collector->drain.horizon_ns, false);
 	tasks_sweep(&collector->tasks, collector->drain.horizon_ns);
 	jits_tick(&collector->jits, collector->drain.horizon_ns);
 	files_sweep(&collector->files);
 	store_publish(&collector->store, check);
+}
+
+static void follow_waits(struct collector *collector, uint64_t now_ns)
+{
+	collector->is_peeking = switches_pace(&collector->counters, collector->drain.horizon_ns);
+	if (now_ns < collector->next_peek_ns)
+		return;
+	waits_peek(collector->drain.waits, PEEKS_IN_ROUND);
+	collector->next_peek_ns = now_ns + PEEK_NS;
 }
 
 void collector_work(struct collector *collector)
@@ -183,6 +205,8 @@ void collector_work(struct collector *collector)
 		collector->next_check_ns = 0;
 	}
 	drain_rings(&collector->drain);
+	if (collector->drain.waits)
+		follow_waits(collector, now_ns);
 	if (!is_due)
 		return;
 	tick(collector, now_ns >= collector->next_check_ns);
@@ -199,16 +223,21 @@ int collector_fd(const struct collector *collector)
 int collector_timeout_ms(const struct collector *collector)
 {
 	uint64_t now_ns = op_now_ns();
+	uint64_t due_ns = OP_MIN(collector->next_tick_ns,
+				 collector->is_peeking ? collector->next_peek_ns : UINT64_MAX);
 
-	return now_ns < collector->next_tick_ns
-		       ? (int)((collector->next_tick_ns - now_ns) / OP_NS_PER_MS) + 1
-		       : 0;
+	return now_ns < due_ns ? (int)((due_ns - now_ns) / OP_NS_PER_MS) + 1 : 0;
 }
 
 void collector_flush(struct collector *collector)
 {
 	counters_read(&collector->counters, collector->store.tallies);
 	drain_rings(&collector->drain);
+	if (collector->drain.waits) {
+		waits_peek(collector->drain.waits, SIZE_MAX);
+		drain_rings(&collector->drain);
+		waits_settle(collector->drain.waits, collector->drain.horizon_ns, true);
+	}
 	store_publish(&collector->store, true);
 }
 
@@ -219,6 +248,12 @@ void collector_convert(struct collector *collector)
 
 void collector_stop(struct collector *collector, struct completion completion)
 {
+	/* Once the switches are no longer told, a peek could not be checked. */
+	if (collector->drain.waits) {
+		drain_rings(&collector->drain);
+		waits_peek(collector->drain.waits, SIZE_MAX);
+		collector->waits.stop_ns = tasks_now_ns(&collector->tasks);
+	}
 	counters_stop(&collector->counters);
 	collector_flush(collector);
 	if (collector->counters.target.kind != TARGET_SYSTEM && collector->tasks.shielded_comm[0])

@@ -7,6 +7,7 @@
 
 #include "daemon/procfs.h"
 #include "daemon/record.h"
+#include "daemon/switches.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
 #include "libutil/map.h"
@@ -130,7 +131,19 @@ static struct perf_event_attr sampling_attr(const struct counters *counters, str
 	/* Some kernels want privilege for the kernel's part of a chain, even where there is none.
 	 */
 	attr.exclude_callchain_kernel = attr.exclude_kernel;
-	attr.disabled = !counters->sampling;
+	return attr;
+}
+
+static struct perf_event_attr attr_of(const struct counters *counters, struct feed *feed)
+{
+	struct perf_event_attr attr;
+
+	if (feed->event == FEED_SIDEBAND)
+		return sideband_attr(counters->features);
+	attr = feed_has_event(feed) ? sampling_attr(counters, feed)
+				    : switches_attr(&counters->plan->wall, feed->event,
+						    counters->sample_types[FEED_WAIT_STACKS]);
+	attr.disabled = feed->event != FEED_WAKEUPS && (!counters->sampling || feed->is_paused);
 	if (attr.sample_type & PERF_SAMPLE_STACK_USER) {
 		attr.sample_regs_user = unwind_register_mask();
 		attr.sample_stack_user = counters->feeds.stack_bytes;
@@ -141,25 +154,24 @@ static struct perf_event_attr sampling_attr(const struct counters *counters, str
 static bool open_counter(struct counters *counters, struct feed *feed, pid_t tid,
 			 struct op_error *err)
 {
-	bool is_sideband = feed->event == FEED_SIDEBAND;
-	struct perf_event_attr attr =
-		is_sideband ? sideband_attr(counters->features) : sampling_attr(counters, feed);
+	struct perf_event_attr attr = attr_of(counters, feed);
 	struct event_target target = { .pid = tid, .cpu = feed->cpu };
 	OP_SCOPED(op_drop_fd) int fd = -1;
 
 	complete_attr(&attr, counters->features);
-	attr.inherit = counters->target.kind != TARGET_SYSTEM;
-	if (counters->target.kind == TARGET_COMMAND)
+	attr.inherit = tid >= 0;
+	if (counters->target.kind == TARGET_COMMAND && tid >= 0)
 		attr.disabled = attr.enable_on_exec = 1;
-	/* The side band is not confined: a process may enter the cgroup long after its exec. */
-	if (counters->target.cgroup_fd >= 0 && !is_sideband) {
+	/* A process may enter the cgroup long after its exec, and be woken from outside it. */
+	if (counters->target.cgroup_fd >= 0 && feed->event != FEED_SIDEBAND &&
+	    feed->event != FEED_WAKEUPS) {
 		target.pid = counters->target.cgroup_fd;
 		target.is_cgroup = true;
 	}
 	if (!op_reserve(counters->items, counters->capacity, counters->count + 1))
 		return op_fail_memory(err);
-	fd = event_open(counters->plan->events.events[is_sideband ? 0 : feed->event].name, &attr,
-			&target, err);
+	fd = event_open(counters->plan->events.events[feed_has_event(feed) ? feed->event : 0].name,
+			&attr, &target, err);
 	if (fd < 0)
 		return false;
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, feed->ring.fd) < 0)
@@ -170,15 +182,20 @@ static bool open_counter(struct counters *counters, struct feed *feed, pid_t tid
 	return true;
 }
 
-/* On @cpu, or on all if that is -1. A thread that has ended or a CPU that is offline is no error.
- */
+/* Wake-ups happen in the waker, who may be anyone, so they are never counted for one task. */
+static bool is_for(const struct counters *counters, const struct feed *feed, pid_t tid)
+{
+	return counters->target.kind == TARGET_SYSTEM || (feed->event == FEED_WAKEUPS) == (tid < 0);
+}
+
+/* On @cpu, or on all if that is -1. A thread that has ended or an offline CPU is no error. */
 static bool open_task(struct counters *counters, pid_t tid, int cpu, struct op_error *err)
 {
 	for (size_t i = 0; i < counters->feeds.count; i++) {
 		struct feed *feed = counters->feeds.items[i];
 
-		if ((cpu < 0 || feed->cpu == cpu) && !open_counter(counters, feed, tid, err) &&
-		    err->code != OP_ERR_NOT_FOUND)
+		if ((cpu < 0 || feed->cpu == cpu) && is_for(counters, feed, tid) &&
+		    !open_counter(counters, feed, tid, err) && err->code != OP_ERR_NOT_FOUND)
 			return false;
 	}
 	return true;
@@ -224,13 +241,16 @@ bool counters_open(struct counters *counters, const struct plan *plan,
 		return false;
 	for (size_t i = 0; i < plan->events.n_events; i++)
 		counters->sample_types[i] = sample_type_of(counters, &plan->events.events[i]);
+	counters->sample_types[FEED_WAIT_STACKS] =
+		PERF_SAMPLE_CALLCHAIN | sample_type_of(counters, &(struct event){ .count = 1 });
 	if (target->kind == TARGET_PROCESS
 		    ? !attach(counters, err)
 		    : !open_task(counters, target->kind == TARGET_SYSTEM ? -1 : target->pid, -1,
 				 err))
 		return false;
-	return counters->count ||
-	       op_fail(err, OP_ERR_NOT_FOUND, "process %d has ended already", target->pid);
+	if (!counters->count)
+		return op_fail(err, OP_ERR_NOT_FOUND, "process %d has ended already", target->pid);
+	return target->kind == TARGET_SYSTEM || open_task(counters, -1, -1, err);
 }
 
 void counters_close(struct counters *counters)
@@ -253,6 +273,7 @@ static void set_sampling(struct counters *counters, bool sampling)
 
 void counters_start(struct counters *counters)
 {
+	counters->sampling = true;
 	if (counters->target.kind != TARGET_COMMAND)
 		set_sampling(counters, true);
 }
@@ -260,6 +281,15 @@ void counters_start(struct counters *counters)
 void counters_stop(struct counters *counters)
 {
 	set_sampling(counters, false);
+}
+
+void counters_pause(struct counters *counters, struct feed *feed, bool pause)
+{
+	feed->is_paused = pause;
+	for (size_t i = 0; counters->sampling && i < counters->count; i++)
+		if (counters->items[i].feed == feed)
+			ioctl(counters->items[i].fd,
+			      pause ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 struct reading {
@@ -303,7 +333,7 @@ bool counters_are_worth_reading(const struct counters *counters)
 		const struct feed *feed = counters->feeds.items[i];
 
 		if (feed->was_full ||
-		    (feed->event != FEED_SIDEBAND && shares_counters(&list->events[feed->event])))
+		    (feed_has_event(feed) && shares_counters(&list->events[feed->event])))
 			return true;
 	}
 	return counters->target.kind == TARGET_SYSTEM;
@@ -311,9 +341,9 @@ bool counters_are_worth_reading(const struct counters *counters)
 
 void counters_read(struct counters *counters, struct tally *tallies)
 {
-	struct reading sums[EVENT_MAX_EVENTS + 1] = { 0 };
+	struct reading sums[FEED_N_KINDS] = { 0 };
 	/* A thread's counter for one CPU is enabled wherever the thread runs: take the longest. */
-	uint64_t longest_ns[EVENT_MAX_EVENTS + 1] = { 0 };
+	uint64_t longest_ns[FEED_N_KINDS] = { 0 };
 
 	for (size_t i = 0; i < counters->count; i++) {
 		struct counter *counter = &counters->items[i];
@@ -366,8 +396,7 @@ void counters_vary(struct counters *counters, uint64_t now_ns)
 		struct feed *feed = counters->items[i].feed;
 		uint64_t value;
 
-		if (feed->event == FEED_SIDEBAND ||
-		    counters->plan->events.events[feed->event].count)
+		if (!feed_has_event(feed) || counters->plan->events.events[feed->event].count)
 			continue;
 		value = vary(counters, feed->period ? OP_NS_PER_S / hz : hz);
 		if (ioctl(counters->items[i].fd, PERF_EVENT_IOC_PERIOD, &value) < 0 ||
@@ -438,7 +467,7 @@ bool counters_target_has_ended(struct counters *counters)
 	for (; counters->n_ended < counters->count; counters->n_ended++) {
 		struct pollfd watch = { .fd = counters->items[counters->n_ended].fd };
 
-		if (poll(&watch, 1, 0) <= 0)
+		if (counters->items[counters->n_ended].tid >= 0 && poll(&watch, 1, 0) <= 0)
 			return false;
 	}
 	return true;

@@ -31,7 +31,7 @@ struct counters {
 	struct feeds feeds;
 	struct counter *items; /* Those of a thread stand together. */
 	size_t count, capacity;
-	uint64_t sample_types[EVENT_MAX_EVENTS];
+	uint64_t sample_types[FEED_N_KINDS];
 	uint32_t features;
 	bool sampling;
 	size_t n_ended; /* How many of the first have seen their last task end. */
@@ -49,6 +49,8 @@ void counters_close(struct counters *counters); /* Accepts a zeroed one. */
 
 void counters_start(struct counters *counters);
 void counters_stop(struct counters *counters);
+/* Stops or resumes those that write to @feed. */
+void counters_pause(struct counters *counters, struct feed *feed, bool pause);
 
 /* Reading a counter interrupts its CPU, so between dumps it is done only where there may be news.
  */

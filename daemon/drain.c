@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/switches.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
 #include "libutil/text.h"
@@ -148,6 +149,8 @@ static void apply(struct drain *drain, struct pending *pending)
 	const struct mapping_report *range = &pending->record.mapping;
 
 	pending->record.name = pending->comm;
+	if (drain->waits)
+		waits_note_task(drain->waits, &pending->record);
 	if (pending->record.type == PERF_RECORD_LOST)
 		op_map_release(&drain->counter_ids);
 	else if (pending->record.type == PERF_RECORD_EXIT)
@@ -160,6 +163,36 @@ static void apply(struct drain *drain, struct pending *pending)
 		maps_set(&attributor->kernel->generated, range->start, range->end, 0,
 			 pending->code);
 	code_drop(pending->code);
+}
+
+static void take_sample(struct drain *drain, const struct feed *feed, struct sample *sample)
+{
+	enum odb_count fate = attribute_sample(drain->attributor, feed, sample);
+
+	if (drain->waits && feed->event == drain->counters->plan->wall.clock)
+		waits_note_running(drain->waits, sample, fate);
+}
+
+static void handle_wall(struct drain *drain, struct feed *feed,
+			const struct perf_event_header *record)
+{
+	const struct wall_plan *plan = &drain->counters->plan->wall;
+	struct task_switch change;
+	struct sample sample;
+
+	if (record_is_switch(record)) {
+		if (record_read_switch(record, &change))
+			waits_note_switch(drain->waits, &change, feed->cpu);
+	} else if (record->type == PERF_RECORD_SAMPLE && feed->event == FEED_WAKEUPS) {
+		waits_note_wakeup(drain->waits,
+				  record_tracepoint_field(record, plan->wakeup_tid_offset),
+				  record_time(record));
+	} else if (record->type == PERF_RECORD_SAMPLE &&
+		   record_read_sample(record, drain->counters->sample_types[feed->event],
+				      &sample)) {
+		switches_pay(feed, sample.time_ns);
+		waits_note_stack(drain->waits, &sample);
+	}
 }
 
 static void handle(struct drain *drain, struct feed *feed, const struct perf_event_header *record)
@@ -175,10 +208,7 @@ static void handle(struct drain *drain, struct feed *feed, const struct perf_eve
 		else if (sample.counter_id && is_duplicate(drain, feed, &sample))
 			tally_lose(tally, ODB_COUNT_DUPLICATE, 1);
 		else
-			attribute_sample(drain->attributor, feed, &sample);
-		break;
-	case PERF_RECORD_LOST:
-		feed->lost_in_records += record_lost_count(record);
+			take_sample(drain, feed, &sample);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		tally_lose(tally, ODB_COUNT_HARDWARE, record_lost_count(record));
@@ -198,10 +228,15 @@ static uint64_t drain_feed(struct drain *drain, struct feed *feed, uint64_t unti
 	struct ring *ring = &feed->ring;
 
 	while ((record = ring_peek(ring, drain->scratch))) {
-		if (record->type == PERF_RECORD_SAMPLE && record_sample_time(record) > until_ns)
-			return record_sample_time(record);
+		if (record_time(record) > until_ns)
+			return record_time(record);
 		ring_prefetch_after(ring, record->size);
-		handle(drain, feed, record);
+		if (record->type == PERF_RECORD_LOST)
+			feed->lost_in_records += record_lost_count(record);
+		else if (feed_has_event(feed))
+			handle(drain, feed, record);
+		else
+			handle_wall(drain, feed, record);
 		ring->tail += record->size;
 		ring_release(ring);
 	}
@@ -224,11 +259,17 @@ static void sift_down(struct drain *drain)
 	heap[at] = moving;
 }
 
-/* Samples only add up, so their order matters against the side band but not among themselves. */
+/* Samples only add up, so without --wall their order matters only against the side band. */
 static void drain_samples(struct drain *drain, uint64_t until_ns)
 {
-	while (drain->n_waiting && drain->heap[0].time_ns <= until_ns) {
-		drain->heap[0].time_ns = drain_feed(drain, drain->heap[0].feed, until_ns);
+	struct waiting_feed *heap = drain->heap;
+
+	while (drain->n_waiting && heap[0].time_ns <= until_ns) {
+		uint64_t turn_ns = until_ns;
+
+		for (size_t child = 1; drain->waits && child < OP_MIN(drain->n_waiting, 3); child++)
+			turn_ns = OP_MIN(turn_ns, heap[child].time_ns);
+		heap[0].time_ns = drain_feed(drain, heap[0].feed, turn_ns);
 		sift_down(drain);
 	}
 }
@@ -254,13 +295,15 @@ static void count_losses(struct drain *drain)
 		if (feed->event != FEED_SIDEBAND)
 			may_have_overflowed(feed, feeds->stack_bytes);
 		losses = feed_take_losses(feed);
-		if (feed->event == FEED_SIDEBAND) {
-			tallies[0].counts[ODB_COUNT_RECORDS_LOST] +=
+		/* A wait whose stack was lost is counted when it ends. */
+		if (feed_has_event(feed)) {
+			tally_lose(&tallies[feed->event], ODB_COUNT_RING_FULL, losses.overflowed);
+			tallies[feed->event].counts[ODB_COUNT_SKIPPED] += losses.skipped;
+		} else if (feed->event != FEED_WAIT_STACKS) {
+			tallies[0].counts[feed->event == FEED_SIDEBAND ? ODB_COUNT_RECORDS_LOST
+								       : ODB_COUNT_SWITCHES_LOST] +=
 				losses.overflowed + losses.skipped;
-			continue;
 		}
-		tally_lose(&tallies[feed->event], ODB_COUNT_RING_FULL, losses.overflowed);
-		tallies[feed->event].counts[ODB_COUNT_SKIPPED] += losses.skipped;
 	}
 }
 

@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "daemon/attribute.h"
-#include "daemon/counters.h"
+#include "daemon/waits.h"
 
 /* A record of the side band that waits for its turn. */
 struct pending {
@@ -24,10 +23,11 @@ struct waiting_feed {
 	struct feed *feed;
 };
 
-/* Zero it, and set the two pointers, which are borrowed. */
+/* Zero it, and set the first three pointers, which are borrowed. */
 struct drain {
 	struct counters *counters;
 	struct attributor *attributor;
+	struct waits *waits; /* NULL without --wall. */
 	struct pending *pending;
 	size_t n_pending, pending_capacity;
 	uint64_t n_arrived;

@@ -43,26 +43,36 @@ static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *
 	return bytes;
 }
 
-/* Waking up costs as much as a dozen samples, so a ring with room to spare fills further. */
-static size_t watermark_bytes(const struct feeds *feeds)
+static size_t ring_bytes_of(const struct feeds *feeds, size_t event)
 {
-	return feeds->sample_ring_bytes / (feeds->sample_ring_bytes >= STACK_RING_BYTES ? 2 : 4);
+	if (event == FEED_SIDEBAND)
+		return feeds->sideband_ring_bytes;
+	if (event == FEED_SWITCHES || event == FEED_WAKEUPS)
+		return OP_MIN(8 * feeds->sideband_ring_bytes,
+			      OP_MAX(feeds->sample_ring_bytes, feeds->sideband_ring_bytes));
+	return feeds->sample_ring_bytes;
+}
+
+static size_t watermark_of(size_t event, size_t ring_bytes)
+{
+	/* Each record of the side band wakes us: a binary must be opened before it vanishes. */
+	if (event == FEED_SIDEBAND)
+		return 1;
+	/* Waking up costs as much as a dozen samples, so a steady ring with room fills further. */
+	return ring_bytes / (event < EVENT_MAX_EVENTS && ring_bytes >= STACK_RING_BYTES ? 2 : 4);
 }
 
 static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory) struct feed *feed = calloc(1, sizeof(*feed));
-	size_t bytes =
-		event == FEED_SIDEBAND ? feeds->sideband_ring_bytes : feeds->sample_ring_bytes;
+	size_t bytes = ring_bytes_of(feeds, event);
 	struct epoll_event interest = { .events = EPOLLIN };
 
 	if (!feed || !op_reserve(feeds->items, feeds->capacity, feeds->count + 1))
 		return op_fail_memory(err);
 	feed->cpu = cpu;
 	feed->event = event;
-	/* Each record of the side band wakes us: a binary must be opened before it vanishes. */
-	if (!ring_open(&feed->ring, cpu, bytes, event == FEED_SIDEBAND ? 1 : watermark_bytes(feeds),
-		       err))
+	if (!ring_open(&feed->ring, cpu, bytes, watermark_of(event, bytes), err))
 		return false;
 	if (epoll_ctl(feeds->epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0) {
 		op_error_set_os(err, "cannot watch the samples of CPU %d", cpu);
@@ -93,6 +103,9 @@ bool feeds_add_cpu(struct feeds *feeds, int cpu, const struct plan *plan, struct
 	for (size_t event = 0; ok && event < plan->events.n_events; event++)
 		if (event_variant_for(&plan->events.events[event], cpu))
 			ok = add_feed(feeds, cpu, event, err);
+	ok = ok && (!plan->wall.is_wanted || add_feed(feeds, cpu, FEED_SWITCHES, err)) &&
+	     (!plan->wall.has_wakeups || add_feed(feeds, cpu, FEED_WAKEUPS, err)) &&
+	     (!plan->wall.has_stacks || add_feed(feeds, cpu, FEED_WAIT_STACKS, err));
 	if (!ok)
 		remove_from(feeds, first);
 	return ok;
@@ -118,8 +131,9 @@ bool feeds_open(struct feeds *feeds, const struct op_cpus *cpus, const struct pl
 		const struct settings *settings, const struct op_notices *notices,
 		struct op_error *err)
 {
-	size_t wanted =
-		wanted_ring_bytes(plan, settings, op_cpus_count(cpus) * plan->events.n_events);
+	size_t wanted = wanted_ring_bytes(
+		plan, settings,
+		op_cpus_count(cpus) * (plan->events.n_events + (plan->wall.is_wanted ? 2 : 0)));
 	size_t stack_bytes = settings->depth ? settings->stack_bytes / 8 * 8 : 0;
 
 	*feeds = (struct feeds){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC),

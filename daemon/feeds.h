@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The rings of every CPU: one for the samples of each event, and one for the side band. */
+/* The rings of every CPU: one for the samples of each event, one for the side band, and those of
+ * --wall. */
 #pragma once
 
 #include "daemon/plan.h"
 #include "daemon/ring.h"
 
-/* In place of an event's index. */
-#define FEED_SIDEBAND EVENT_MAX_EVENTS
+/* In place of an event's index. The last three are for --wall. */
+enum {
+	FEED_SIDEBAND = EVENT_MAX_EVENTS,
+	FEED_SWITCHES,
+	FEED_WAKEUPS,
+	FEED_WAIT_STACKS,
+	FEED_N_KINDS
+};
 
 struct feed {
 	struct ring ring;
@@ -19,7 +26,15 @@ struct feed {
 	uint64_t overflowed_taken, skipped_taken;
 	uint64_t last_tail; /* Where the last drain began. */
 	bool was_full;	    /* Perhaps, and no record has come since that would tell of it. */
+	/* FEED_WAIT_STACKS: see switches_pace(). */
+	uint64_t paid_until_ns;
+	bool is_paused;
 };
+
+static inline bool feed_has_event(const struct feed *feed)
+{
+	return feed->event < EVENT_MAX_EVENTS;
+}
 
 struct feeds {
 	struct feed **items;

@@ -19,6 +19,9 @@ const struct poptOption settings_options[] = {
 	  "what to keep of sampled binaries: auto, whole, names or none", "MODE" },
 	{ "keep-limit", 0, POPT_ARG_STRING, NULL, SHARED(6),
 	  "the most disk space for kept binaries (default 1G)", "BYTES" },
+	{ "wall", 0, POPT_ARG_NONE, NULL, SHARED(7),
+	  "also record where threads wait, as WALL_TIME and OFF_CPU_TIME", NULL },
+	{ "no-wall", 0, POPT_ARG_NONE, NULL, SHARED(8), "undo --wall", NULL },
 	POPT_TABLEEND
 };
 

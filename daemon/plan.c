@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "daemon/switches.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -147,13 +148,15 @@ bool plan_make(struct plan *plan, const struct settings *settings, bool system_w
 	if (!event_catalog_create(&options, &catalog, err))
 		return false;
 	ok = choose_events(&plan->events, &settings->events, catalog, notices, err);
+	plan->frequency_hz = choose_frequency(settings->frequency_hz, system_wide);
+	plan->wall = (struct wall_plan){ .has_callers = settings->depth };
+	ok = ok && (!settings->wall || switches_plan(plan, catalog, notices, err));
 	event_catalog_destroy(catalog);
 	if (ok)
 		event_list_prune(&plan->events, notices);
 	if (ok && event_list_confine(&plan->events) && !system_wide)
 		op_inform(notices, "time in the kernel is left out; to include it, run as root or "
 				   "\"sudo sysctl kernel.perf_event_paranoid=1\"");
-	plan->frequency_hz = choose_frequency(settings->frequency_hz, system_wide);
 	if (ok && plan_allowed_hz(plan->frequency_hz) < plan->frequency_hz)
 		op_warn(notices,
 			"the kernel allows only %" PRIu64 " samples a second; to get %" PRIu64

@@ -7,10 +7,23 @@
 
 #define PLAN_DEFAULT_HZ 997
 
+/* What --wall has to work with. */
+struct wall_plan {
+	bool is_wanted;
+	size_t clock;		 /* The event whose samples show where a running thread is. */
+	uint64_t user_period_ns; /* Its period, if it leaves out the kernel; otherwise 0. */
+	bool has_callers;
+	bool has_stacks; /* The kernel lets us sample at switches. */
+	bool has_wakeups;
+	uint64_t wakeup_tracepoint;
+	size_t wakeup_tid_offset;
+};
+
 /* A plain value, but a large one. */
 struct plan {
 	struct event_list events;
 	uint64_t frequency_hz; /* For the events without a count. */
+	struct wall_plan wall;
 };
 
 /* @hz, or what the kernel allows just now: it lowers its limit by itself when interrupts are slow.

@@ -14,6 +14,9 @@
 #define MAX_MAPS_BYTES (256 * OP_MIB)
 /* In /proc/PID/stat, counting from the state. */
 #define START_TIME_FIELD 19
+#define CPU_FIELD 36
+/* PROC_PID_INIT_INO: the inode of the first pid namespace. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 void id_list_release(struct id_list *list)
 {
@@ -44,6 +47,13 @@ bool procfs_is_ours(void)
 	       strtol(pid, NULL, 10) == getpid();
 }
 
+bool procfs_is_first_pid_namespace(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/pid", &namespace) < 0 || namespace.st_ino == FIRST_PID_NAMESPACE;
+}
+
 bool procfs_list_processes(struct id_list *list)
 {
 	return list_ids("/proc", list);
@@ -67,6 +77,13 @@ uint64_t procfs_round_start(uint64_t boot_ns)
 	return boot_ns - boot_ns % tick_ns();
 }
 
+static uint64_t number_at(const char *fields, int index)
+{
+	while (fields && index--)
+		fields = strchr(fields + 1, ' ');
+	return fields ? strtoull(fields, NULL, 10) : 0;
+}
+
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
 {
 	char path[64], text[1024], *name, *at;
@@ -83,10 +100,25 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
 	at += 2;
 	op_copy_text(ret->comm, sizeof(ret->comm), name + 1);
 	ret->is_dead = *at == 'Z' || *at == 'X';
-	for (int field = 0; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	ret->start_ns = at ? strtoull(at, NULL, 10) * tick_ns() : 0;
+	ret->is_runnable = *at == 'R';
+	ret->start_ns = number_at(at, START_TIME_FIELD) * tick_ns();
+	ret->cpu = (int)number_at(at, CPU_FIELD);
 	return true;
+}
+
+/* The line is "running", or ends with the two addresses. */
+bool procfs_read_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc)
+{
+	char path[64], text[256];
+	uint64_t word;
+
+	snprintf(path, sizeof(path), "/proc/%u/task/%u/syscall", pid, tid);
+	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)))
+		return false;
+	*sp = *pc = 0;
+	for (char *at = strchr(text, ' '); at && *at == ' '; *sp = *pc, *pc = word)
+		word = strtoull(at + 1, &at, 16);
+	return *sp && *pc;
 }
 
 bool procfs_read_tgid(uint32_t tid, uint32_t *ret)

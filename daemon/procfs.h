@@ -10,6 +10,8 @@
 /* False if /proc is missing, or numbers processes as another pid namespace does. */
 bool procfs_is_ours(void);
 
+bool procfs_is_first_pid_namespace(void);
+
 /* A zeroed list is empty. */
 struct id_list {
 	uint32_t *ids;
@@ -25,10 +27,14 @@ bool procfs_list_threads(uint32_t pid, struct id_list *list);
 struct procfs_status {
 	char comm[COMM_BYTES];
 	uint64_t start_ns; /* CLOCK_BOOTTIME, in whole clock ticks. */
-	bool is_dead;	   /* A zombie. */
+	int cpu;	   /* The last that it ran on. */
+	bool is_runnable;
+	bool is_dead; /* A zombie. */
 };
 
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret);
+/* Where in user code a thread has blocked. It takes the right to trace it. */
+bool procfs_read_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc);
 /* The process that a thread belongs to. */
 bool procfs_read_tgid(uint32_t tid, uint32_t *ret);
 

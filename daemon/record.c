@@ -70,6 +70,30 @@ bool record_read_sample(const struct perf_event_header *record, uint64_t type, s
 	return !in.failed;
 }
 
+bool record_read_switch(const struct perf_event_header *record, struct task_switch *ret)
+{
+	struct op_cursor in = body_of(record);
+
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		op_cursor_u64(&in); /* The other thread, which has a record of its own. */
+	ret->pid = op_cursor_u32(&in);
+	ret->tid = op_cursor_u32(&in);
+	ret->time_ns = op_cursor_u64(&in);
+	ret->is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	ret->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	return !in.failed;
+}
+
+uint32_t record_tracepoint_field(const struct perf_event_header *record, size_t offset)
+{
+	struct op_cursor in = body_of(record), data;
+
+	take_words(&in, 3);
+	data = op_cursor_slice(&in, op_cursor_u32(&in));
+	op_cursor_bytes(&data, offset);
+	return op_cursor_u32(&data);
+}
+
 uint64_t record_lost_count(const struct perf_event_header *record)
 {
 	struct op_cursor in = body_of(record);

@@ -13,6 +13,7 @@
 #define RECORD_SAMPLE_USER_STATE (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 /* What follows each record of the side band: processes, mappings and the like. */
 #define RECORD_SIDEBAND_TYPE PERF_SAMPLE_TIME
+#define RECORD_SWITCH_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 struct sample {
 	unsigned mode; /* PERF_RECORD_MISC_USER and so on. */
@@ -28,16 +29,39 @@ struct sample {
 	struct unwind_input user; /* Empty if the thread has no user side. */
 };
 
-/* The time of a sample, without reading the rest; 0 if it is too short. */
-static inline uint64_t record_sample_time(const struct perf_event_header *record)
+static inline bool record_is_switch(const struct perf_event_header *record)
 {
-	return record->size >= sizeof(*record) + 24 ? ((const uint64_t *)(record + 1))[2] : 0;
+	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+/* The time of a sample or a switch, without reading the rest; otherwise 0. */
+static inline uint64_t record_time(const struct perf_event_header *record)
+{
+	const uint64_t *words = (const uint64_t *)record;
+	const size_t n_words = record->size / sizeof(*words);
+
+	if (record->type == PERF_RECORD_SAMPLE)
+		return n_words > 3 ? words[3] : 0;
+	return record_is_switch(record) ? words[n_words - 1] : 0;
 }
 
 /* @type has the basics, and any of the user state, PERF_SAMPLE_CALLCHAIN, _ID, _PERIOD and _CGROUP.
  */
 OP_MUST_USE bool record_read_sample(const struct perf_event_header *record, uint64_t type,
 				    struct sample *ret);
+
+/* A thread leaves a CPU, or gets one. */
+struct task_switch {
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	bool is_out, is_preempted;
+};
+
+OP_MUST_USE bool record_read_switch(const struct perf_event_header *record,
+				    struct task_switch *ret);
+/* The 32-bit field at @offset of a tracepoint's sample, which has the basics and its raw data; or
+ * 0. */
+uint32_t record_tracepoint_field(const struct perf_event_header *record, size_t offset);
 
 /* The number that a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES gives. */
 uint64_t record_lost_count(const struct perf_event_header *record);

@@ -40,12 +40,14 @@ static const struct setting table[] = {
 	{ "SEPARATE_KERNEL", NULL, SWITCH, AT(separate_kernel) },
 	{ "SEPARATE_THREAD", NULL, SWITCH, AT(separate_thread) },
 	{ "SEPARATE_CPU", NULL, SWITCH, AT(separate_cpu) },
+	{ "WALL", "wall", SWITCH, AT(wall) },
 	{ "IMAGE_FILTER", "image", IMAGES, AT(images) },
 	{ "VMLINUX", "vmlinux", PATH, AT(vmlinux) },
 	{ "CGROUP", "cgroup", TEXT, AT(cgroup) },
 	{ "SESSION_DIR", "session-dir", PATH, AT(session_dir) },
 	{ "RING_SIZE", "ring-size", BYTES, AT(ring_bytes), .max = OP_GIB },
-	{ "STACK_SIZE", "stack-size", BYTES, AT(stack_bytes), .min = 64, .max = 63 * OP_KIB },
+	{ "STACK_SIZE", "stack-size", BYTES, AT(stack_bytes), .min = 64,
+	  .max = SETTINGS_MAX_STACK_BYTES },
 	{ "KEEP_IMAGES", "keep-images", POLICY, AT(keep) },
 	{ "KEEP_LIMIT", "keep-limit", BYTES, AT(keep_limit_bytes), .max = INT64_MAX },
 	{ "BUF_SIZE", "buffer-size", NUMBER, AT(buffer_size), .max = UINT32_MAX, USE_RING_SIZE },
@@ -228,9 +230,10 @@ static bool set_separation(struct settings *settings, const char *value, struct 
 			return false;
 		mask |= masks[word];
 	}
-	/* The switches stand in the table in the order of the mask's bits. */
+	/* Its switches have no option of their own, and stand in the table in the order of the
+	 * mask's bits. */
 	for (size_t i = 0; i < OP_COUNT(table); i++) {
-		if (table[i].kind != SWITCH)
+		if (table[i].kind != SWITCH || table[i].option)
 			continue;
 		if (!settings_set(settings, i, mask & 1 ? "1" : "0", err))
 			return false;
@@ -272,9 +275,13 @@ bool settings_set_option(struct settings *settings, const char *name, const char
 		return settings_set_option(settings, "vmlinux", "none", notices, err);
 	if (!strcmp(name, "no-callgraph"))
 		return settings_set_option(settings, "callgraph", "0", notices, err);
+	if (!strcmp(name, "no-wall"))
+		return settings_set_option(settings, "wall", "0", notices, err);
 	for (const struct setting *setting = table; setting < table + OP_COUNT(table); setting++) {
 		if (!setting->option || strcmp(setting->option, name) != 0)
 			continue;
+		if (setting->kind == SWITCH && (!value || !*value))
+			value = "1";
 		if (setting->obsolete)
 			op_inform(notices, "%s has no effect without the old kernel driver: %s",
 				  what, setting->obsolete);

@@ -8,6 +8,7 @@
 
 #define SETTINGS_FILE "daemonrc"
 #define SETTINGS_MAX_DEPTH 4096
+#define SETTINGS_MAX_STACK_BYTES (63 * OP_KIB)
 
 enum keep_policy {
 	KEEP_AUTO,
@@ -22,6 +23,7 @@ struct settings {
 	uint64_t frequency_hz;	  /* 0 for the default. */
 	uint64_t depth;		  /* The most frames to record; 0 for the leaf alone. */
 	bool separate_library, separate_kernel, separate_thread, separate_cpu;
+	bool wall;
 	struct op_strings images; /* Absolute paths, or base names. Empty for all. */
 	char *vmlinux;
 	char *cgroup;

@@ -73,6 +73,26 @@ static uint32_t define_metric(const struct store *store, const struct event *eve
 	return odb_writer_metric(store->live.writer, &metric);
 }
 
+static uint32_t define_time(const struct store *store, const char *name, const char *description)
+{
+	struct odb_metric metric = {
+		.name = name,
+		.description = description,
+		.shape = store->with_stacks ? ODB_SHAPE_STACKS : ODB_SHAPE_FLAT,
+		.n_columns = 1,
+		.columns = { { "time", "ns", ODB_MERGE_SUM } },
+	};
+
+	return odb_writer_metric(store->live.writer, &metric);
+}
+
+static bool define_times(struct store *store)
+{
+	store->wall_metric = define_time(store, ODB_WALL_TIME, "Real time of each thread");
+	store->off_cpu_metric = define_time(store, ODB_OFF_CPU_TIME, "Time blocked or runnable");
+	return store->wall_metric && store->off_cpu_metric;
+}
+
 static bool define_events(struct store *store)
 {
 	const struct event_list *list = &store->plan->events;
@@ -92,7 +112,7 @@ static bool define_events(struct store *store)
 		if (!odb_writer_ratio(store->live.writer, &ratio))
 			return false;
 	}
-	return true;
+	return !store->plan->wall.is_wanted || define_times(store);
 }
 
 /* The first call gives every counter its room, so that a full disk can be told of. */
@@ -101,7 +121,7 @@ static bool write_counters(struct store *store)
 	size_t n_events = store->plan->events.n_events;
 
 	for (size_t i = 0; i < n_events; i++) {
-		for (enum odb_count count = 0; count < ODB_N_COUNTS; count++) {
+		for (enum odb_count count = 0; count < ODB_COUNT_WAITS; count++) {
 			uint64_t value = 0;
 
 			/* Two events are one metric where the timer stands in for one of them. */
@@ -114,6 +134,12 @@ static bool write_counters(struct store *store)
 				return false;
 		}
 	}
+	for (enum odb_count count = ODB_COUNT_WAITS;
+	     store->plan->wall.is_wanted && count < ODB_N_COUNTS; count++)
+		if (!odb_writer_count(store->live.writer, 0, odb_count_info(count)->name,
+				      store->tallies[0].counts[count] -
+					      store->earlier[0].counts[count]))
+			return false;
 	odb_writer_set_end(store->live.writer, op_now_ns());
 	memcpy(store->published, store->tallies, n_events * sizeof(*store->tallies));
 	return true;

@@ -32,6 +32,7 @@ struct store {
 	struct odb_live live;
 	uint32_t generation; /* Changes with the segment; never 0 while there is one. */
 	uint32_t metrics[EVENT_MAX_EVENTS];
+	uint32_t wall_metric, off_cpu_metric;
 	uint64_t retry_ns;
 	bool has_warned_of_room;
 	/* By event, since the start. The segment has what came after @earlier, up to @published. */

@@ -64,6 +64,14 @@ void tally_describe(const struct tally *tally, uint64_t ring_bytes, struct op_bu
 	op_buffer_printf(out, "Times throttled: %" PRIu64 "\n", counts[ODB_COUNT_THROTTLED]);
 	op_buffer_printf(out, "Times skipped by the kernel: %" PRIu64 "\n",
 			 counts[ODB_COUNT_SKIPPED]);
+	if (counts[ODB_COUNT_WAITS])
+		op_buffer_printf(out,
+				 "Waits: %" PRIu64
+				 "\nWaits without a stack from the kernel: %" PRIu64
+				 "\nSwitch records lost: %" PRIu64 "\n",
+				 counts[ODB_COUNT_WAITS],
+				 counts[ODB_COUNT_WAITS_THINNED] + counts[ODB_COUNT_WAITS_DENIED],
+				 counts[ODB_COUNT_SWITCHES_LOST]);
 	if (tally->stacks)
 		op_buffer_printf(out, "Complete stacks: %.2f%%\n",
 				 100.0 * (double)tally->complete_stacks / (double)tally->stacks);

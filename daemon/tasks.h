@@ -28,12 +28,22 @@ struct process {
 	struct jit_process *jit; /* NULL unless it has generated code. */
 };
 
+/* Only real time is stored under a state. */
+enum thread_state {
+	THREAD_ANY_STATE,
+	THREAD_RUNNING,
+	THREAD_RUNNABLE,
+	THREAD_BLOCKED,
+	N_THREAD_STATES
+};
+
 /* The contexts of a thread's last sample. Zeroed whenever a name in them changes. */
 struct context_cache {
 	uint32_t generation;
 	uint32_t cpu;
 	uint64_t cgroup_id;
-	uint32_t numbers[2]; /* By whether the sample is filed under its application. */
+	uint32_t numbers[N_THREAD_STATES]
+			[2]; /* And by whether it is filed under its application. */
 };
 
 struct thread {

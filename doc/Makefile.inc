@@ -10,7 +10,8 @@ dist_doc_DATA += \
 	doc/jit.md \
 	doc/performance.md \
 	doc/reports.md \
-	doc/symbols.md
+	doc/symbols.md \
+	doc/wall-time.md
 
 dist_man_MANS += \
 	doc/man/ocount.1 \

@@ -109,6 +109,10 @@ OP_MUST_USE bool event_list_add(struct event_list *list, struct event_catalog *c
  */
 bool event_list_confine(struct event_list *list);
 
+/* Where the 32-bit @field lies in the raw data of a tracepoint that @catalog has resolved. */
+OP_MUST_USE bool event_find_field(const struct event_catalog *catalog, const struct event *event,
+				  const char *field, size_t *offset);
+
 /* The variant for @cpu, or NULL if the event does not exist there. */
 const struct event_variant *event_variant_for(const struct event *event, unsigned cpu);
 

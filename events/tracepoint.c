@@ -103,6 +103,23 @@ enum lookup tracepoint_lookup(struct event_catalog *catalog, const struct spec *
 	return catalog_add_variant(catalog, event, NULL, &attr, err);
 }
 
+/* A line of the format is "field:TYPE NAME;\toffset:N;\tsize:N;\t...". */
+bool event_find_field(const struct event_catalog *catalog, const struct event *event,
+		      const char *field, size_t *offset)
+{
+	char path[EVENT_NAME_BYTES + 8], key[EVENT_NAME_BYTES], format[4096], *end;
+	const char *found;
+
+	snprintf(path, sizeof(path), "%s/format", event->name);
+	*strchrnul(path, ':') = '/';
+	snprintf(key, sizeof(key), " %s;\toffset:", field);
+	if (!op_read_line(catalog->tracefs, path, format, sizeof(format)) ||
+	    !(found = strstr(format, key)))
+		return false;
+	*offset = strtoul(found + strlen(key), &end, 10);
+	return op_after_prefix(end, ";\tsize:4;");
+}
+
 static bool list_subsystem(struct event_listing *listing, int tracefs, const char *subsystem,
 			   struct op_error *err)
 {

@@ -27,6 +27,12 @@ enum odb_count {
 	ODB_COUNT_TIME_ENABLED,
 	ODB_COUNT_TIME_RUNNING,
 	ODB_COUNT_DAMAGED,
+	/* Of --wall. They are about a whole segment, and have no metric. */
+	ODB_COUNT_WAITS,
+	ODB_COUNT_WAITS_THINNED,
+	ODB_COUNT_WAITS_DENIED,
+	ODB_COUNT_SWITCHES_LOST,
+	ODB_COUNT_TIME_LOST,
 	ODB_N_COUNTS,
 };
 

@@ -134,6 +134,14 @@ enum odb_label {
 	ODB_LABEL_CPU = 1 << 2,
 };
 
+#define ODB_WALL_TIME "WALL_TIME"
+#define ODB_OFF_CPU_TIME "OFF_CPU_TIME"
+
+/* A thread's states. */
+#define ODB_STATE_RUNNING "running"
+#define ODB_STATE_RUNNABLE "runnable"
+#define ODB_STATE_BLOCKED "blocked"
+
 /* Text labels are absent when NULL or empty; a reader gives "". */
 struct odb_context {
 	/* The image that the samples are filed under; 0 files each under its own image. */

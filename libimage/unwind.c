@@ -276,7 +276,7 @@ size_t unwind_stack(const struct unwind_input *input, const struct unwind_space 
 	const struct unwind_arch *arch = unwind_arch_get(input->is_32_bit);
 
 	*complete = false;
-	if (!capacity || !arch->n_sampled || !input->registers)
+	if (!capacity || !arch->n_sampled || (!input->registers && !input->pc))
 		return copy_chain(input, space, frames, capacity);
 	for (size_t at = 0; at < OP_MIN(input->stack_bytes, PREFETCH_BYTES); at += LINE_BYTES)
 		__builtin_prefetch(input->stack + at);
@@ -291,7 +291,9 @@ size_t unwind_stack(const struct unwind_input *input, const struct unwind_space 
 		.frames = frames,
 	};
 
-	for (size_t i = 0; i < arch->n_sampled; i++)
+	set_register(&walk, UNWIND_PC, input->pc);
+	set_register(&walk, arch->sp, input->sp);
+	for (size_t i = 0; input->registers && i < arch->n_sampled; i++)
 		set_register(&walk, arch->sampled[i], input->registers[i]);
 	adopt_registers(&walk, 0);
 	walk.stack.start = walk.at.sp;

@@ -50,7 +50,8 @@ uint64_t unwind_register_mask(void);
 struct unwind_input {
 	bool is_32_bit;
 	const uint64_t *registers; /* One for each bit of unwind_register_mask(), in order. */
-	const uint8_t *stack;	   /* From the stack pointer up. */
+	uint64_t pc, sp; /* Without @registers: all that is known of a sleeping thread, or 0. */
+	const uint8_t *stack; /* From the stack pointer up. */
 	size_t stack_bytes;
 	/* The kernel's own walk by frame pointers, which reaches past the copy; [0] is the pc. */
 	const uint64_t *chain;

@@ -71,6 +71,34 @@ void pp_report_scaling(const struct pp_profile *profile)
 	}
 }
 
+void pp_report_states(const struct pp_profile *profile)
+{
+	static const char *const states[] = { ODB_STATE_RUNNING, ODB_STATE_RUNNABLE,
+					      ODB_STATE_BLOCKED };
+	const char *metric = profile->classes[0].metric.name;
+	uint64_t ns[OP_COUNT(states)] = { 0 }, all_ns = 0;
+	bool has_states = false;
+
+	for (size_t i = 0; i < profile->n_contexts; i++)
+		has_states |= *profile->contexts[i].state != '\0';
+	for (size_t i = 0; has_states && i < profile->n_entries; i++) {
+		const struct pp_entry *entry = &profile->entries[i];
+
+		if (strcmp(pp_entry_class(profile, entry)->metric.name, metric) != 0)
+			continue;
+		all_ns += profile->values[entry->first_value];
+		for (size_t s = 0; s < OP_COUNT(states); s++)
+			if (!strcmp(profile->contexts[entry->context].state, states[s]))
+				ns[s] += profile->values[entry->first_value];
+	}
+	if (ns[0] || ns[1] || ns[2])
+		op_inform(
+			profile->options.notices,
+			"%s is %.3f s: %.1f%% running, %.1f%% runnable, %.1f%% blocked; choose with state:",
+			metric, (double)all_ns / 1e9, pp_percent(ns[0], all_ns),
+			pp_percent(ns[1], all_ns), pp_percent(ns[2], all_ns));
+}
+
 /* A value of a tag that would select something. */
 struct choice {
 	enum pp_tag tag;
@@ -124,6 +152,7 @@ static void note_context(struct inventory *inventory, const struct odb_segment *
 	     segment->images[context->program ?: context->application].path, n_rows);
 	note(inventory, PP_TAG_COMM, context->comm, n_rows);
 	note(inventory, PP_TAG_CGROUP, context->cgroup, n_rows);
+	note(inventory, PP_TAG_STATE, context->state, n_rows);
 	if (context->labels & ODB_LABEL_CPU)
 		note_number(inventory, PP_TAG_CPU, context->cpu, n_rows);
 	if (context->labels & ODB_LABEL_TGID)
@@ -178,6 +207,8 @@ static void list_choices(const struct inventory *inventory, enum pp_tag tag,
 	if (!count && tag >= PP_TAG_CPU && tag <= PP_TAG_TID)
 		op_buffer_printf(&line, "none; record with --separate=%s",
 				 tag == PP_TAG_CPU ? "cpu" : "thread");
+	if (!count && tag == PP_TAG_STATE)
+		op_buffer_add_text(&line, "none; record with --wall");
 	if (line.len)
 		op_inform(notices, "  %s: %s", pp_tag_name(tag), op_buffer_text(&line));
 	op_buffer_release(&line);

@@ -59,9 +59,15 @@ static int compare_counts(uint64_t a, uint64_t b)
 	return strcmp(pp_format_count(a, left), pp_format_count(b, right));
 }
 
+/* Reports rank by their first class, and whoever records real time means that. */
+static bool comes_first(const struct odb_metric *metric)
+{
+	return !strcmp(metric->name, ODB_WALL_TIME);
+}
+
 static int compare_events(const struct odb_metric *a, const struct odb_metric *b)
 {
-	return strcasecmp(a->name, b->name) ?: compare_counts(a->count, b->count) ?:
+	return OP_COMPARE(comes_first(b), comes_first(a)) ?: strcasecmp(a->name, b->name) ?: compare_counts(a->count, b->count) ?:
 		       OP_COMPARE(a->excludes_kernel, b->excludes_kernel) ?:
 		       OP_COMPARE(a->excludes_user, b->excludes_user) ?:
 		       OP_COMPARE(a->n_columns, b->n_columns);

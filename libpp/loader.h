@@ -76,6 +76,7 @@ OP_MUST_USE bool pp_symbolize(struct pp_profile *profile, struct op_error *err);
 /* advice.c */
 void pp_report_losses(const struct pp_profile *profile);
 void pp_report_scaling(const struct pp_profile *profile);
+void pp_report_states(const struct pp_profile *profile);
 /* If @err is that no samples were found, adds how to read any that @spec names as an image. */
 void pp_advise_on_place(const struct pp_spec *spec, struct op_error *err);
 /* Says why nothing was selected, and fails. */

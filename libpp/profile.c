@@ -99,6 +99,7 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))
 		return op_fail_memory(err);
 	pp_report_scaling(profile);
+	pp_report_states(profile);
 	return true;
 }
 

@@ -45,6 +45,7 @@ static const struct {
 	[PP_TAG_TID] = { "tid", NUMBERS_OR_ALL },
 	[PP_TAG_COMM] = { "comm", NAMES },
 	[PP_TAG_CGROUP] = { "cgroup", NAMES },
+	[PP_TAG_STATE] = { "state", NAMES_OR_ALL },
 	[PP_TAG_HOST] = { "host", NAMES },
 	[PP_TAG_NONE] = { "", ONE_IMAGE },
 };
@@ -296,6 +297,14 @@ static bool takes_cgroup(const struct op_strings *patterns, const char *cgroup)
 	return !patterns->count;
 }
 
+static bool takes_state(const struct op_strings *states, const char *state)
+{
+	for (size_t i = 0; i < states->count; i++)
+		if (!strcasecmp(states->items[i], state))
+			return true;
+	return !states->count;
+}
+
 bool pp_spec_takes_origin(const struct pp_spec *spec, const struct odb_origin *origin)
 {
 	return takes_name(&spec->items[PP_TAG_HOST], origin->host);
@@ -321,7 +330,8 @@ bool pp_spec_takes_context(const struct pp_spec *spec, const struct odb_context 
 	       takes_number(&items[PP_TAG_TGID], context->labels & ODB_LABEL_TGID, context->tgid) &&
 	       takes_number(&items[PP_TAG_TID], context->labels & ODB_LABEL_TID, context->tid) &&
 	       takes_comm(&items[PP_TAG_COMM], context->comm) &&
-	       takes_cgroup(&items[PP_TAG_CGROUP], context->cgroup);
+	       takes_cgroup(&items[PP_TAG_CGROUP], context->cgroup) &&
+	       takes_state(&items[PP_TAG_STATE], context->state);
 }
 
 unsigned pp_spec_compare_path(const struct pp_spec *spec, const char *path)

@@ -28,6 +28,7 @@ enum pp_tag {
 	PP_TAG_TID,
 	PP_TAG_COMM,
 	PP_TAG_CGROUP,
+	PP_TAG_STATE,
 	PP_TAG_HOST,
 	PP_TAG_NONE, /* Words without a tag: an application or an image. */
 	PP_N_TAGS,

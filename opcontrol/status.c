@@ -75,6 +75,8 @@ int status_print(const struct settings *settings)
 	print_classic(settings);
 	if (settings->frequency_hz)
 		printf("Frequency: %" PRIu64 " Hz\n", settings->frequency_hz);
+	if (settings->wall)
+		puts("Waiting time: recorded");
 	if (settings->cgroup)
 		print_text("Cgroup", settings->cgroup);
 	fputs(figures + !!*figures, stdout);

@@ -39,18 +39,28 @@ static void adapt_to_terminal(struct pp_style *style, FILE *out)
 static void report_stacks(const struct pp_profile *profile, const struct options *options)
 {
 	const struct op_notices *notices = profile->options.notices;
+	const struct pp_class *first = profile->classes;
 	uint64_t n_stacks = 0, n_truncated = 0;
+	const char *rest;
+	double percent;
 
-	for (size_t c = 0; c < profile->n_classes; c++) {
-		n_stacks += profile->classes[c].n_stacks;
-		n_truncated += profile->classes[c].n_truncated;
+	/* Samples add up across events, but times and sizes do not. */
+	for (const struct pp_class *class = first; class < first + profile->n_classes; class ++) {
+		if (first->is_sampled ? !class->is_sampled
+				      : strcmp(class->metric.name, first->metric.name) != 0)
+			continue;
+		n_stacks += class->n_stacks;
+		n_truncated += class->n_truncated;
 	}
 	/* Rounded down, so that 100 means all. */
-	if (n_stacks)
-		op_inform(notices, "%.1f%% of %" PRIu64 " stacks are complete%s",
-			  (double)(uint64_t)(10 * pp_percent(n_stacks - n_truncated, n_stacks)) /
-				  10,
-			  n_stacks, n_truncated ? "; the others start at [truncated]" : "");
+	percent = (double)(uint64_t)(10 * pp_percent(n_stacks - n_truncated, n_stacks)) / 10;
+	rest = n_truncated ? "; the others start at [truncated]" : "";
+	if (n_stacks && first->is_sampled)
+		op_inform(notices, "%.1f%% of %" PRIu64 " stacks are complete%s", percent, n_stacks,
+			  rest);
+	else if (n_truncated)
+		op_inform(notices, "%.1f%% of %s is on complete stacks%s", percent,
+			  first->metric.name, rest);
 	if (pp_percent(n_truncated, n_stacks) >= MANY_TRUNCATED_PERCENT)
 		op_inform(notices, "if they are deep, record with --stack-size=63K, or build with "
 				   "-fno-omit-frame-pointer");

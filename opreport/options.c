@@ -82,7 +82,7 @@ static const struct poptOption all_options[] = {
 
 static const char examples[] =
 	"A specification is a program or library, or any of session: archive: image:\n"
-	"lib-image: image-exclude: event: cpu: tgid: tid: comm: cgroup: with a value.\n"
+	"lib-image: image-exclude: event: cpu: tgid: tid: comm: cgroup: state: with a value.\n"
 	"\n"
 	"Examples:\n"
 	"  opreport                           time by program and library\n"

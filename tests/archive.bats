@@ -300,7 +300,10 @@ hostile() {
 	need_tar
 	make_session
 	oparchive -o one.tar.zst
+	# The report blocks on a full pipe.
 	mkfifo gate
+	exec 9<>gate
+	dd if=/dev/zero of=gate oflag=nonblock 2>/dev/null && fail "the pipe never filled"
 	for signal in TERM HUP KILL; do
 		opreport archive:one.tar.zst -o gate 3>&- &
 		BACKGROUND=$!

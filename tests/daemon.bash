@@ -34,8 +34,8 @@ need_cgroup() {
 	[ -z "$CGROUP" ] || return 0
 	mount=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { old = $2 } $3 == "cgroup2" { new = $2 }
 		END { print old ? old : new }' /proc/self/mounts)
-	[ -n "$mount" ] && CGROUP=$(mktemp -d "$mount/opscope-test-XXXXXX") ||
-		skip "cannot create a cgroup"
+	[ -n "$mount" ] || skip "no cgroup file system is mounted"
+	CGROUP=$(mktemp -d "$mount/opscope-test-XXXXXX") || skip "cannot create a cgroup"
 }
 
 control() {

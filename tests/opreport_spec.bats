@@ -91,6 +91,7 @@ selects() {
 	contains "$stderr" "event: CYCLES, MISSES"
 	contains "$stderr" "$(pwd -P)/libmix.so"
 	refused "record with --separate=thread" session:saved tid:10
+	refused "record with --wall" state:blocked
 	refused "give --session-dir=oprofile_data" oprofile_data
 	mkdir -p before/var/lib/oprofile
 	touch run.tar.zst

@@ -21,7 +21,7 @@ enter_scratch_with_tiler() {
 # address_of FILE SYMBOL [OFFSET]: in hex, as reports print it. FILE.nm stands in for a stripped one.
 address_of() {
 	local address
-	[ "$1.nm" -nt "$1" ] || nm "$1" >"$1.nm"
+	[ ! "$1" -nt "$1.nm" ] || nm "$1" >"$1.nm"
 	while read -r address _ name; do
 		[ "$name" != "$2" ] || break
 	done <"$1.nm"

@@ -49,6 +49,7 @@ static const struct poptOption table[] = {
 static const char examples[] =
 	"\nExamples:\n"
 	"  operf ./prog input && opreport -l     the hottest functions of one program\n"
+	"  operf --wall ./prog                   where it waits, too; then opreport --tree\n"
 	"  operf --pid 1234                      a running process, until it ends or Ctrl-C\n"
 	"  sudo operf -s sleep 10                the whole system, for as long as a command runs\n"
 	"  operf -e page-faults:1 ./prog         every page fault, with its stack\n";

@@ -12,20 +12,17 @@ tests_unit_unwind_test_SOURCES = tests/unit/unwind_test.c tests/tools/space.c te
 tests_unit_unwind_test_LDADD = libimage/libimage.la $(TEST_LIBS)
 
 # Programs that the bats files run.
-EXTRA_PROGRAMS = tests/tools/stepper
+check_PROGRAMS += tests/tools/stepper
 tests_tools_stepper_SOURCES = tests/tools/stepper.c tests/tools/space.c tests/tools/space.h
 tests_tools_stepper_LDADD = libimage/libimage.la
-stage-for-tests: tests/tools/stepper
 
-EXTRA_PROGRAMS += tests/tools/symbolize
+check_PROGRAMS += tests/tools/symbolize
 tests_tools_symbolize_SOURCES = tests/tools/symbolize.c
 tests_tools_symbolize_LDADD = libimage/libimage.la
-stage-for-tests: tests/tools/symbolize
 
-EXTRA_PROGRAMS += tests/tools/mksession
+check_PROGRAMS += tests/tools/mksession
 tests_tools_mksession_SOURCES = tests/tools/mksession.c
 tests_tools_mksession_LDADD = libdb/libdb.la libimage/libunwinder.la
-stage-for-tests: tests/tools/mksession
 check_PROGRAMS += tests/unit/image_test
 tests_unit_image_test_SOURCES = tests/unit/image_test.c
 tests_unit_image_test_LDADD = libimage/libimage.la $(TEST_LIBS)
@@ -57,10 +54,9 @@ check_PROGRAMS += tests/unit/jit_test
 tests_unit_jit_test_SOURCES = tests/unit/jit_test.c
 tests_unit_jit_test_LDADD = daemon/libcollector.la $(TEST_LIBS)
 
-EXTRA_PROGRAMS += tests/tools/jit_rows
+check_PROGRAMS += tests/tools/jit_rows
 tests_tools_jit_rows_SOURCES = tests/tools/jit_rows.c
 tests_tools_jit_rows_LDADD = libdb/libdb.la cli/libcli.la
-check-local: tests/tools/jit_rows
 check_PROGRAMS += tests/unit/oprofile_test
 tests_unit_oprofile_test_SOURCES = tests/unit/oprofile_test.c
 tests_unit_oprofile_test_LDADD = libdb/libdb.la $(TEST_LIBS)

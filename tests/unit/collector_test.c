@@ -93,7 +93,7 @@ static void a_sample_is_read_only_if_it_is_whole(OP_UNUSED void **state)
 		if (size < sizeof(words))
 			continue;
 		assert_int_equal(sample.tid, 8);
-		assert_int_equal(record_sample_time(record), 55);
+		assert_int_equal(record_time(record), 55);
 		assert_int_equal(sample.kernel_chain_len, 2);
 		assert_int_equal(sample.user.chain[0], 12);
 		assert_int_equal(sample.user.stack_bytes, 8);
