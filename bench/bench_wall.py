@@ -24,7 +24,7 @@ def widest_gap(truth: dict[str, int]) -> float:
         sum(int(ns) for frames, _, ns in stacks if name in frames.split(";")) - truth[name]
         for name in truth
     ]
-    return 100 * max(map(abs, gaps)) / truth["main"]
+    return 100 * max(abs(gap) for gap in gaps) / truth["main"]
 
 
 @benchmark

@@ -19,10 +19,10 @@ struct member {
 /* A table of these ends with a tag of 0. */
 struct field {
 	uint8_t tag;
+	uint8_t capacity;
 	enum field_kind kind;
 	struct member value; /* Of an array, its first item. */
 	struct member count;
-	uint8_t capacity;
 	const struct field *items;
 };
 
@@ -32,7 +32,7 @@ struct field {
 #define FLAG(t, type, name) { .tag = (t), .kind = FIELD_FLAG, .value = MEMBER(type, name) }
 #define TEXT(t, type, name) { .tag = (t), .kind = FIELD_TEXT, .value = MEMBER(type, name) }
 #define ARRAY(t, k, type, first, n, max, fields) \
-	{ (t), (k), MEMBER(type, first), MEMBER(type, n), (max), (fields) }
+	{ (t), (max), (k), MEMBER(type, first), MEMBER(type, n), (fields) }
 
 static const struct field origin_fields[] = {
 	TEXT(1, odb_origin, writer),

@@ -313,7 +313,8 @@ bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment
 	struct import import = { .loader = loader,
 				 .segment = segment,
 				 .has_callers = has_callers,
-				 .is_first = !loader->profile->n_places && !loader->segment_repeats };
+				 .is_first =
+					 !loader->profile->n_places && !loader->segment_repeats };
 	bool ok;
 
 	if (!pp_spec_takes_origin(loader->spec, &segment->origin))

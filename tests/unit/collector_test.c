@@ -88,6 +88,7 @@ static void a_sample_is_read_only_if_it_is_whole(OP_UNUSED void **state)
 		struct sample sample;
 
 		memcpy(record, words, size);
+		record->type = PERF_RECORD_SAMPLE;
 		record->size = size;
 		assert_int_equal(record_read_sample(record, type, &sample), size == sizeof(words));
 		if (size < sizeof(words))
