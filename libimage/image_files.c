@@ -49,13 +49,22 @@ static bool add_binary(struct image *image, const struct elf_file *file)
 	return add(image, file->path, if_plain(place), &image->binary.id, IMAGE_KEPT_WHOLE);
 }
 
+/* An object that was made from a perf map has no code, but is looked for under that name. */
+static bool is_kept_whole(const struct image *image, const struct elf_file *file)
+{
+	char hex[OP_ID_TEXT_BYTES];
+
+	return file->path &&
+	       !strcmp(op_base_name(file->path), op_id_format(&image->binary.id, hex));
+}
+
 static bool add_debug_file(struct image *image, const struct elf_file *binary,
 			   const struct elf_file *file)
 {
 	const char *path = image->sources.path, *place = NULL;
 	struct debug_link link;
 
-	if (!file || file == image->sources.names_only)
+	if (!file || file == image->sources.names_only || (!binary && is_kept_whole(image, file)))
 		return add_binary(image, file);
 	/* Kept names have no segments, and would fail the check of the link's CRC. */
 	if (binary && file->header.e_phnum && if_plain(path) && sources_debug_link(binary, &link)) {
