@@ -26,6 +26,7 @@ include daemon/Makefile.inc
 include launcher/Makefile.inc
 include opcontrol/Makefile.inc
 include libpp/Makefile.inc
+include viewer/Makefile.inc
 include opreport/Makefile.inc
 include tools/Makefile.inc
 include agents/Makefile.inc

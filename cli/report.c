@@ -145,6 +145,21 @@ static bool replace_list(struct op_strings *list, const char *value, struct op_e
 	return op_strings_split(list, value) || op_fail_memory(err);
 }
 
+bool cli_set_paths(struct op_strings *list, const char *value, struct op_error *err)
+{
+	if (!replace_list(list, value, err))
+		return false;
+	for (size_t i = 0; i < list->count; i++) {
+		char *path = op_expand_home(list->items[i]);
+
+		if (!path)
+			return op_fail_memory(err);
+		free(list->items[i]);
+		list->items[i] = path;
+	}
+	return true;
+}
+
 /* Between braces, an option that says where files are holds for that side only. */
 static bool take_location(struct parser *parser, enum pp_tag tag, const char *value,
 			  struct op_error *err)

@@ -64,3 +64,5 @@ OP_MUST_USE bool cli_parse_percent(const char *what, const char *text, double ma
 /* The position of @text among @words. The error names @what, and lists them. */
 OP_MUST_USE bool cli_parse_choice(const char *what, const char *text, const char *const *words,
 				  size_t count, size_t *ret, struct op_error *err);
+/* Replaces @list by the items of a comma list, with "~" expanded. */
+OP_MUST_USE bool cli_set_paths(struct op_strings *list, const char *value, struct op_error *err);

@@ -12,6 +12,9 @@ dist_doc_DATA += \
 	doc/reports.md \
 	doc/symbols.md \
 	doc/wall-time.md
+	doc/viewer.md \
+	doc/viewer.png \
+	doc/symbols.md
 
 dist_man_MANS += \
 	doc/man/ocount.1 \

@@ -25,6 +25,10 @@ libpp_libpp_la_SOURCES = \
 	libpp/disassembly.h \
 	libpp/export.c \
 	libpp/export.h \
+	libpp/flame.c \
+	libpp/flame.h \
+	libpp/flame_functions.c \
+	libpp/flame_functions.h \
 	libpp/folded.c \
 	libpp/format.c \
 	libpp/format.h \
@@ -33,15 +37,23 @@ libpp_libpp_la_SOURCES = \
 	libpp/gmon.h \
 	libpp/gzip.c \
 	libpp/gzip.h \
+	libpp/html.c \
+	libpp/html_facts.c \
+	libpp/html_parts.h \
+	libpp/html_source.c \
+	libpp/html_stacks.c \
 	libpp/intern.c \
 	libpp/jit.c \
 	libpp/jit.h \
 	libpp/jit_advice.c \
 	libpp/json.c \
+	libpp/json_parts.h \
 	libpp/listing.c \
 	libpp/listing.h \
 	libpp/load.c \
 	libpp/loader.h \
+	libpp/notes.c \
+	libpp/notes.h \
 	libpp/objdump.c \
 	libpp/objdump.h \
 	libpp/oprofile.c \
@@ -70,6 +82,7 @@ libpp_libpp_la_SOURCES = \
 	libpp/stacks.h \
 	libpp/summary.c \
 	libpp/summary.h \
+	libpp/svg.c \
 	libpp/symbolize.c \
 	libpp/table.c \
 	libpp/table.h \

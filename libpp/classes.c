@@ -73,6 +73,11 @@ static int compare_events(const struct odb_metric *a, const struct odb_metric *b
 		       OP_COMPARE(a->n_columns, b->n_columns);
 }
 
+bool pp_is_same_metric(const struct odb_metric *a, const struct odb_metric *b)
+{
+	return a->unit_mask == b->unit_mask && !compare_events(a, b);
+}
+
 static int compare_classes(const void *left, const void *right)
 {
 	const struct pp_class *a = left, *b = right;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "libpp/format.h"
+#include "libpp/json_parts.h"
 #include "libpp/render.h"
 #include "libutil/escape.h"
 #include "libutil/scoped.h"
@@ -17,39 +18,38 @@ static void add_comma(struct op_buffer *out)
 		op_buffer_add(out, ", ", 2);
 }
 
-static void add_key(struct op_buffer *out, const char *key)
+void pp_json_key(struct op_buffer *out, const char *key)
 {
 	add_comma(out);
+	if (!key)
+		return;
 	op_add_json(out, key);
 	op_buffer_add(out, ": ", 2);
 }
 
-static void open_member(struct op_buffer *out, const char *key, const char *bracket)
+void pp_json_open(struct op_buffer *out, const char *key, const char *bracket)
 {
-	if (key)
-		add_key(out, key);
-	else
-		add_comma(out);
+	pp_json_key(out, key);
 	op_buffer_add_text(out, bracket);
 }
 
-static void add_text(struct op_buffer *out, const char *key, const char *text)
+void pp_json_text(struct op_buffer *out, const char *key, const char *text)
 {
-	add_key(out, key);
+	pp_json_key(out, key);
 	op_add_json(out, text);
 }
 
-static void add_count(struct op_buffer *out, const char *key, uint64_t count)
+void pp_json_count(struct op_buffer *out, const char *key, uint64_t count)
 {
 	char text[PP_NUMBER_BYTES];
 
-	add_key(out, key);
+	pp_json_key(out, key);
 	op_buffer_add_text(out, pp_format_count(count, text));
 }
 
-static void add_real(struct op_buffer *out, const char *key, double number)
+void pp_json_real(struct op_buffer *out, const char *key, double number)
 {
-	add_key(out, key);
+	pp_json_key(out, key);
 	op_buffer_printf(out, "%.9g", number);
 }
 
@@ -61,50 +61,50 @@ static void add_class(struct op_buffer *out, const struct pp_profile *profile,
 
 	pp_add_class_label(&label, profile, class);
 	out->failed |= label.failed;
-	open_member(out, NULL, "{");
-	add_text(out, "label", op_buffer_text(&label));
-	add_text(out, "event", class->metric.name);
-	add_text(out, "description", class->metric.description);
-	add_count(out, "count", class->metric.count);
-	add_count(out, "frequency", class->metric.frequency_hz);
-	add_count(out, "unit_mask", class->metric.unit_mask);
+	pp_json_open(out, NULL, "{");
+	pp_json_text(out, "label", op_buffer_text(&label));
+	pp_json_text(out, "event", class->metric.name);
+	pp_json_text(out, "description", class->metric.description);
+	pp_json_count(out, "count", class->metric.count);
+	pp_json_count(out, "frequency", class->metric.frequency_hz);
+	pp_json_count(out, "unit_mask", class->metric.unit_mask);
 	if (labels->known & PP_AXIS_CPU)
-		add_count(out, "cpu", labels->cpu);
+		pp_json_count(out, "cpu", labels->cpu);
 	if (labels->known & PP_AXIS_TGID)
-		add_count(out, "tgid", labels->tgid);
+		pp_json_count(out, "tgid", labels->tgid);
 	if (labels->known & PP_AXIS_TID)
-		add_count(out, "tid", labels->tid);
+		pp_json_count(out, "tid", labels->tid);
 	if (*labels->comm || *class->task_name)
-		add_text(out, "comm", *labels->comm ? labels->comm : class->task_name);
+		pp_json_text(out, "comm", *labels->comm ? labels->comm : class->task_name);
 	if (*labels->cgroup)
-		add_text(out, "cgroup", labels->cgroup);
-	add_count(out, "samples", pp_class_count(class, class->totals[0]));
-	add_count(out, "value", class->totals[0]);
-	add_text(out, "unit", class->metric.columns[0].unit);
-	add_real(out, "percent_counted", 100 * class->counted_share);
+		pp_json_text(out, "cgroup", labels->cgroup);
+	pp_json_count(out, "samples", pp_class_count(class, class->totals[0]));
+	pp_json_count(out, "value", class->totals[0]);
+	pp_json_text(out, "unit", class->metric.columns[0].unit);
+	pp_json_real(out, "percent_counted", 100 * class->counted_share);
 	if (class->n_stacks)
-		add_real(out, "percent_complete",
-			 pp_percent(class->n_stacks - class->n_truncated, class->n_stacks));
+		pp_json_real(out, "percent_complete",
+			     pp_percent(class->n_stacks - class->n_truncated, class->n_stacks));
 	op_buffer_add_text(out, "}");
 }
 
-static void add_profile(struct op_buffer *out, const struct pp_profile *profile)
+void pp_json_profile(struct op_buffer *out, const struct pp_profile *profile)
 {
-	open_member(out, "recording", "{");
-	add_text(out, "command", profile->origin.command);
-	add_text(out, "host", profile->origin.host);
-	add_text(out, "kernel", profile->origin.kernel);
-	add_text(out, "machine", profile->origin.machine);
-	add_text(out, "cpu", profile->origin.cpu_name);
-	add_real(out, "mhz", (double)profile->origin.cpu_khz / 1000);
-	add_key(out, "start");
+	pp_json_open(out, "recording", "{");
+	pp_json_text(out, "command", profile->origin.command);
+	pp_json_text(out, "host", profile->origin.host);
+	pp_json_text(out, "kernel", profile->origin.kernel);
+	pp_json_text(out, "machine", profile->origin.machine);
+	pp_json_text(out, "cpu", profile->origin.cpu_name);
+	pp_json_real(out, "mhz", (double)profile->origin.cpu_khz / 1000);
+	pp_json_key(out, "start");
 	op_buffer_printf(out, "%.3f", (double)profile->start_real_ns / 1e9);
-	add_real(out, "seconds", (double)(profile->end_real_ns - profile->start_real_ns) / 1e9);
-	open_member(out, "counters", "{");
+	pp_json_real(out, "seconds", (double)(profile->end_real_ns - profile->start_real_ns) / 1e9);
+	pp_json_open(out, "counters", "{");
 	for (size_t i = 0; i < profile->n_tallies; i++)
-		add_count(out, profile->tallies[i].name, profile->tallies[i].value);
+		pp_json_count(out, profile->tallies[i].name, profile->tallies[i].value);
 	op_buffer_add_text(out, "}},\n");
-	open_member(out, "classes", "[");
+	pp_json_open(out, "classes", "[");
 	for (size_t c = 0; c < profile->n_classes; c++)
 		add_class(out, profile, &profile->classes[c]);
 	op_buffer_add_text(out, "]");
@@ -112,36 +112,36 @@ static void add_profile(struct op_buffer *out, const struct pp_profile *profile)
 
 static void add_cell(struct op_buffer *out, const struct pp_cell *cells, size_t index)
 {
-	add_count(out, "samples", cells ? cells[index].count : 0);
-	add_real(out, "percent", cells ? pp_cell_percent(&cells[index]) : 0);
-	add_count(out, "value", cells ? cells[index].value : 0);
+	pp_json_count(out, "samples", cells ? cells[index].count : 0);
+	pp_json_real(out, "percent", cells ? pp_cell_percent(&cells[index]) : 0);
+	pp_json_count(out, "value", cells ? cells[index].value : 0);
 }
 
 static void add_figures(struct op_buffer *out, const struct pp_report *report, const char *key,
 			const struct pp_figures *figures, const uint64_t *values)
 {
-	open_member(out, key, "[");
+	pp_json_open(out, key, "[");
 	for (size_t c = 0; c < report->profile->n_classes; c++) {
 		const struct pp_class *class = &report->profile->classes[c];
 
-		open_member(out, NULL, "{");
+		pp_json_open(out, NULL, "{");
 		add_cell(out, figures->now, c);
 		if (values && figures->now && !class->is_sampled && class->metric.n_columns > 1) {
-			open_member(out, "columns", "{");
+			pp_json_open(out, "columns", "{");
 			for (size_t i = 0; i < class->metric.n_columns; i++)
-				add_count(out, class->metric.columns[i].name,
-					  values[class->first_value + i]);
+				pp_json_count(out, class->metric.columns[i].name,
+					      values[class->first_value + i]);
 			op_buffer_add_text(out, "}");
 		}
 		if (report->old) {
 			struct pp_change change = pp_listing_change(report->listing, figures, c);
 
-			open_member(out, "old", "{");
+			pp_json_open(out, "old", "{");
 			add_cell(out, figures->old, c);
 			op_buffer_add_text(out, "}");
 			if (figures->old && figures->old[c].value)
-				add_real(out, "diff_percent", change.percent);
-			open_member(out, "within_noise", change.is_noise ? "true" : "false");
+				pp_json_real(out, "diff_percent", change.percent);
+			pp_json_open(out, "within_noise", change.is_noise ? "true" : "false");
 		}
 		op_buffer_add_text(out, "}");
 	}
@@ -154,11 +154,11 @@ static void add_position(struct op_buffer *out, const struct pp_report *report,
 	if (!(report->profile->options.wants & PP_WANT_SYMBOLS))
 		return;
 	/* As text, because many readers keep only 53 bits of a number. */
-	add_key(out, "address");
+	pp_json_key(out, "address");
 	op_buffer_printf(out, "\"0x%" PRIx64 "\"", at->address);
 	if (at->file) {
-		add_text(out, "file", at->file);
-		add_count(out, "line", at->line);
+		pp_json_text(out, "file", at->file);
+		pp_json_count(out, "line", at->line);
 	}
 }
 
@@ -168,29 +168,29 @@ static void add_identity(struct op_buffer *out, const struct pp_report *report,
 	const struct pp_symbol *symbol = row->at.symbol;
 
 	if (report->profile->options.wants & PP_WANT_SYMBOLS)
-		add_text(out, "symbol", pp_row_name(report, row));
+		pp_json_text(out, "symbol", pp_row_name(report, row));
 	if (symbol->shown && strcmp(symbol->shown, symbol->name) != 0)
-		add_text(out, "mangled", symbol->name);
-	add_text(out, "image", symbol->image->name);
-	add_text(out, "application", row->application->name);
+		pp_json_text(out, "mangled", symbol->name);
+	pp_json_text(out, "image", symbol->image->name);
+	pp_json_text(out, "application", row->application->name);
 	add_position(out, report, &row->at);
 }
 
 static void add_arcs(struct op_buffer *out, const struct pp_report *report, const char *key,
 		     const struct pp_arcs *arcs)
 {
-	open_member(out, key, "[");
+	pp_json_open(out, key, "[");
 	for (size_t i = 0; i < arcs->count; i++) {
 		const struct pp_arc *arc = &arcs->items[i];
 
 		if (arc->is_self)
 			continue;
-		open_member(out, NULL, "{");
+		pp_json_open(out, NULL, "{");
 		add_identity(out, report, arc->row);
 		if (arc->row->number)
-			add_count(out, "entry", arc->row->number);
+			pp_json_count(out, "entry", arc->row->number);
 		if (arc->site) {
-			open_member(out, "site", "{");
+			pp_json_open(out, "site", "{");
 			add_position(out, report, arc->site);
 			op_buffer_add_text(out, "}");
 		}
@@ -211,15 +211,15 @@ static void add_measures(struct op_buffer *out, const struct pp_report *report,
 		add_figures(out, report, "total", &row->total, NULL);
 	if (!profile->n_ratios)
 		return;
-	open_member(out, "ratios", "[");
+	pp_json_open(out, "ratios", "[");
 	for (size_t i = 0; i < profile->n_ratios; i++) {
 		if (!pp_row_ratio(row, &profile->ratios[i], &ratio))
 			continue;
-		open_member(out, NULL, "{");
-		add_text(out, "name", profile->ratios[i].name);
-		add_text(out, "unit", profile->ratios[i].unit);
-		add_count(out, "class", profile->ratios[i].numerator);
-		add_real(out, "value", ratio);
+		pp_json_open(out, NULL, "{");
+		pp_json_text(out, "name", profile->ratios[i].name);
+		pp_json_text(out, "unit", profile->ratios[i].unit);
+		pp_json_count(out, "class", profile->ratios[i].numerator);
+		pp_json_real(out, "value", ratio);
 		op_buffer_add_text(out, "}");
 	}
 	op_buffer_add_text(out, "]");
@@ -230,9 +230,9 @@ static void add_row(struct op_buffer *out, const struct pp_report *report, const
 	enum pp_layout layout = report->view->layout;
 
 	op_buffer_add_text(out, row->number > 1 ? ",\n{" : "\n{");
-	add_count(out, "entry", row->number);
+	pp_json_count(out, "entry", row->number);
 	if (pp_view_is_tree(report->view))
-		add_count(out, "depth", row->depth);
+		pp_json_count(out, "depth", row->depth);
 	add_identity(out, report, row);
 	add_measures(out, report, row);
 	if (layout == PP_LAYOUT_CALLGRAPH) {
@@ -240,13 +240,13 @@ static void add_row(struct op_buffer *out, const struct pp_report *report, const
 		add_arcs(out, report, "callees", &row->callees);
 	} else if (layout == PP_LAYOUT_IMAGES ||
 		   (layout == PP_LAYOUT_SYMBOLS && report->view->details)) {
-		open_member(out, layout == PP_LAYOUT_IMAGES ? "images" : "details", "[");
+		pp_json_open(out, layout == PP_LAYOUT_IMAGES ? "images" : "details", "[");
 		for (size_t i = 0; i < row->parts.count; i++) {
 			const struct pp_row *part = row->parts.items[i];
 
-			open_member(out, NULL, "{");
+			pp_json_open(out, NULL, "{");
 			if (layout == PP_LAYOUT_IMAGES)
-				add_text(out, "image", part->at.symbol->image->name);
+				pp_json_text(out, "image", part->at.symbol->image->name);
 			add_position(out, report, &part->at);
 			add_measures(out, report, part);
 			op_buffer_add_text(out, "}");
@@ -266,17 +266,17 @@ bool pp_write_json(const struct pp_report *report, FILE *out, struct op_error *e
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 
 	op_buffer_add_text(&text, "{");
-	add_count(&text, "version", JSON_VERSION);
-	add_text(&text, "view", views[report->view->layout]);
+	pp_json_count(&text, "version", JSON_VERSION);
+	pp_json_text(&text, "view", views[report->view->layout]);
 	op_buffer_add_text(&text, ",\n");
-	add_profile(&text, report->profile);
+	pp_json_profile(&text, report->profile);
 	op_buffer_add_text(&text, ",\n");
 	if (report->old) {
-		open_member(&text, "old", "{");
-		add_profile(&text, report->old);
+		pp_json_open(&text, "old", "{");
+		pp_json_profile(&text, report->old);
 		op_buffer_add_text(&text, "},\n");
 	}
-	open_member(&text, "rows", "[");
+	pp_json_open(&text, "rows", "[");
 	for (size_t i = 0; i < report->listing->rows.count; i++) {
 		add_row(&text, report, report->listing->rows.items[i]);
 		pp_flush(&text, out, false);

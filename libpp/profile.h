@@ -223,6 +223,8 @@ static inline void pp_drop_profile(struct pp_profile **profile)
 OP_MUST_USE bool pp_profile_check_axis(const struct pp_profile *profile, struct op_error *err);
 /* That axis. Unit masks count as PP_AXIS_EVENT, and so does a lone class. */
 enum pp_axis pp_profile_axis(const struct pp_profile *profile);
+/* Whether two classes with these metrics differ in their labels at most. */
+bool pp_is_same_metric(const struct odb_metric *a, const struct odb_metric *b);
 /* The richest shape of any class. */
 enum odb_shape pp_profile_shape(const struct pp_profile *profile);
 

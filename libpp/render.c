@@ -22,6 +22,9 @@ static const struct pp_format formats[] = {
 	{ "callgrind", ".callgrind callgrind.out ",
 	  .wants = PP_WANT_SYMBOL_LINES | PP_WANT_OWN_LINES, .takes_stacks = true,
 	  .write = pp_write_callgrind },
+	{ "svg", ".svg ", .takes_stacks = true, .write = pp_write_svg },
+	{ "html", ".html .htm ", .wants = PP_WANT_SYMBOL_LINES | PP_WANT_FRAME_LINES,
+	  .takes_stacks = true, .write = pp_write_html },
 };
 
 bool pp_format_find(const char *name, const struct pp_format **ret, struct op_error *err)

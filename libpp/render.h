@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Output formats. A renderer prints a listing or a profile's stacks, and reads no file. */
+/* Output formats. A renderer prints a listing or a profile's stacks. */
 #pragma once
 
 #include <stdio.h>
 
 #include "libpp/listing.h"
+#include "libpp/source_files.h"
 
 /* A zeroed style gives the classic layout, with no optional column. */
 struct pp_style {
@@ -14,6 +15,7 @@ struct pp_style {
 	bool long_filenames;
 	bool no_header;
 	bool entry_numbers;
+	bool no_source; /* A page quotes no source file. */
 	unsigned width; /* Of the terminal that the report goes to, or 0. */
 	bool colour;
 	bool unicode; /* The terminal shows UTF-8, and LC_CTYPE says so. */
@@ -27,6 +29,9 @@ struct pp_report {
 	const struct pp_listing *listing; /* NULL for a format that takes stacks. */
 	struct pp_style style;
 	const char *command_line;
+	/* For a page. Either may be NULL. */
+	const struct pp_source_dirs *source_dirs;
+	const struct op_strings *warnings; /* Those given while loading: see notes.h. */
 };
 
 struct pp_format {
@@ -54,6 +59,8 @@ OP_MUST_USE bool pp_write_callgrind(const struct pp_report *report, FILE *out,
 				    struct op_error *err);
 OP_MUST_USE bool pp_write_csv(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_folded(const struct pp_report *report, FILE *out, struct op_error *err);
+OP_MUST_USE bool pp_write_svg(const struct pp_report *report, FILE *out, struct op_error *err);
+OP_MUST_USE bool pp_write_html(const struct pp_report *report, FILE *out, struct op_error *err);
 
 /* For renderers: moves @text to @out, once enough has gathered or if @is_last. */
 void pp_flush(struct op_buffer *text, FILE *out, bool is_last);

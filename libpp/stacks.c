@@ -344,7 +344,8 @@ bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
 	op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "%s", "");
 	op_map_release(&builder.children);
 	free(op_take(builder.memos));
-	return add_up(stacks, profile, builder.targets) || op_fail_memory(err);
+	stacks->entry_nodes = op_take(builder.targets);
+	return add_up(stacks, profile, stacks->entry_nodes) || op_fail_memory(err);
 }
 
 void pp_stacks_release(struct pp_stacks *stacks)
@@ -353,5 +354,6 @@ void pp_stacks_release(struct pp_stacks *stacks)
 	free(stacks->self);
 	free(stacks->total);
 	free(stacks->wholes);
+	free(stacks->entry_nodes);
 	*stacks = (struct pp_stacks){ 0 };
 }

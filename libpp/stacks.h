@@ -48,7 +48,8 @@ struct pp_stacks {
 	/* The first column of each class, for each node in turn. */
 	uint64_t *self;
 	uint64_t *total;
-	uint64_t *wholes; /* Each class's total, less what the filter dropped. */
+	uint64_t *wholes;      /* Each class's total, less what the filter dropped. */
+	uint32_t *entry_nodes; /* Where each of the profile's entries went; 0 if it was dropped. */
 };
 
 struct pp_stack_options {

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "libpp/notes.h"
 #include "libpp/output.h"
 #include "libutil/scoped.h"
 #include "opreport/options.h"
@@ -102,6 +103,7 @@ static int judge(const struct options *options, const struct pp_report *report)
 
 static int run(struct options *options)
 {
+	OP_SCOPED(pp_notes_release) struct pp_notes notes = { 0 };
 	OP_SCOPED(pp_drop_profile) struct pp_profile *profile = NULL, *old = NULL;
 	OP_SCOPED(pp_drop_listing) struct pp_listing *listing = NULL;
 	OP_SCOPED(pp_output_close) struct pp_output output = { 0 };
@@ -111,10 +113,14 @@ static int run(struct options *options)
 
 	if (!pp_output_open(&output, options->output_path, options->format->is_binary, &err))
 		return cli_fail(&err);
+	common->load.notices = pp_notes_start(&notes, common->load.notices);
+	notes.prefix = "the old side: ";
 	if (common->is_differential && !load(options, &common->old, &old, &err))
 		return cli_failf("the old side: %s", err.text);
+	notes.prefix = old ? "the new side: " : "";
 	if (!load(options, &common->spec, &profile, &err))
 		return cli_failf("%s%s", old ? "the new side: " : "", err.text);
+	notes.prefix = "";
 	if ((!options->format->takes_stacks || options->fail_above >= 0) &&
 	    !pp_listing_create(profile, old, &options->view, &listing, &err))
 		return cli_fail(&err);
@@ -128,7 +134,9 @@ static int run(struct options *options)
 				     .view = &options->view,
 				     .listing = listing,
 				     .style = options->style,
-				     .command_line = op_buffer_text(&common->command_line) };
+				     .command_line = op_buffer_text(&common->command_line),
+				     .source_dirs = &options->source_dirs,
+				     .warnings = &notes.warnings };
 	adapt_to_terminal(&report.style, output.file);
 	if (!options->format->write(&report, output.file, &err) || !pp_output_commit(&output, &err))
 		return cli_fail(&err);

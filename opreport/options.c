@@ -21,6 +21,9 @@ enum {
 	SEPARATE,
 	FORMAT,
 	FAIL_ABOVE,
+	NO_SOURCE,
+	SEARCH_DIRS,
+	BASE_DIRS,
 	N_CODES,
 };
 
@@ -44,7 +47,7 @@ static struct poptOption view_options[] = {
 	  "SYMBOL" },
 	LONG_FLAG("by-image", BY_IMAGE, "treat each image as one symbol"),
 	LONG_FLAG("inline", INLINE, "inlined functions get their own rows"),
-	LONG_FLAG("no-inline", NO_INLINE, "nor do they in trees and folded stacks"),
+	LONG_FLAG("no-inline", NO_INLINE, "nor do they in trees and flame graphs"),
 	{ "separate", 0, POPT_ARG_STRING, NULL, SEPARATE, "columns for each comm or cgroup",
 	  "LIST" },
 	{ "threshold", 't', POPT_ARG_STRING, NULL, 't', "hide rows below this percentage", "PCT" },
@@ -65,10 +68,15 @@ static struct poptOption output_options[] = {
 	FLAG("no-header", 'n', "no preamble and no titles"),
 	LONG_FLAG("entry-numbers", ENTRY_NUMBERS, "number the symbols, as gprof does"),
 	{ "format", 0, POPT_ARG_STRING, NULL, FORMAT,
-	  "text, xml, json, csv, folded, pprof or callgrind", "FORMAT" },
+	  "text, html, svg, xml, json, csv, folded, pprof or callgrind", "FORMAT" },
 	FLAG("xml", 'X', "the same as --format=xml"),
 	{ "output-file", 'o', POPT_ARG_STRING, NULL, 'o',
 	  "write here; the extension chooses the format", "FILE" },
+	LONG_FLAG("no-source", NO_SOURCE, "keep source code out of an HTML page"),
+	{ "search-dirs", 0, POPT_ARG_STRING, NULL, SEARCH_DIRS,
+	  "prefixes to try for the page's source files", "DIRS" },
+	{ "base-dirs", 0, POPT_ARG_STRING, NULL, BASE_DIRS,
+	  "prefixes to take off their names first", "DIRS" },
 	POPT_TABLEEND
 };
 
@@ -89,7 +97,8 @@ static const char examples[] =
 	"  opreport -l -t 1                   functions with at least 1%\n"
 	"  opreport --tree=callers comm:java  who calls java's hot functions\n"
 	"  opreport -c --focus=malloc         the call graph around malloc\n"
-	"  opreport -o stacks.folded          input for a flame graph\n"
+	"  opreport -o report.html            a flame graph and more, for a browser\n"
+	"  opreport -o stacks.folded          for other flame graph tools\n"
 	"  opreport -o cpu.pb.gz              for go tool pprof\n"
 	"  opreport -o callgrind.out          for KCachegrind\n"
 	"  opreport -l { session:previous } { session:current }\n";
@@ -168,6 +177,10 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 	case FAIL_ABOVE:
 		return cli_parse_percent("--fail-above", value, MAX_GROWTH, &options->fail_above,
 					 err);
+	case SEARCH_DIRS:
+		return cli_set_paths(&options->source_dirs.search, value, err);
+	case BASE_DIRS:
+		return cli_set_paths(&options->source_dirs.base, value, err);
 	case 't':
 		return cli_parse_percent("--threshold", value, 100, &options->view.threshold, err);
 	case 's':
@@ -228,6 +241,7 @@ static void choose_view(const struct parser *parser)
 					    .accumulated = given['a'],
 					    .long_filenames = given['f'],
 					    .no_header = given['n'],
+					    .no_source = given[NO_SOURCE],
 					    .entry_numbers = given[ENTRY_NUMBERS] };
 }
 
@@ -312,5 +326,7 @@ void options_release(struct options *options)
 {
 	cli_report_release(&options->common);
 	op_strings_release(&options->view.focus);
+	op_strings_release(&options->source_dirs.search);
+	op_strings_release(&options->source_dirs.base);
 	free(options->output_path);
 }

@@ -9,6 +9,7 @@ struct options {
 	struct cli_report common;
 	struct pp_view view; /* Borrows the common filter. */
 	struct pp_style style;
+	struct pp_source_dirs source_dirs;
 	const struct pp_format *format;
 	char *output_path; /* NULL for standard output. */
 	double fail_above; /* Negative if not given. */

@@ -21,5 +21,5 @@ check-local: stage-for-tests
 clean-local:
 	rm -rf stage run-tests
 
-EXTRA_DIST += tests/guest
+EXTRA_DIST += tests/guest tests/viewer
 EXTRA_DIST += tests/fixtures tests/run tests/workloads $(wildcard $(srcdir)/tests/*.bats $(srcdir)/tests/*.bash)

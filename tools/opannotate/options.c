@@ -53,20 +53,10 @@ static const char examples[] =
 	"  opannotate -s -b /build/app -d ~/app  the sources have moved\n"
 	"  opannotate -s -o annotated            a tree of annotated files\n";
 
-static bool set_list(struct op_strings *list, const char *value, bool of_paths)
+static bool set_list(struct op_strings *list, const char *value)
 {
 	op_strings_release(list);
-	if (!op_strings_split(list, value))
-		return false;
-	for (size_t i = 0; of_paths && i < list->count; i++) {
-		char *path = op_expand_home(list->items[i]);
-
-		if (!path)
-			return false;
-		free(list->items[i]);
-		list->items[i] = path;
-	}
-	return true;
+	return op_strings_split(list, value);
 }
 
 static bool set_objdump_params(struct op_strings *list, const char *value)
@@ -75,7 +65,7 @@ static bool set_objdump_params(struct op_strings *list, const char *value)
 
 	for (char *at = words; at && (at = strpbrk(at, " \t\n"));)
 		*at = ',';
-	return words && set_list(list, words, false);
+	return words && set_list(list, words);
 }
 
 static bool take_option(void *context, int code, const char *value, struct op_error *err)
@@ -100,16 +90,16 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 		return options->output_dir || op_fail_memory(err);
 	case 'd':
 	case 'b':
-		return set_list(code == 'd' ? &annotation->dirs.search : &annotation->dirs.base,
-				value, true) ||
-		       op_fail_memory(err);
+		return cli_set_paths(code == 'd' ? &annotation->dirs.search
+						 : &annotation->dirs.base,
+				     value, err);
 	case OBJDUMP_PARAMS:
 		return set_objdump_params(&options->objdump.arguments, value) ||
 		       op_fail_memory(err);
 	default:
 		return set_list(code == INCLUDE_FILE ? &annotation->include_files
 						     : &annotation->exclude_files,
-				value, false) ||
+				value) ||
 		       op_fail_memory(err);
 	}
 }
