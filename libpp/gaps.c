@@ -142,7 +142,8 @@ static int compare_rows(const void *left, const void *right)
 /* No compiler gives lines to the linker's stubs. */
 static bool lacks_lines(const struct pp_annotation *annotation, const struct pp_row *row)
 {
-	return !has_lines(row) && !op_ends_with(row->at.symbol->name, "@plt") &&
+	return !has_lines(row) && row->at.symbol->kind != PP_SYMBOL_NAMED &&
+	       !op_ends_with(row->at.symbol->name, "@plt") &&
 	       !annotation->options->include_files.count &&
 	       pp_reaches_threshold(annotation->listing, &row->self);
 }

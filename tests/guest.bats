@@ -140,6 +140,13 @@ MAIN='^[^;]+;_start;([^;]+;){1,2}main'
 	are_complete "$folded" ';thread_main;plain' '^shapes;[^[;]+;[^;]+;thread_main;plain'
 }
 
+@test "waits have their stacks, and wake-ups are told" {
+	results_of wall
+	folded=$(report --format=folded --no-inline event:OFF_CPU_TIME)
+	are_complete "$folded" ';sleeps;' "$MAIN;mix;sleeps;"
+	grep -q ';sleeps;.*nanosleep.*;\[runnable\] ' <<<"$folded"
+}
+
 @test "a session reports the same on the host" {
 	results_of daemon
 	diff symbols <(report -l --merge=all image:/workloads/interleaved)

@@ -1,0 +1,2 @@
+# shellcheck shell=dash
+record --wall waiter mix 10
