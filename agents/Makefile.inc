@@ -14,6 +14,8 @@ include_HEADERS = agents/jit/opagent.h
 pkgconfig_DATA = agents/jit/opagent.pc
 EXTRA_DIST += agents/jit/opagent.map
 
+include agents/trace/Makefile.inc
+
 # It has libopagent inside, so that it is the one file to copy into a container.
 if HAVE_JDK
 agent_LTLIBRARIES += agents/jvmti/libjvmti_oprofile.la

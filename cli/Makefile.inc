@@ -13,6 +13,8 @@ noinst_LTLIBRARIES += cli/libreport.la
 cli_libreport_la_SOURCES = \
 	cli/faults.c \
 	cli/faults.h \
+	cli/hiding.c \
+	cli/hiding.h \
 	cli/report.c \
 	cli/report.h
 cli_libreport_la_LIBADD = cli/libcli.la libpp/libpp.la

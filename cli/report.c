@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "cli/faults.h"
+#include "cli/hiding.h"
 #include "libpp/source.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
@@ -39,6 +40,8 @@ struct poptOption cli_symbol_options[] = {
 	{ "demangle", 'D', POPT_ARG_STRING, NULL, CLI_DEMANGLE, "none, normal or smart", "MODE" },
 	{ "demangle-patterns", 0, POPT_ARG_STRING, NULL, CLI_DEMANGLE_PATTERNS,
 	  "more rules for smart names (" USER_PATTERNS ")", "FILE" },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, cli_hiding_options, 0,
+	  "Hiding frames, whose cost goes to their callers:", NULL },
 	POPT_TABLEEND
 };
 
@@ -179,6 +182,8 @@ static bool take_shared(struct parser *parser, int code, const char *value, stru
 	static const char *const modes[] = { "normal", "none", "smart" };
 	struct cli_report *report = parser->report;
 
+	if (cli_is_hiding_option(code))
+		return cli_take_hiding_option(&report->load.hiding, code, value, err);
 	switch (code) {
 	case CLI_SESSION_DIR:
 		return take_location(parser, PP_TAG_SESSION_DIR, value, err);
@@ -312,6 +317,7 @@ void cli_report_release(struct cli_report *report)
 	pp_spec_release(&report->old);
 	op_strings_release(&report->filter.include);
 	op_strings_release(&report->filter.exclude);
+	pp_hiding_release(&report->load.hiding);
 	op_buffer_release(&report->command_line);
 	pp_demangler_destroy(op_take(report->demangler));
 }

@@ -41,7 +41,6 @@ struct run {
 	int closings; /* inotify */
 	struct op_strings earlier;
 	struct op_map kept; /* By a hash of the ID. */
-	size_t n_warnings;
 	uint64_t counts[ODB_N_COUNTS];
 };
 
@@ -101,7 +100,7 @@ static uint64_t handle(void *context, enum agent_topic topic,
 	struct run *run = context;
 	const struct launcher_hooks *hooks = &run->launcher->hooks;
 
-	if (topic == AGENT_WARNING && run->n_warnings++ < MAX_WARNINGS)
+	if (topic == AGENT_WARNING && run->launcher->n_warnings++ < MAX_WARNINGS)
 		op_warn(run->notices, "process %" PRIu64 ": %s", message->number, message->text);
 	if (topic == AGENT_IMAGE)
 		keep(run, message->number, message->text, message->fd);
@@ -109,26 +108,48 @@ static uint64_t handle(void *context, enum agent_topic topic,
 							: 0;
 }
 
-static bool prepare(struct run *run, struct op_error *err)
+static bool find_session_dir(struct launcher *launcher, struct op_error *err)
+{
+	launcher->session_dir = op_absolute_path(launcher->settings.session_dir ?: ODB_LOCAL_DIR);
+	return launcher->session_dir || op_fail_memory(err);
+}
+
+/* The command is forked first, so that it inherits none of what we change about ourselves. */
+static bool start_child(struct run *run, struct op_error *err)
 {
 	struct launcher *launcher = run->launcher;
-	const struct settings *settings = &launcher->settings;
 
-	launcher->session_dir = op_absolute_path(settings->session_dir ?: ODB_LOCAL_DIR);
-	if (!launcher->session_dir || setenv(AGENT_ENV_SESSION, launcher->session_dir, 1) < 0 ||
-	    setenv(AGENT_ENV_SEPARATE, settings->separate_thread ? "1" : "0", 1) < 0)
+	if (setenv(AGENT_ENV_SESSION, launcher->session_dir, 1) < 0 ||
+	    setenv(AGENT_ENV_SEPARATE, launcher->settings.separate_thread ? "1" : "0", 1) < 0)
 		return op_fail_memory(err);
 	if (launcher->preload && !preload_agent(launcher->preload, launcher->command[0], err))
 		return false;
-	if (!listener_open(&run->listener, err) ||
-	    !cli_child_start(&run->child, launcher->command, err))
-		return false;
+	return listener_open(&run->listener, err) &&
+	       cli_child_start(&run->child, launcher->command, err) &&
+	       cli_signals_catch(&launcher->signals, err);
+}
+
+static bool abandon_session(struct run *run)
+{
+	if (!run->launcher->append)
+		directory_unshift(&run->directory);
+	return false;
+}
+
+static bool open_session(struct run *run, struct op_error *err)
+{
+	struct launcher *launcher = run->launcher;
+
 	signal(SIGXFSZ, SIG_IGN);
-	return cli_signals_catch(&launcher->signals, err) &&
-	       directory_create(&run->directory, launcher->session_dir, err) &&
-	       worker_create(&run->worker, err) &&
-	       keeper_create(run->directory.images, settings, run->worker, run->notices,
-			     &run->keeper, err);
+	if (!directory_create(&run->directory, launcher->session_dir, err) ||
+	    !worker_create(&run->worker, err) ||
+	    !keeper_create(run->directory.images, &launcher->settings, run->worker, run->notices,
+			   &run->keeper, err) ||
+	    (!launcher->append && !directory_shift(&run->directory, err)))
+		return false;
+	run->current = directory_open_current(&run->directory, err);
+	return (run->current >= 0 && odb_session_list(run->current, ".", &run->earlier, err)) ||
+	       abandon_session(run);
 }
 
 /* A segment's file is closed for the last time when its process ends or execs, however it does. */
@@ -147,18 +168,10 @@ static bool begin(struct run *run, struct op_error *err)
 	struct launcher *launcher = run->launcher;
 	const struct launcher_hooks *hooks = &launcher->hooks;
 
-	if (!launcher->append && !directory_shift(&run->directory, err))
-		return false;
-	run->current = directory_open_current(&run->directory, err);
-	if (run->current >= 0 && odb_session_list(run->current, ".", &run->earlier, err) &&
-	    (!hooks->begin || hooks->begin(hooks->context, launcher->session_dir, err))) {
-		watch_closings(run);
-		if (cli_child_release(&run->child, &launcher->status, err))
-			return true;
-	}
-	if (!launcher->append)
-		directory_unshift(&run->directory);
-	return false;
+	watch_closings(run);
+	return ((!hooks->begin || hooks->begin(hooks->context, launcher->session_dir, err)) &&
+		cli_child_release(&run->child, &launcher->status, err)) ||
+	       abandon_session(run);
 }
 
 struct seal_job {
@@ -186,11 +199,14 @@ static void free_job(struct job *job)
 
 static void seal(struct run *run, const char *name)
 {
+	const struct launcher_hooks *hooks = &run->launcher->hooks;
 	struct seal_job *job = op_ends_with(name, ODB_SEGMENT_SUFFIX) ? malloc(sizeof(*job)) : NULL;
 
 	if (!job)
 		return;
 	*job = (struct seal_job){ { .run = run_seal, .finish = free_job }, run, op_now_ns(), "" };
+	if (hooks->stopped_ns)
+		job->end_ns = hooks->stopped_ns(hooks->context) ?: job->end_ns;
 	op_copy_text(job->name, sizeof(job->name), name);
 	worker_submit(run->worker, &job->job);
 }
@@ -300,22 +316,44 @@ static bool finish(struct run *run, struct op_error *err)
 	return directory_clean(&run->directory, err) && directory_sync(&run->directory, err);
 }
 
-bool launcher_run(struct launcher *launcher)
+static void init_run(struct run *run, struct launcher *launcher)
 {
-	OP_SCOPED(release_run)
-	struct run run = {
+	*run = (struct run){
 		.launcher = launcher,
 		.notices = cli_notices(launcher->verbose),
-		.listener = { .fd = -1, .socket = -1, .handle = handle, .context = &run },
+		.listener = { .fd = -1, .socket = -1, .handle = handle, .context = run },
 		.current = -1,
 		.closings = -1
 	};
+	launcher->status = EXIT_FAILURE;
+}
+
+bool launcher_run(struct launcher *launcher)
+{
+	OP_SCOPED(release_run) struct run run;
 	struct op_error err;
 
-	launcher->status = EXIT_FAILURE;
-	if (!prepare(&run, &err) || !begin(&run, &err))
+	init_run(&run, launcher);
+	if (!find_session_dir(launcher, &err) || !start_child(&run, &err) ||
+	    !open_session(&run, &err) || !begin(&run, &err))
 		return !cli_fail(&err);
 	attend(&run);
+	if (!finish(&run, &err))
+		op_warn(run.notices, "%s", err.text);
+	return true;
+}
+
+bool launcher_import(struct launcher *launcher,
+		     bool (*write)(void *context, int dir, struct op_error *err), void *context)
+{
+	OP_SCOPED(release_run) struct run run;
+	struct op_error err;
+
+	init_run(&run, launcher);
+	if (!find_session_dir(launcher, &err) || !open_session(&run, &err) ||
+	    !(write(context, run.current, &err) || abandon_session(&run)))
+		return !cli_fail(&err);
+	launcher->status = EXIT_SUCCESS;
 	if (!finish(&run, &err))
 		op_warn(run.notices, "%s", err.text);
 	return true;

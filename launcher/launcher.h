@@ -26,6 +26,8 @@ struct launcher_hooks {
 	bool (*begin)(void *context, const char *session_dir, struct op_error *err);
 	/* Replies to an AGENT_QUESTION. */
 	uint64_t (*answer)(void *context, const struct launcher_message *question);
+	/* When a process that is gone now stopped recording, if that was earlier; otherwise 0. */
+	uint64_t (*stopped_ns)(void *context);
 	/* After the run, for each segment of it, read with @read_flags. */
 	void (*visit)(void *context, const struct odb_segment *segment);
 	unsigned read_flags;
@@ -46,6 +48,7 @@ struct launcher {
 	char *session_dir; /* Absolute. */
 	int status;	   /* For the command to exit with. */
 	size_t n_segments;
+	size_t n_warnings; /* From the agents. */
 
 	/* Private. */
 	struct cli_signals signals;
@@ -60,7 +63,7 @@ int launcher_exit(struct launcher *launcher);
 extern const struct poptOption launcher_options[];
 
 struct launcher_syntax {
-	const struct poptOption *table; /* The command's own options have values below 0x100. */
+	const struct poptOption *table; /* Values from 0x100 to 0x2ff are taken. */
 	const char *arguments;		/* For the first line of the help. */
 	const char *examples;
 	/* Takes one of the command's own options. @value is "" if it has none. */
@@ -81,6 +84,11 @@ OP_MUST_USE bool launcher_parse(struct launcher *launcher, const struct launcher
  * set, and the earlier sessions are as they were.
  */
 OP_MUST_USE bool launcher_run(struct launcher *launcher);
+
+/* The same without a command: @write adds segments to the session that is open as @dir. */
+OP_MUST_USE bool launcher_import(struct launcher *launcher,
+				 bool (*write)(void *context, int dir, struct op_error *err),
+				 void *context);
 
 /* Where the installed agent @name is, on the heap, even if the tree has been moved. */
 char *launcher_agent_path(const char *name);

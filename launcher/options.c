@@ -34,7 +34,7 @@ const struct poptOption launcher_options[] = {
 static bool apply(struct launcher *launcher, const struct launcher_syntax *syntax, int code,
 		  const char *value, struct op_error *err)
 {
-	if (code < OPTION_SETTING)
+	if (code < OPTION_SETTING || code > SHOW_HELP)
 		return syntax->apply(syntax->context, code, value, err);
 	if (code < APPEND)
 		return settings_set_option(&launcher->settings,

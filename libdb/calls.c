@@ -68,3 +68,40 @@ void odb_close_calls(struct odb_segment *segment)
 		if (has_live_columns(&segment->metrics[i]))
 			segment->metrics[i].n_columns = ODB_N_CALL_COLUMNS;
 }
+
+uint8_t *odb_put_thread(uint8_t *at, uint64_t after_ns, const struct odb_call_thread *thread)
+{
+	const uint64_t fields[] = { 2 * after_ns + 1, ODB_CALL_THREAD, thread->time_ns,
+				    thread->tgid,     thread->tid,     thread->context,
+				    thread->min_ns };
+
+	for (size_t i = 0; i < OP_COUNT(fields); i++)
+		at = odb_put_uleb(at, fields[i]);
+	return at;
+}
+
+bool odb_take_call_record(struct op_cursor *in, struct odb_call_record *ret)
+{
+	uint64_t head;
+
+	if (!op_cursor_left(in))
+		return false;
+	head = op_cursor_uleb(in);
+	ret->after_ns = head / 2;
+	ret->kind = ODB_RECORD_EXIT;
+	if (head % 2) {
+		ret->node = op_cursor_uleb(in);
+		ret->kind = ret->node == ODB_CALL_THREAD ? ODB_RECORD_THREAD : ODB_RECORD_ENTRY;
+		ret->is_continued = ret->node == ODB_CALL_CONTINUED;
+		if (ret->is_continued)
+			ret->node = op_cursor_uleb(in);
+	}
+	if (ret->kind == ODB_RECORD_THREAD) {
+		ret->thread.time_ns = op_cursor_uleb(in);
+		ret->thread.tgid = op_cursor_uleb(in);
+		ret->thread.tid = op_cursor_uleb(in);
+		ret->thread.context = op_cursor_uleb(in);
+		ret->thread.min_ns = op_cursor_uleb(in);
+	}
+	return !in->failed;
+}

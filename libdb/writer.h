@@ -53,8 +53,8 @@ void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns);
 
 /*
  * For agents, whose threads write without a lock. From now on, whatever points into the file stays
- * valid for ever: after odb_writer_destroy() it points at memory that nobody reads. The descriptor
- * is no longer used; @get_fd returns one, or -1 with errno set, when the file is to grow.
+ * valid for ever: after odb_writer_destroy() it points at memory that nobody reads. Unless
+ * it is NULL, @get_fd returns the descriptor, or -1 with errno set, whenever the file is to grow.
  */
 void odb_writer_pin(struct odb_writer *writer, int (*get_fd)(uint64_t file_bytes));
 

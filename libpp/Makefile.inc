@@ -11,8 +11,13 @@ libpp_libpp_la_SOURCES = \
 	libpp/arrange.c \
 	libpp/bundle.c \
 	libpp/bundle.h \
+	libpp/call_export.c \
+	libpp/call_listing.c \
+	libpp/call_views.h \
 	libpp/callgraph.c \
 	libpp/callgrind.c \
+	libpp/calls.c \
+	libpp/calls.h \
 	libpp/calltree.c \
 	libpp/classes.c \
 	libpp/costs.c \
@@ -37,6 +42,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/gmon.h \
 	libpp/gzip.c \
 	libpp/gzip.h \
+	libpp/hiding.c \
+	libpp/hiding.h \
 	libpp/html.c \
 	libpp/html_facts.c \
 	libpp/html_parts.h \

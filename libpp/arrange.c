@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libdb/calls.h"
 #include "libpp/views.h"
 #include "libutil/array.h"
 
@@ -41,6 +42,16 @@ int pp_compare_identities(const struct pp_row *a, const struct pp_row *b)
 		       OP_COMPARE(a->index, b->index);
 }
 
+static uint64_t call_figure(const struct pp_listing *listing, enum pp_sort_key key,
+			    const struct pp_row *row)
+{
+	if (!listing->profile->classes[0].is_traced || !row->values || !row->self.now)
+		return 0;
+	return key == PP_SORT_MEAN
+		       ? odb_mean_call_ns(row->values)
+		       : row->values[key == PP_SORT_MAX ? ODB_CALL_LONGEST : ODB_CALL_COUNT];
+}
+
 static int compare_by(struct pp_listing *listing, enum pp_sort_key key, const struct pp_row *a,
 		      const struct pp_row *b)
 {
@@ -56,6 +67,12 @@ static int compare_by(struct pp_listing *listing, enum pp_sort_key key, const st
 		return compare_locations(&a->at, &b->at);
 	case PP_SORT_VMA:
 		return OP_COMPARE(a->at.address, b->at.address);
+	case PP_SORT_SELF:
+		return compare_figures(listing, &a->self, &b->self);
+	case PP_SORT_CALLS:
+	case PP_SORT_MEAN:
+	case PP_SORT_MAX:
+		return OP_COMPARE(call_figure(listing, key, b), call_figure(listing, key, a));
 	case PP_SORT_DIFF:
 		if (listing->old) {
 			double left = pp_listing_change(listing, pp_row_figures(a), 0).points;

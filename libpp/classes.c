@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "libdb/calls.h"
 #include "libpp/format.h"
 #include "libpp/loader.h"
 #include "libutil/array.h"
@@ -67,7 +68,9 @@ static bool comes_first(const struct odb_metric *metric)
 
 static int compare_events(const struct odb_metric *a, const struct odb_metric *b)
 {
-	return OP_COMPARE(comes_first(b), comes_first(a)) ?: strcasecmp(a->name, b->name) ?: compare_counts(a->count, b->count) ?:
+	return OP_COMPARE(comes_first(b), comes_first(a)) ?: strcasecmp(a->name, b->name) ?:
+		       compare_counts(a->count, b->count) ?:
+		       OP_COMPARE(odb_metric_is_traced(b), odb_metric_is_traced(a)) ?:
 		       OP_COMPARE(a->excludes_kernel, b->excludes_kernel) ?:
 		       OP_COMPARE(a->excludes_user, b->excludes_user) ?:
 		       OP_COMPARE(a->n_columns, b->n_columns);
@@ -108,6 +111,7 @@ static struct pp_class class_of(const struct pp_load_options *options,
 		class.metric.unit_mask = 0;
 		class.metric.unit_mask_description = "merged unit masks";
 	}
+	class.is_traced = odb_metric_is_traced(metric);
 	class.is_sampled = metric->n_columns >= 2 &&
 			   !strcmp(metric->columns[0].name, ODB_COLUMN_WEIGHT) &&
 			   !strcmp(metric->columns[1].name, ODB_COLUMN_SAMPLES);
@@ -259,12 +263,17 @@ static bool sort_classes(struct pp_profile *profile)
 	return true;
 }
 
-static bool add_up(struct pp_profile *profile)
+bool pp_add_up_classes(struct pp_profile *profile)
 {
 	OP_SCOPED(op_drop_memory) bool *truncated = calloc(profile->n_nodes, sizeof(*truncated));
 
 	if (!truncated)
 		return false;
+	for (struct pp_class *class = profile->classes;
+	     class < profile->classes + profile->n_classes; class ++) {
+		memset(class->totals, 0, sizeof(class->totals));
+		class->n_stacks = class->n_truncated = 0;
+	}
 	truncated[ODB_NODE_TRUNCATED] = true;
 	for (size_t i = ODB_FIRST_NODE; i < profile->n_nodes; i++)
 		truncated[i] = truncated[profile->nodes[i].parent];
@@ -277,7 +286,7 @@ static bool add_up(struct pp_profile *profile)
 		for (size_t c = 0; c < class->metric.n_columns; c++)
 			class->totals[c] = pp_combine(class->metric.columns[c].merge,
 						      class->totals[c], values[c]);
-		if (class->metric.shape != ODB_SHAPE_STACKS)
+		if (class->metric.shape != ODB_SHAPE_STACKS || class->is_traced)
 			continue;
 		class->n_stacks += values[class->is_sampled];
 		class->n_truncated += truncated[entry->caller] ? values[class->is_sampled] : 0;
@@ -290,7 +299,7 @@ bool pp_finish_classes(struct pp_loader *loader)
 	struct pp_profile *profile = loader->profile;
 	const struct pp_class *first;
 
-	if (!add_empty_numerators(loader) || !sort_classes(profile) || !add_up(profile))
+	if (!add_empty_numerators(loader) || !sort_classes(profile) || !pp_add_up_classes(profile))
 		return false;
 	first = profile->classes;
 	for (size_t i = 0; i < profile->n_classes; i++) {

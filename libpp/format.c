@@ -185,3 +185,15 @@ void pp_add_escaped(struct op_buffer *out, const char *text, char reserved)
 		plain = ++text;
 	}
 }
+
+bool pp_class_is_time(const struct pp_class *class)
+{
+	return !class->is_sampled && !strcmp(class->metric.columns[0].unit, "ns");
+}
+
+const char *pp_class_title(const struct pp_class *class)
+{
+	if (pp_class_is_time(class))
+		return "time";
+	return !strcmp(class->metric.columns[0].name, "calls") ? "calls" : "samples";
+}

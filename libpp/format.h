@@ -22,6 +22,11 @@ void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 /* As op_add_printable(), but @reserved, unless 0, and bytes that are not UTF-8 become \xNN too. */
 void pp_add_escaped(struct op_buffer *out, const char *text, char reserved);
 
+/* Whether its first column is a time, and not a number of samples. */
+bool pp_class_is_time(const struct pp_class *class);
+/* What its first column holds: "samples", "time" or "calls". */
+const char *pp_class_title(const struct pp_class *class);
+
 static inline const char *pp_image_name(const struct pp_image *image, bool long_filenames)
 {
 	return long_filenames ? image->name : image->short_name;

@@ -23,6 +23,11 @@ enum pp_sort_key {
 	PP_SORT_DEBUG,
 	PP_SORT_VMA,
 	PP_SORT_DIFF,
+	PP_SORT_SELF,
+	/* Of traced calls, and not in trees. */
+	PP_SORT_CALLS,
+	PP_SORT_MEAN,
+	PP_SORT_MAX,
 	PP_N_SORT_KEYS,
 };
 

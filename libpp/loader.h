@@ -60,6 +60,8 @@ uint32_t pp_intern_class(struct pp_loader *loader, const struct odb_metric *metr
 OP_MUST_USE bool pp_add_ratios(struct pp_loader *loader, const struct odb_segment *segment);
 /* Sorts the classes, and works out their totals, periods, axes and ratios. */
 OP_MUST_USE bool pp_finish_classes(struct pp_loader *loader);
+/* Works out the totals again, after entries have changed. */
+OP_MUST_USE bool pp_add_up_classes(struct pp_profile *profile);
 uint64_t pp_labels_hash(const struct pp_labels *labels);
 int pp_labels_compare(const struct pp_labels *a, const struct pp_labels *b);
 
@@ -72,6 +74,9 @@ OP_MUST_USE bool pp_order_stacks(struct pp_profile *profile);
 
 /* symbolize.c: names the images, and gives each place its frames. */
 OP_MUST_USE bool pp_symbolize(struct pp_profile *profile, struct op_error *err);
+
+/* hiding.c: applies the options' hiding. Fails with OP_ERR_NOT_FOUND if nothing is left. */
+OP_MUST_USE bool pp_hide_frames(struct pp_profile *profile, struct op_error *err);
 
 /* advice.c */
 void pp_report_losses(const struct pp_profile *profile);

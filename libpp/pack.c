@@ -104,17 +104,51 @@ static bool write_segment(struct packer *packer, size_t index, const struct odb_
 			  struct op_error *err)
 {
 	const char *place = segment_place(packer, index, segment);
-	OP_SCOPED(op_drop_fd) int fd = -1;
+	OP_SCOPED(op_drop_fd) int fd = -1, from = -1;
 
 	if (!place)
 		return op_fail_memory(err);
+	if (segment->has_timeline &&
+	    (from = pp_source_open_segment(packer->profile->source, index, err)) < 0)
+		return false;
 	fd = pp_bundle_create_file(&packer->bundle, place,
 				   pp_source_home(packer->profile->source, index).path, err);
 	if (fd < 0)
 		return false;
-	if (!odb_segment_write(segment, fd, err))
+	if (!odb_segment_write_with_timeline(segment, from, fd, err))
 		return op_fail_within(err, "%s", packer->options->output);
 	return pp_bundle_finish_file(&packer->bundle, fd, err);
+}
+
+static size_t count_rows(const struct odb_segment *segment)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < segment->n_tables; i++)
+		count += segment->tables[i].n_rows;
+	return count;
+}
+
+/* A timeline tells of everything in its segment, by numbers that narrowing changes. */
+static bool narrow(struct packer *packer, size_t index, struct odb_segment **segment,
+		   struct op_error *err)
+{
+	size_t n_rows = count_rows(*segment);
+
+	if (!pp_narrow_segment(*segment, packer->spec, packer->options->exclude_dependent))
+		return op_fail_memory(err);
+	if (!(*segment)->has_timeline)
+		return true;
+	if (count_rows(*segment) == n_rows) {
+		odb_segment_destroy(op_take(*segment));
+		return pp_source_read(packer->profile->source, index, 0, segment, err);
+	}
+	if ((*segment)->n_tables)
+		op_warn(packer->options->notices,
+			"the timeline of %s is left out; to copy it, select all of its samples",
+			pp_source_segment_name(packer->profile->source, index));
+	(*segment)->has_timeline = false;
+	return true;
 }
 
 static bool pack_segment(struct packer *packer, size_t index, struct op_error *err)
@@ -127,8 +161,10 @@ static bool pack_segment(struct packer *packer, size_t index, struct op_error *e
 		return err->code == OP_ERR_CORRUPT || err->code == OP_ERR_VERSION;
 	if (!segment || !pp_spec_takes_origin(packer->spec, &segment->origin))
 		return true;
-	if (!pp_narrow_segment(segment, packer->spec, packer->options->exclude_dependent))
-		return op_fail_memory(err);
+	if (!narrow(packer, index, &segment, err))
+		return false;
+	if (!segment)
+		return true;
 	/* One that is left without samples still tells of its time and its losses. */
 	return list(packer, pp_source_home(source, index).path, err) &&
 	       (!packer->options->output || write_segment(packer, index, segment, err));

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libdb/calls.h"
 #include "libpp/jit.h"
 #include "libpp/loader.h"
 #include "libpp/source.h"
@@ -43,6 +44,14 @@ static bool needs_callers(const struct odb_segment *segment)
 	return false;
 }
 
+static bool is_traced(const struct odb_segment *segment)
+{
+	for (size_t i = 1; i < segment->n_metrics; i++)
+		if (odb_metric_is_traced(&segment->metrics[i]))
+			return true;
+	return false;
+}
+
 static bool load_segment(struct pp_loader *loader, size_t index, struct op_error *err)
 {
 	struct pp_profile *profile = loader->profile;
@@ -51,7 +60,10 @@ static bool load_segment(struct pp_loader *loader, size_t index, struct op_error
 
 	if (!pp_source_read(profile->source, index, flags, &segment, err))
 		return false;
-	if (segment && flags && needs_callers(segment)) {
+	/* What a traced function costs with its callees is the first thing to know of it. */
+	if (segment && is_traced(segment))
+		profile->options.wants |= PP_WANT_CALLERS;
+	if (segment && flags && (needs_callers(segment) || is_traced(segment))) {
 		odb_segment_destroy(op_take(segment));
 		flags = 0;
 		if (!pp_source_read(profile->source, index, flags, &segment, err))
@@ -111,6 +123,7 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 	if (!profile)
 		return op_fail_memory(err);
 	profile->options = *options;
+	profile->options.wants |= pp_hiding_wants(&options->hiding);
 	if (!pp_source_open(spec, options->source, options->notices, &profile->source, err) ||
 	    !load_samples(profile, spec, err)) {
 		pp_advise_on_place(spec, err);
@@ -119,6 +132,8 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 	if (!pp_symbolize(profile, err))
 		return false;
 	pp_jit_advise(profile);
+	if (pp_hiding_wants(&options->hiding) && !pp_hide_frames(profile, err))
+		return false;
 	if (options->pool_jit && !pp_jit_pool(profile))
 		return op_fail_memory(err);
 	op_notify(options->notices, OP_NOTICE_PROGRESS, "%s", "");
@@ -149,6 +164,14 @@ void pp_profile_destroy(struct pp_profile *profile)
 	free(profile->tallies);
 	op_arena_release(&profile->arena);
 	free(profile);
+}
+
+uint64_t pp_profile_tally(const struct pp_profile *profile, const char *name)
+{
+	for (size_t i = 0; i < profile->n_tallies; i++)
+		if (!strcmp(profile->tallies[i].name, name))
+			return profile->tallies[i].value;
+	return 0;
 }
 
 const char *pp_symbol_name(struct pp_profile *profile, struct pp_symbol *symbol)

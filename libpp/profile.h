@@ -9,6 +9,7 @@
 
 #include "libdb/model.h"
 #include "libpp/demangle.h"
+#include "libpp/hiding.h"
 #include "libpp/spec.h"
 #include "libutil/arena.h"
 
@@ -110,7 +111,8 @@ struct pp_class {
 	struct pp_labels labels;  /* Those that were not merged away. */
 	const char *task_name;	  /* Of the class's thread or process; "" if it has many. */
 	bool is_sampled;	  /* Its columns are a weight and a number of samples. */
-	size_t first_value;	  /* Where its columns start in a row of values of all classes. */
+	bool is_traced;	    /* Its columns are those of libdb/calls.h. Such classes come first. */
+	size_t first_value; /* Where its columns start in a row of values of all classes. */
 	/* Of each column. Weights are scaled up for the time that the event was not counted. */
 	uint64_t totals[ODB_MAX_COLUMNS];
 	/* The mean weight of a sample as taken; 1 unless the class is sampled. */
@@ -166,6 +168,7 @@ struct pp_load_options {
 	bool exclude_dependent;
 	/* One symbol for each JIT method; a frame's address may then lie outside its symbol. */
 	bool pool_jit;
+	struct pp_hiding hiding;		/* Whatever it needs counts as wanted. */
 	const struct pp_source_options *source; /* May be NULL. */
 	const struct pp_demangler *demangler;	/* NULL leaves names as they are. */
 	const struct op_notices *notices;
@@ -227,6 +230,9 @@ enum pp_axis pp_profile_axis(const struct pp_profile *profile);
 bool pp_is_same_metric(const struct odb_metric *a, const struct odb_metric *b);
 /* The richest shape of any class. */
 enum odb_shape pp_profile_shape(const struct pp_profile *profile);
+
+/* The sum of the counters called @name; 0 if there are none. */
+uint64_t pp_profile_tally(const struct pp_profile *profile, const char *name);
 
 /* The name for people, demangled on first use. */
 const char *pp_symbol_name(struct pp_profile *profile, struct pp_symbol *symbol);

@@ -375,13 +375,31 @@ static bool convert(struct pp_source *source, struct entry *entry, struct op_err
 	return true;
 }
 
+static int open_entry(const struct entry *entry, struct op_error *err)
+{
+	int fd = entry->held >= 0 ? fcntl(entry->held, F_DUPFD_CLOEXEC, 0)
+				  : op_open_regular(AT_FDCWD, entry->path, 0, NULL);
+
+	if (fd < 0)
+		op_error_set_os(err, "cannot open %s", entry->name);
+	return fd;
+}
+
+int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err)
+{
+	return open_entry(&source->entries[index], err);
+}
+
 static bool freeze(struct entry *entry, const struct odb_segment *segment, struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory)
 	struct odb_counter *counters = calloc(segment->n_counters + 1, sizeof(*counters));
 	OP_SCOPED(op_drop_fd) int fd = memfd_create("segment", MFD_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int from = segment->has_timeline ? open_entry(entry, err) : -1;
 	struct odb_segment copy = *segment;
 
+	if (segment->has_timeline && from < 0)
+		return false;
 	if (!counters || fd < 0)
 		return op_fail_os(err, "cannot copy %s", entry->name);
 	for (size_t i = 0; i < segment->n_counters; i++)
@@ -391,7 +409,7 @@ static bool freeze(struct entry *entry, const struct odb_segment *segment, struc
 		counters[copy.n_counters++] =
 			(struct odb_counter){ odb_count_info(ODB_COUNT_DAMAGED)->name, 0,
 					      segment->n_damaged };
-	if (!odb_segment_write(&copy, fd, err))
+	if (!odb_segment_write_with_timeline(&copy, from, fd, err))
 		return false;
 	entry->held = op_take_fd(&fd);
 	return true;

@@ -41,6 +41,9 @@ size_t pp_source_count(const struct pp_source *source);
 OP_MUST_USE bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 				struct odb_segment **ret, struct op_error *err);
 
+/* A descriptor for the file of a segment that has been read, for its timeline; or -1. */
+int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err);
+
 /* These last until the source is closed. A name is for messages. */
 const char *pp_source_segment_name(const struct pp_source *source, size_t index);
 const char *pp_source_name(const struct pp_source *source);

@@ -35,7 +35,7 @@ static void add_titles(struct op_buffer *text, const struct pp_profile *profile,
 	}
 	op_buffer_printf(text, "\n%s", indent);
 	for (size_t c = 0; c < profile->n_classes; c++)
-		op_buffer_add_text(text, "  samples|      %|");
+		op_buffer_printf(text, "%9s|      %%|", pp_class_title(&profile->classes[c]));
 	for (size_t i = 0; i < profile->n_ratios; i++) {
 		op_add_printable(&label,
 				 *profile->ratios[i].unit ? profile->ratios[i].unit : "ratio");
@@ -51,13 +51,19 @@ static void add_row(struct op_buffer *text, const struct pp_report *report,
 		    const struct pp_row *row, const char *indent)
 {
 	const struct pp_profile *profile = report->profile;
-	char percent[PP_NUMBER_BYTES];
+	char count[PP_NUMBER_BYTES], percent[PP_NUMBER_BYTES];
 	double ratio;
 
 	op_buffer_add_text(text, indent);
-	for (size_t c = 0; c < profile->n_classes; c++)
-		op_buffer_printf(text, "%9" PRIu64 " %s ", row->self.now[c].count,
-				 pp_format_percent(pp_cell_percent(&row->self.now[c]), percent));
+	for (size_t c = 0; c < profile->n_classes; c++) {
+		const struct pp_cell *cell = &row->self.now[c];
+
+		op_buffer_printf(text, "%9s %s ",
+				 pp_class_is_time(&profile->classes[c])
+					 ? op_format_duration(cell->count, count)
+					 : pp_format_count(cell->count, count),
+				 pp_format_percent(pp_cell_percent(cell), percent));
+	}
 	for (size_t i = 0; i < profile->n_ratios; i++) {
 		if (pp_row_ratio(row, &profile->ratios[i], &ratio))
 			op_buffer_printf(text, "%*.4f ", LABEL_WIDTH, ratio);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libdb/calls.h"
 #include "libpp/format.h"
 #include "libpp/summary.h"
 #include "libpp/table.h"
@@ -11,6 +12,7 @@
 #include "libutil/text.h"
 
 #define HOT_PERCENT 5
+#define TIME_WIDTH 11
 #define SHORT_TITLE_BYTES 14
 /* Deeper rows of a tree start at the margin again, after their depth. */
 #define INDENT_LEVELS 32
@@ -21,7 +23,8 @@ struct printer {
 	const struct pp_listing *listing;
 	bool on_terminal;
 	bool has_totals, has_ratios, has_columns, has_image, has_application;
-	char reserved; /* What parsers of this layout cannot take in a path. */
+	bool has_units; /* Otherwise other programs parse the layout, and take plain numbers. */
+	char reserved;	/* What parsers of this layout cannot take in a path. */
 	struct pp_cell *running;
 };
 
@@ -46,15 +49,44 @@ static void add_column(struct printer *printer, const char *title, const char *s
 			    OP_MAX(width, printer->table.field.len + (width ? 0 : 2)));
 }
 
+/* How a class's columns are laid out. */
+enum look {
+	AS_SAMPLES,
+	AS_CALLS,   /* Calls, total, self, mean and maximum. */
+	AS_A_COUNT, /* The calls alone, beside their times. */
+	LEFT_OUT,
+};
+
+static enum look look_of(const struct printer *printer, const struct pp_class *class)
+{
+	const struct pp_view *view = printer->report->view;
+	bool counts_calls = printer->report->profile->classes[0].is_traced &&
+			    !strcmp(class->metric.name, ODB_METRIC_CALLS);
+
+	if (counts_calls && pp_view_is_tree(view))
+		return AS_A_COUNT;
+	if (!printer->has_columns || !printer->has_totals || printer->listing->old ||
+	    printer->report->style.accumulated)
+		return AS_SAMPLES;
+	return class->is_traced ? AS_CALLS : counts_calls ? LEFT_OUT : AS_SAMPLES;
+}
+
+static size_t width_of(const struct printer *printer, const struct pp_class *class)
+{
+	return printer->has_units && pp_class_is_time(class) ? TIME_WIDTH : 9;
+}
+
 /* With several classes, a terminal has their labels where the classic layout repeats a title. */
 static void add_samples_column(struct printer *printer, const struct pp_class *class)
 {
 	const struct pp_profile *profile = printer->report->profile;
 	struct op_buffer *title = &printer->table.field;
-	const char *name = printer->has_totals ? "self" : "samples";
+	const char *name = printer->has_totals	? "self"
+			   : printer->has_units ? pp_class_title(class)
+						: "samples";
 
 	if (!printer->on_terminal || profile->n_classes == 1) {
-		add_column(printer, name, name, PP_COLUMN_NUMBER, 9);
+		add_column(printer, name, name, PP_COLUMN_NUMBER, width_of(printer, class));
 		return;
 	}
 	if (pp_profile_axis(profile) == PP_AXIS_EVENT)
@@ -72,10 +104,24 @@ static size_t n_extra_columns(const struct printer *printer, const struct pp_cla
 	return printer->has_columns && !class->is_sampled ? class->metric.n_columns - 1 : 0;
 }
 
+static void add_call_columns(struct printer *printer, enum look look)
+{
+	static const char *const titles[] = { "calls", "total", "%", "self", "%", "mean", "max" };
+	size_t count = look == AS_CALLS ? OP_COUNT(titles) : look == AS_A_COUNT;
+
+	for (size_t i = 0; i < count; i++)
+		add_column(printer, titles[i], titles[i], PP_COLUMN_NUMBER,
+			   *titles[i] == '%' ? 9 : TIME_WIDTH);
+}
+
 static void add_class_columns(struct printer *printer, const struct pp_class *class)
 {
 	bool accumulated = printer->report->style.accumulated;
 
+	if (look_of(printer, class) != AS_SAMPLES) {
+		add_call_columns(printer, look_of(printer, class));
+		return;
+	}
 	add_samples_column(printer, class);
 	if (accumulated)
 		add_column(printer, "cum. samples", "cum.", PP_COLUMN_NUMBER, 14);
@@ -83,7 +129,7 @@ static void add_class_columns(struct printer *printer, const struct pp_class *cl
 	if (accumulated)
 		add_column(printer, "cum. %", "cum. %", PP_COLUMN_NUMBER, 11);
 	if (printer->has_totals) {
-		add_column(printer, "total", "total", PP_COLUMN_NUMBER, 9);
+		add_column(printer, "total", "total", PP_COLUMN_NUMBER, width_of(printer, class));
 		add_column(printer, "total %", "%", PP_COLUMN_NUMBER, 9);
 	}
 	if (printer->listing->old)
@@ -134,6 +180,20 @@ static void put_count(struct printer *printer, uint64_t count)
 	put_text(printer, pp_format_count(count, text), PP_INK_PLAIN);
 }
 
+static void put_value(struct printer *printer, const struct pp_class *class, size_t column,
+		      uint64_t value)
+{
+	const char *unit = class->is_sampled ? "" : class->metric.columns[column].unit;
+	char text[PP_NUMBER_BYTES];
+
+	if (printer->has_units && !strcmp(unit, "ns"))
+		put_text(printer, op_format_duration(value, text), PP_INK_PLAIN);
+	else if (printer->on_terminal && !strcmp(unit, "bytes"))
+		put_text(printer, op_format_bytes(value, text), PP_INK_PLAIN);
+	else
+		put_count(printer, value);
+}
+
 /* @cell is NULL for what only the old side has. */
 static void put_percent(struct printer *printer, const struct pp_cell *cell, bool may_be_hot)
 {
@@ -171,6 +231,7 @@ static void put_change(struct printer *printer, const struct pp_figures *figures
 static void put_share(struct printer *printer, const struct line *line, size_t class)
 {
 	const struct pp_cell *cell = line->figures->now ? &line->figures->now[class] : NULL;
+	const struct pp_class *classes = printer->report->profile->classes;
 	size_t n_classes = printer->report->profile->n_classes;
 	struct pp_cell *running = &printer->running[(line->role != ROW) * n_classes + class];
 	bool accumulated = printer->report->style.accumulated;
@@ -178,14 +239,32 @@ static void put_share(struct printer *printer, const struct line *line, size_t c
 	if (cell)
 		*running = (struct pp_cell){ running->value + cell->value, cell->whole,
 					     running->count + cell->count };
-	put_count(printer, (cell ?: &line->figures->old[class])->count);
+	put_value(printer, &classes[class], 0, (cell ?: &line->figures->old[class])->count);
 	if (accumulated && cell)
-		put_count(printer, running->count);
+		put_value(printer, &classes[class], 0, running->count);
 	else if (accumulated)
 		put_text(printer, "---", PP_INK_PLAIN);
 	put_percent(printer, cell, line->role == ROW);
 	if (accumulated)
 		put_percent(printer, cell ? running : NULL, false);
+}
+
+static void put_calls(struct printer *printer, const struct pp_row *row, size_t index)
+{
+	const struct pp_class *class = &printer->report->profile->classes[index];
+	const struct pp_cell *total = &pp_row_figures(row)->now[index];
+	const uint64_t *values = &row->values[class->first_value];
+
+	put_count(printer, values[ODB_CALL_COUNT]);
+	put_value(printer, class, ODB_CALL_SELF, total->value);
+	put_percent(printer, total, false);
+	put_value(printer, class, ODB_CALL_SELF, values[ODB_CALL_SELF]);
+	put_percent(printer, &row->self.now[index], true);
+	if (values[ODB_CALL_COUNT])
+		put_value(printer, class, ODB_CALL_DURATION, odb_mean_call_ns(values));
+	else
+		put_text(printer, "-", PP_INK_PLAIN);
+	put_value(printer, class, ODB_CALL_LONGEST, values[ODB_CALL_LONGEST]);
 }
 
 static void put_class(struct printer *printer, const struct line *line, size_t index)
@@ -194,9 +273,15 @@ static void put_class(struct printer *printer, const struct line *line, size_t i
 	const struct pp_figures *ranked =
 		line->role == ROW ? pp_row_figures(line->row) : line->figures;
 
+	if (look_of(printer, class) == AS_CALLS)
+		put_calls(printer, line->row, index);
+	if (look_of(printer, class) == AS_A_COUNT)
+		put_count(printer, line->row->self.now[index].count);
+	if (look_of(printer, class) != AS_SAMPLES)
+		return;
 	put_share(printer, line, index);
 	if (printer->has_totals && line->role == ROW) {
-		put_count(printer, (ranked->now ?: ranked->old)[index].count);
+		put_value(printer, class, 0, (ranked->now ?: ranked->old)[index].count);
 		put_percent(printer, ranked->now ? &ranked->now[index] : NULL, true);
 	} else if (printer->has_totals) {
 		put_text(printer, "", PP_INK_PLAIN);
@@ -205,7 +290,7 @@ static void put_class(struct printer *printer, const struct line *line, size_t i
 	if (printer->listing->old)
 		put_change(printer, ranked, index);
 	for (size_t i = 1; i <= n_extra_columns(printer, class); i++)
-		put_count(printer, line->row->values[class->first_value + i]);
+		put_value(printer, class, i, line->row->values[class->first_value + i]);
 }
 
 static void put_ratios(struct printer *printer, const struct pp_row *row)
@@ -407,6 +492,7 @@ static void choose_columns(struct printer *printer)
 
 	printer->has_totals = view->inclusive || pp_view_is_tree(view);
 	printer->has_ratios = !is_parsed;
+	printer->has_units = !is_parsed || printer->on_terminal;
 	printer->has_columns = !is_parsed && !pp_view_is_tree(view);
 	printer->has_image = printer->listing->has_dependents && has_symbols;
 	printer->has_application = printer->listing->has_applications &&

@@ -81,21 +81,70 @@ bool op_parse_number(const char *what, const char *text, uint64_t min, uint64_t 
 	return true;
 }
 
+/* Moves *@text past a decimal number and the blanks around it. False if it has no digits. */
+static bool take_decimal(const char **text, double *ret)
+{
+	const char *at = *text + strspn(*text, BLANKS);
+	bool has_digits = is_digit(*at);
+	double place = 1;
+
+	for (*ret = 0; is_digit(*at); at++)
+		*ret = *ret * 10 + (*at - '0');
+	for (at += *at == '.'; is_digit(*at); at++) {
+		place /= 10;
+		*ret += place * (*at - '0');
+	}
+	*text = at + strspn(at, BLANKS);
+	return has_digits;
+}
+
+bool op_parse_duration(const char *what, const char *text, uint64_t *ret_ns, struct op_error *err)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = { { "", 0 },       { "ns", 1 },    { "us", 1e3 },  { "\xc2\xb5s", 1e3 },
+		      { "ms", 1e6 },   { "s", 1e9 },   { "sec", 1e9 }, { "m", 6e10 },
+		      { "min", 6e10 }, { "h", 36e11 }, { "d", 864e11 } };
+	const char *at = text;
+	double value;
+	bool has_digits = take_decimal(&at, &value);
+	size_t len = strcspn(at, BLANKS);
+
+	for (size_t i = value != 0; has_digits && i < OP_COUNT(units); i++) {
+		if (strlen(units[i].name) == len && !strncasecmp(at, units[i].name, len) &&
+		    !at[len + strspn(at + len, BLANKS)] && value * units[i].ns < 0x1p63) {
+			*ret_ns = (uint64_t)(value * units[i].ns + 0.5);
+			return true;
+		}
+	}
+	return op_fail(err, OP_ERR_INVALID,
+		       "%s must be a time with a unit, such as 250us, 10ms or 1.5s, not \"%.200s\"",
+		       what, text);
+}
+
+const char *op_format_duration(uint64_t ns, char out[static 24])
+{
+	static const char *const units[] = { "us", "ms", "s" };
+	size_t unit = 0;
+
+	if (ns < 1000) {
+		snprintf(out, 24, "%" PRIu64 "ns", ns);
+		return out;
+	}
+	for (; ns >= 1000000 && unit + 1 < OP_COUNT(units); unit++)
+		ns /= 1000;
+	snprintf(out, 24, "%" PRIu64 ".%03u%s", ns / 1000, (unsigned)(ns % 1000), units[unit]);
+	return out;
+}
+
 bool op_parse_bytes(const char *what, const char *text, uint64_t *ret, struct op_error *err)
 {
 	static const char units[] = "kKmMgGtT";
-	const char *at = text + strspn(text, BLANKS);
-	bool has_digits = is_digit(*at);
-	const char *unit;
-	double value = 0, place = 1;
+	const char *at = text, *unit;
+	double value;
+	bool has_digits = take_decimal(&at, &value);
 
-	for (; is_digit(*at); at++)
-		value = value * 10 + (*at - '0');
-	for (at += *at == '.'; is_digit(*at); at++) {
-		place /= 10;
-		value += place * (*at - '0');
-	}
-	at += strspn(at, BLANKS);
 	unit = *at ? strchr(units, *at) : NULL;
 	if (unit) {
 		value *= (double)(OP_KIB << ((unit - units) / 2 * 10));

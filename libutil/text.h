@@ -28,6 +28,12 @@ OP_MUST_USE bool op_parse_bytes(const char *what, const char *text, uint64_t *re
 /* Writes a size for people, such as "3.4 MB", and returns @out. */
 const char *op_format_bytes(uint64_t bytes, char out[static 16]);
 
+/* A time with its unit, from "ns" to "d", such as 250us or 1.5s; 0 needs none. */
+OP_MUST_USE bool op_parse_duration(const char *what, const char *text, uint64_t *ret_ns,
+				   struct op_error *err);
+/* Writes a time for people as one word, such as "12.345ms", and returns @out. */
+const char *op_format_duration(uint64_t ns, char out[static 24]);
+
 /* Edits between two words, ignoring letter case and "-" against "_"; SIZE_MAX for long ones. */
 size_t op_edit_distance(const char *a, const char *b);
 /* The one of @words that @typed is probably a slip for, or NULL. */

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "libdb/calls.h"
 #include "libpp/notes.h"
 #include "libpp/output.h"
 #include "libutil/scoped.h"
@@ -71,13 +72,25 @@ static void report_stacks(const struct pp_profile *profile, const struct options
 			"this session has no callers; record again without --no-callgraph");
 }
 
+static void report_tracer(const struct pp_profile *profile)
+{
+	uint64_t n_calls = pp_profile_tally(profile, ODB_TRACER_TRIAL_CALLS);
+
+	if (n_calls)
+		op_inform(profile->options.notices,
+			  "times include the tracer's own cost, about %" PRIu64 " ns a call",
+			  pp_profile_tally(profile, ODB_TRACER_TRIAL_NS) / n_calls);
+}
+
 static bool load(const struct options *options, const struct pp_spec *spec, struct pp_profile **ret,
 		 struct op_error *err)
 {
 	if (!pp_profile_load(spec, &options->common.load, ret, err) ||
 	    (options->format->needs_one_axis && !pp_profile_check_axis(*ret, err)))
 		return false;
-	if (options->common.load.wants & PP_WANT_CALLERS)
+	if ((*ret)->classes[0].is_traced)
+		report_tracer(*ret);
+	else if (options->common.load.wants & PP_WANT_CALLERS)
 		report_stacks(*ret, options);
 	return !options->view.focus.count || pp_profile_focus(*ret, &options->view.focus, err);
 }
@@ -121,6 +134,10 @@ static int run(struct options *options)
 	if (!load(options, &common->spec, &profile, &err))
 		return cli_failf("%s%s", old ? "the new side: " : "", err.text);
 	notes.prefix = "";
+	if (profile->classes[0].is_traced && options->view.layout == PP_LAYOUT_SYMBOLS &&
+	    !options->view.details && !old && options->format->write == pp_write_text &&
+	    !options->style.accumulated)
+		options->view.inclusive = true;
 	if ((!options->format->takes_stacks || options->fail_above >= 0) &&
 	    !pp_listing_create(profile, old, &options->view, &listing, &err))
 		return cli_fail(&err);

@@ -52,7 +52,8 @@ static struct poptOption view_options[] = {
 	  "LIST" },
 	{ "threshold", 't', POPT_ARG_STRING, NULL, 't', "hide rows below this percentage", "PCT" },
 	{ "sort", 's', POPT_ARG_STRING, NULL, 's',
-	  "by sample, image, app-name, symbol, debug, vma or diff", "KEYS" },
+	  "by sample, image, app-name, symbol, debug, vma, diff, self, calls, mean or max",
+	  "KEYS" },
 	FLAG("reverse-sort", 'r', "in the opposite order"),
 	{ "fail-above", 0, POPT_ARG_STRING, NULL, FAIL_ABOVE,
 	  "exit with 2 if a symbol's share grew by more than this", "PCT" },
@@ -115,7 +116,9 @@ static bool parse_sort(struct pp_view *view, const char *value, struct op_error 
 		[PP_SORT_SAMPLE] = "sample", [PP_SORT_IMAGE] = "image",
 		[PP_SORT_SYMBOL] = "symbol", [PP_SORT_APPLICATION] = "app-name",
 		[PP_SORT_DEBUG] = "debug",   [PP_SORT_VMA] = "vma",
-		[PP_SORT_DIFF] = "diff",
+		[PP_SORT_DIFF] = "diff",     [PP_SORT_SELF] = "self",
+		[PP_SORT_CALLS] = "calls",   [PP_SORT_MEAN] = "mean",
+		[PP_SORT_MAX] = "max",
 	};
 	OP_SCOPED(op_strings_release) struct op_strings items = { 0 };
 	unsigned seen = 0;
@@ -212,7 +215,8 @@ static bool implies_symbols(const struct parser *parser)
 	for (size_t i = 0; i < OP_COUNT(codes); i++)
 		if (parser->given[codes[i]])
 			return true;
-	return filter->include.count || filter->exclude.count || options->common.is_differential ||
+	return (pp_hiding_wants(&options->common.load.hiding) & PP_WANT_SYMBOLS) ||
+	       filter->include.count || filter->exclude.count || options->common.is_differential ||
 	       sorts_by(&options->view, PP_SORT_VMA) || options->format->takes_stacks ||
 	       (options->format->wants & PP_WANT_SYMBOLS);
 }

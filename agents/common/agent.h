@@ -68,6 +68,8 @@ struct odb_writer *agent_writer(void);
 uint64_t agent_segment_serial(void);
 /* Ends the segment, and with @discard deletes it. The next agent_writer() starts another. */
 void agent_end_segment(bool discard);
+/* Makes the segment end at @end_ns however long the process lives on; 0 undoes that. */
+void agent_hold_end(uint64_t end_ns);
 
 /* The next three need a segment, and return 0 or false if it cannot grow. */
 

@@ -25,6 +25,8 @@ struct agent_process {
 
 	struct odb_writer *writer;
 	uint64_t segment_serial;
+	uint64_t segment_start_ns;
+	bool holds_end;
 	int segment_errno; /* Why there is none. */
 	uint64_t counts[ODB_N_COUNTS];
 

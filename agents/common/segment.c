@@ -140,7 +140,7 @@ static bool create_file(struct odb_live *live, struct op_error *err)
 	if (dir < 0)
 		return op_fail_os(err, "cannot open %s", file.path);
 	odb_origin_describe(&origin, agent_name, read_command(&command), &arena);
-	origin.start_ns = op_now_ns();
+	origin.start_ns = agent_process()->segment_start_ns = op_now_ns();
 	origin.start_real_ns = op_clock_ns(CLOCK_REALTIME);
 	return odb_live_create(live, dir, 0666, &origin, err) ||
 	       op_fail_within(err, "%s", file.path);
@@ -171,6 +171,7 @@ static void start_segment(void *context)
 	process->writer = file.writer = live.writer;
 	agent_advance_epoch();
 	process->segment_serial = process->epoch;
+	process->holds_end = false;
 	memset(process->counts, 0, sizeof(process->counts));
 	agent_count(ODB_COUNT_STORE_FULL, 0);
 	agent_count(ODB_COUNT_NO_MEMORY, 0);
@@ -208,12 +209,21 @@ void agent_end_segment(bool discard)
 	let_go();
 }
 
+void agent_hold_end(uint64_t end_ns)
+{
+	struct agent_process *process = agent_process();
+
+	process->holds_end = end_ns;
+	if (process->writer)
+		odb_writer_set_end(process->writer, end_ns ?: process->segment_start_ns);
+}
+
 /* The segment stays open, for later destructors and other threads. */
 __attribute__((destructor)) static void note_end(void)
 {
 	if (!agent_lock())
 		return;
-	if (agent_process()->writer)
+	if (agent_process()->writer && !agent_process()->holds_end)
 		odb_writer_set_end(agent_process()->writer, op_now_ns());
 	agent_unlock();
 }

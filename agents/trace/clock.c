@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "agents/trace/clock.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "libutil/clock.h"
+#include "libutil/file.h"
+
+#define CLOCK_SOURCE "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+/* A reading that took longer was interrupted. */
+#define MAX_READING_TICKS 1000
+#define MIN_BASELINE_NS (100 * OP_NS_PER_US)
+#define MAX_VALID_TICKS (1 << 22)
+
+static int (*get_time)(clockid_t clock, struct timespec *time) = clock_gettime;
+static bool has_ticks;
+
+/* A program's own clock_gettime() may be traced, or may lie. */
+__attribute__((constructor)) static void find_clock(void)
+{
+	get_time = dlsym(RTLD_NEXT, "clock_gettime") ?: (void *)get_time;
+}
+
+void trace_clock_init(void)
+{
+	char name[16];
+
+	has_ticks = op_read_line(AT_FDCWD, CLOCK_SOURCE, name, sizeof(name)) &&
+		    !strcmp(name, "tsc") && trace_ticks();
+}
+
+uint64_t trace_kernel_ns(void)
+{
+	struct timespec now = { 0 };
+
+	get_time(CLOCK_MONOTONIC, &now);
+	return op_timespec_ns(now);
+}
+
+uint64_t trace_clock_sync(struct trace_clock *clock)
+{
+	uint64_t before, ticks, ns, rate, old_rate = clock->ns_per_tick;
+
+	if (!has_ticks)
+		return trace_kernel_ns();
+	before = trace_ticks();
+	ns = trace_kernel_ns();
+	ticks = trace_ticks();
+	clock->valid_ticks = 0;
+	if (ticks - before > MAX_READING_TICKS)
+		return ns;
+	ticks -= (ticks - before) / 2;
+	if (clock->first_ns && ticks > clock->first_ticks) {
+		if (ns - clock->first_ns < MIN_BASELINE_NS)
+			return ns;
+		rate = (uint64_t)(((unsigned __int128)(ns - clock->first_ns) << 32) /
+				  (ticks - clock->first_ticks));
+		/* After a suspend, the two clocks no longer agree on how much time has passed. */
+		if (!old_rate || OP_MAX(rate, old_rate) - OP_MIN(rate, old_rate) < rate / 128) {
+			clock->ticks = ticks;
+			clock->ns = ns;
+			clock->ns_per_tick = rate;
+			clock->valid_ticks =
+				OP_MIN((ticks - clock->first_ticks) / 2, MAX_VALID_TICKS);
+			return ns;
+		}
+	}
+	*clock = (struct trace_clock){ .first_ticks = ticks, .first_ns = ns };
+	return ns;
+}

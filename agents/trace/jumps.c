@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Stands in for the libc functions that leave calls without returning from them. */
+#include <dlfcn.h>
+#include <ucontext.h>
+
+#include "agents/trace/hooks.h"
+#include "agents/trace/record.h"
+
+/* They wait on the coroutine's own stack, which may be small. */
+#define MAX_SUSPENDED_CALLS 32
+
+enum replaced {
+	LONGJMP,
+	BARE_LONGJMP,
+	SIGLONGJMP,
+	CHECKED_LONGJMP,
+	SWAPCONTEXT,
+	N_REPLACED
+};
+
+static void *original(enum replaced which)
+{
+	static const char *const names[N_REPLACED] = { "longjmp", "_longjmp", "siglongjmp",
+						       "__longjmp_chk", "swapcontext" };
+	static void *found[N_REPLACED];
+	void *function = __atomic_load_n(&found[which], __ATOMIC_RELAXED);
+
+	if (!function) {
+		function = dlsym(RTLD_NEXT, names[which]);
+		__atomic_store_n(&found[which], function, __ATOMIC_RELAXED);
+	}
+	return function;
+}
+
+/* dlsym() is not for signal handlers. */
+__attribute__((constructor)) static void find_originals(void)
+{
+	for (enum replaced which = 0; which < N_REPLACED; which++)
+		original(which);
+}
+
+/* Where it leads shows only at the next event, which then ends the calls as of now. */
+static _Noreturn void jump(enum replaced which, void *buffer, int value)
+{
+	if (trace_lane && !sigaltstack(NULL, &trace_lane->signal_stack))
+		trace_lane->jump_ns = trace_kernel_ns();
+	((void (*)(void *, int))original(which))(buffer, value);
+	__builtin_unreachable();
+}
+
+/* <setjmp.h> renames these when it is fortified, so they go by their symbols. */
+#define REPLACE_JUMP(which, name, symbol)                                                          \
+	AGENT_EXPORT _Noreturn void name(void *buffer, int value) __asm__(symbol);                 \
+	void name(void *buffer, int value)                                                         \
+	{                                                                                          \
+		jump(which, buffer, value);                                                        \
+	}
+
+REPLACE_JUMP(LONGJMP, trace_longjmp, "longjmp")
+REPLACE_JUMP(BARE_LONGJMP, trace_bare_longjmp, "_longjmp")
+REPLACE_JUMP(SIGLONGJMP, trace_siglongjmp, "siglongjmp")
+REPLACE_JUMP(CHECKED_LONGJMP, trace_checked_longjmp, "__longjmp_chk")
+
+struct suspended {
+	bool is_coroutine;
+	size_t count;
+	struct call calls[MAX_SUSPENDED_CALLS];
+};
+
+/* A coroutine's calls go under the call that left the thread's own stack, and only while it runs.
+ */
+static __attribute__((noinline)) void suspend(struct suspended *suspended, uintptr_t sp)
+{
+	struct lane *lane = trace_lane ? lane_acquire(sp) : NULL;
+	const struct frame *floor;
+
+	suspended->is_coroutine = lane && lane->in_coroutine;
+	suspended->count = 0;
+	if (!lane)
+		return;
+	if (!lane->in_coroutine)
+		lane->floor = lane->top - lane->frames;
+	lane->in_coroutine = true;
+	floor = lane->frames + lane->floor;
+	suspended->count = OP_MIN(lane->top - floor, MAX_SUSPENDED_CALLS);
+	for (size_t i = 0; i < suspended->count; i++)
+		suspended->calls[i] = floor[i + 1].call;
+	lane_unwind(lane, floor, lane_now_ns(lane));
+	lane_release(lane);
+}
+
+/* Never inlined: this may be another thread than the one that suspended it. */
+static __attribute__((noinline)) void resume(const struct suspended *suspended, uintptr_t sp)
+{
+	struct lane *lane = trace_lane ? lane_acquire(sp) : NULL;
+
+	if (!lane)
+		return;
+	if (lane->in_coroutine)
+		lane_unwind(lane, lane->frames + lane->floor, lane_now_ns(lane));
+	if (!suspended->is_coroutine || !lane->in_coroutine)
+		lane->floor = suspended->is_coroutine ? lane->top - lane->frames : 0;
+	lane->in_coroutine = suspended->is_coroutine;
+	for (size_t i = 0; i < suspended->count; i++)
+		lane_enter(lane, &suspended->calls[i], 0, true);
+	lane_release(lane);
+}
+
+AGENT_EXPORT int swapcontext(ucontext_t *restrict from, const ucontext_t *restrict to)
+{
+	int (*swap)(ucontext_t *, const ucontext_t *) = original(SWAPCONTEXT);
+	struct suspended suspended;
+	int result;
+
+	suspend(&suspended, TRACE_CALLER_SP());
+	result = swap(from, to);
+	resume(&suspended, TRACE_CALLER_SP());
+	return result;
+}
