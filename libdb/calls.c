@@ -9,7 +9,7 @@ const struct odb_metric odb_calls_metric = {
 };
 
 const struct odb_metric odb_call_time_metric = {
-	.name = ODB_METRIC_WALL_TIME,
+	.name = ODB_WALL_TIME,
 	.description = "Real time in traced calls",
 	.n_columns = ODB_N_LIVE_CALL_COLUMNS,
 	.columns = { [ODB_CALL_SELF] = { "time", "ns", ODB_MERGE_SUM },

@@ -8,7 +8,6 @@
 #include "libutil/cursor.h"
 
 #define ODB_METRIC_CALLS "CALLS"
-#define ODB_METRIC_WALL_TIME "WALL_TIME"
 
 /* The columns of a traced WALL_TIME. */
 enum odb_call_column {

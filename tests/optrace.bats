@@ -203,7 +203,9 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 
 @test "named calls and C calls form one trace, without their glue" {
 	optrace --timeline "$SCENES" named
-	same "$(listed)" named '  outer (a.toy:3)' '    leaf' '    tail; call (a.toy:3)' '      leaf' '  recurse'
+	same "$(listed)" named '  outer (a.toy:3)' '    leaf' '    tail; call (a.toy:3)' '      leaf' \
+		'  outer (a.toy:3) [continued]' '  recurse'
+	[ "$(figure outer calls)" = 1 ]
 }
 
 @test "filters give the same when recording and when reporting, and the caller takes the time" {

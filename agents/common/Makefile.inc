@@ -1,5 +1,5 @@
-# An agent links this with AGENT_LDFLAGS, which give all of its code a heap of its own.
-AGENT_LDFLAGS = $(AM_LDFLAGS) -Wl,--gc-sections,-z,now,-z,nodelete \
+# An agent links this with AGENT_LINK_OPTIONS, which give all of its code a heap of its own.
+AGENT_LINK_OPTIONS = $(AM_LDFLAGS) -Wl,--gc-sections,-z,now,-z,nodelete \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=free,--wrap=strdup
 
 noinst_LTLIBRARIES += agents/common/libagent.la
@@ -7,6 +7,8 @@ agents_common_libagent_la_CFLAGS = $(AGENT_CFLAGS) -fvisibility=hidden -ffunctio
 	-fdata-sections
 agents_common_libagent_la_SOURCES = \
 	agents/common/agent.h \
+	agents/common/clock.c \
+	agents/common/clock.h \
 	agents/common/heap.c \
 	agents/common/link.c \
 	agents/common/modules.c \

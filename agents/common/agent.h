@@ -5,7 +5,7 @@
  * kind of fork and the closing of its one descriptor. What is stored outlives _exit(), exec and
  * kill -9 without any flushing.
  *
- * AGENT_LDFLAGS send the library's own calls of malloc(), calloc(), realloc(), reallocarray(),
+ * AGENT_LINK_OPTIONS send the library's own calls of malloc(), calloc(), realloc(), reallocarray(),
  * strdup() and free() to a private heap, so libutil and the unwinder may be used. That heap is
  * thread-safe, and async-signal-safe if it is only used under agent_lock(). Avoid what allocates
  * inside libc: stdio streams, opendir(), realpath(), qsort(), and thread-local variables that are

@@ -2,8 +2,6 @@ agent_LTLIBRARIES += agents/trace/liboptrace.la
 agents_trace_liboptrace_la_SOURCES = \
 	agents/common/dlclose.c \
 	agents/trace/api.c \
-	agents/trace/clock.c \
-	agents/trace/clock.h \
 	agents/trace/control.h \
 	agents/trace/cost.c \
 	agents/trace/hooks.c \
@@ -18,5 +16,5 @@ agents_trace_liboptrace_la_SOURCES = \
 	agents/trace/tracer.h
 agents_trace_liboptrace_la_CFLAGS = $(AGENT_CFLAGS) -fvisibility=hidden -fno-plt
 agents_trace_liboptrace_la_LIBADD = agents/common/libagent.la
-agents_trace_liboptrace_la_LDFLAGS = $(AGENT_LDFLAGS) -module -avoid-version
+agents_trace_liboptrace_la_LDFLAGS = $(AGENT_LINK_OPTIONS) -module -avoid-version
 include_HEADERS += agents/trace/optrace.h

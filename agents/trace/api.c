@@ -13,7 +13,7 @@ static void command(enum trace_action action)
 	if (!agent_lock())
 		return;
 	if (tracer_update())
-		tracer_command(action, trace_kernel_ns());
+		tracer_command(action, agent_kernel_ns());
 	agent_unlock();
 	/* The caller may wait a long time before its next call. */
 	lane = trace_lane ? lane_acquire(TRACE_CALLER_SP()) : NULL;
@@ -111,9 +111,9 @@ static uintptr_t name_function(const char *label, const char *name, const char *
 	return (uintptr_t)known;
 }
 
-static size_t enter(uintptr_t id)
+static size_t begin_call(uintptr_t id, uintptr_t sp, bool is_continued)
 {
-	struct call call = { .address = id, .sp = TRACE_CALLER_SP() };
+	struct call call = { .address = id, .sp = sp };
 	struct lane *lane = lane_acquire(call.sp);
 	bool is_inlined;
 	size_t depth;
@@ -127,9 +127,28 @@ static size_t enter(uintptr_t id)
 	depth = lane->top - lane->frames + 1;
 	/* It has no frame on the machine's stack, and so lives as long as its caller does. */
 	call.sp = lane->top->call.sp;
-	lane_enter(lane, &call, 0, false);
+	lane_enter(lane, &call, 0, is_continued);
 	lane_release(lane);
 	return depth;
+}
+
+static size_t enter(uintptr_t id)
+{
+	return begin_call(id, TRACE_CALLER_SP(), false);
+}
+
+static size_t resume(uintptr_t id)
+{
+	return begin_call(id, TRACE_CALLER_SP(), true);
+}
+
+/* A hidden call has no frame, so what was begun within it may start with a C function. */
+static bool has_named_call(const struct lane *lane, size_t depth)
+{
+	for (const struct frame *frame = lane->frames + depth; frame <= lane->top; frame++)
+		if (!frame->call.hook_pc)
+			return true;
+	return false;
 }
 
 static void leave(size_t depth)
@@ -138,7 +157,7 @@ static void leave(size_t depth)
 
 	if (!lane)
 		return;
-	if (depth && depth <= (size_t)(lane->top - lane->frames)) {
+	if (depth && depth <= (size_t)(lane->top - lane->frames) && has_named_call(lane, depth)) {
 		lane_unwind(lane, lane->frames + depth - 1, lane_now_ns(lane));
 		lane->jump_ns = 0;
 	}
@@ -147,4 +166,4 @@ static void leave(size_t depth)
 
 extern AGENT_EXPORT const struct optrace_calls optrace_calls_1;
 const struct optrace_calls optrace_calls_1 = { start_tracing, pause_tracing, reset_tracing, hide,
-					       name_function, enter,	     leave };
+					       name_function, enter,	     resume,	    leave };

@@ -62,12 +62,12 @@ static uint64_t time_batch(void)
 	}
 	trace_lane = &trial->lane;
 	for (int batch = 0; batch < N_BATCHES; batch++) {
-		uint64_t start_ns = trace_kernel_ns(), took_ns;
+		uint64_t start_ns = agent_kernel_ns(), took_ns;
 
 		trial->used_bytes = 0;
 		for (int i = 0; i < BATCH_CALLS; i++)
 			call_nothing(trial);
-		took_ns = trace_kernel_ns() - start_ns;
+		took_ns = agent_kernel_ns() - start_ns;
 		best_ns = OP_MIN(best_ns, took_ns);
 	}
 	trace_lane = own;

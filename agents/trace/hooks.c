@@ -147,7 +147,7 @@ static void postpone(const struct call *call, bool is_entry)
 	}
 	index = __atomic_fetch_add(&lane->n_pending, 1, __ATOMIC_RELAXED);
 	if (index < MAX_PENDING)
-		lane->pending[index] = (struct pending){ *call, trace_kernel_ns(), is_entry };
+		lane->pending[index] = (struct pending){ *call, agent_kernel_ns(), is_entry };
 }
 
 /* A handler that calls exit() never returns to the hook that it interrupted. */

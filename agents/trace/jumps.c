@@ -43,7 +43,7 @@ __attribute__((constructor)) static void find_originals(void)
 static _Noreturn void jump(enum replaced which, void *buffer, int value)
 {
 	if (trace_lane && !sigaltstack(NULL, &trace_lane->signal_stack))
-		trace_lane->jump_ns = trace_kernel_ns();
+		trace_lane->jump_ns = agent_kernel_ns();
 	((void (*)(void *, int))original(which))(buffer, value);
 	__builtin_unreachable();
 }

@@ -158,7 +158,7 @@ static void end_thread(void *value)
 		return;
 	if (!lane_is_current(lane))
 		refresh(lane);
-	lane_unwind(lane, lane->frames, trace_kernel_ns());
+	lane_unwind(lane, lane->frames, agent_kernel_ns());
 	lane->busy_sp = lane->jump_ns = lane->n_pending = lane->tid = 0;
 	lane->next_idle = tracer.idle_lanes;
 	tracer.idle_lanes = lane;

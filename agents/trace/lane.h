@@ -8,7 +8,7 @@
 
 #include <signal.h>
 
-#include "agents/trace/clock.h"
+#include "agents/common/clock.h"
 #include "agents/trace/tracer.h"
 #include "libutil/arena.h"
 
@@ -86,7 +86,7 @@ struct lane {
 	bool is_trial;	   /* It may be used under the lock; see cost.c. */
 	uint64_t *running; /* The times of the innermost recorded call, or NULL. */
 	uint64_t now_ns;   /* Of the last event. */
-	struct trace_clock clock;
+	struct agent_clock clock;
 
 	bool has_timeline;
 	struct odb_chunk chunk;

@@ -24,6 +24,7 @@ struct optrace_calls {
 	void (*hide)(const char *pattern);
 	uintptr_t (*name)(const char *label, const char *name, const char *file, unsigned line);
 	size_t (*enter)(uintptr_t id);
+	size_t (*resume)(uintptr_t id);
 	void (*leave)(size_t depth);
 };
 
@@ -101,7 +102,14 @@ OPTRACE_INLINE size_t optrace_enter(uintptr_t id)
 	return id && optrace_find() ? optrace_find()->enter(id) : 0;
 }
 
-/* Ends the call at @depth, and all within it that have not ended: tail calls, or after an error. */
+/* The same, but no call is counted: for one that was ended only because its coroutine yielded. */
+OPTRACE_INLINE size_t optrace_resume(uintptr_t id)
+{
+	return id && optrace_find() ? optrace_find()->resume(id) : 0;
+}
+
+/* Ends the call at @depth, and all within it that have not ended: tail calls, or after an error.
+ * Does nothing if it has ended already, unless another named call has taken its place. */
 OPTRACE_INLINE void optrace_leave(size_t depth)
 {
 	if (depth && optrace_find())

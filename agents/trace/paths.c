@@ -7,14 +7,14 @@
 /* Takes the lock, and returns the time for end_setup(); 0 if there is no lock to be had. */
 static uint64_t begin_setup(void)
 {
-	uint64_t start_ns = trace_kernel_ns();
+	uint64_t start_ns = agent_kernel_ns();
 
 	return agent_lock() ? start_ns : 0;
 }
 
 static void end_setup(uint64_t start_ns)
 {
-	tracer_tally(TRACE_SETUP_NS, trace_kernel_ns() - start_ns);
+	tracer_tally(TRACE_SETUP_NS, agent_kernel_ns() - start_ns);
 	agent_unlock();
 }
 

@@ -19,7 +19,7 @@ TRACE_INLINE void store(uint64_t *column, uint64_t value)
 /* What a handler has left pending comes after the event that it interrupted. */
 TRACE_INLINE uint64_t lane_now_ns(struct lane *lane)
 {
-	uint64_t now_ns = trace_clock_ns(&lane->clock);
+	uint64_t now_ns = agent_clock_ns(&lane->clock);
 
 	if (op_unlikely(__atomic_load_n(&lane->n_pending, __ATOMIC_RELAXED)))
 		now_ns = OP_MIN(now_ns, lane->pending[0].time_ns);

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "agents/common/clock.h"
 #include "agents/common/modules.h"
-#include "agents/trace/clock.h"
 #include "libdb/calls.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -52,7 +52,7 @@ static void read_settings(void)
 	tracer.min_ns = setting(TRACE_ENV_TIMELINE);
 	tracer.has_filters = setting(TRACE_ENV_FILTERED);
 	tracer.max_depth = depth && depth < INT32_MAX ? depth : INT32_MAX;
-	trace_clock_init();
+	agent_clock_init();
 	map_control();
 }
 
@@ -117,7 +117,7 @@ struct odb_writer *tracer_writer(void)
 		tracer.calls_metric = odb_writer_metric(writer, &odb_calls_metric);
 		memset(tracer.tallies, 0, sizeof(tracer.tallies));
 		trace_store_cost(writer);
-		tracer.segment_start_ns = trace_kernel_ns();
+		tracer.segment_start_ns = agent_kernel_ns();
 		tracer_tally(TRACE_SETUP_NS, 0);
 		tracer_tally(TRACE_REPAIRS, 0);
 	}

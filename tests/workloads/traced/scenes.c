@@ -297,6 +297,7 @@ static CALLED void named(void)
 	glue_enter("tail; call");
 	leaf();
 	optrace_leave(outer);
+	optrace_leave(optrace_resume(optrace_name("[toy]", "outer", "dir/a.toy", 3)));
 	recurse(1);
 }
 

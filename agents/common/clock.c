@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "agents/trace/clock.h"
+#include "agents/common/clock.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -23,15 +23,15 @@ __attribute__((constructor)) static void find_clock(void)
 	get_time = dlsym(RTLD_NEXT, "clock_gettime") ?: (void *)get_time;
 }
 
-void trace_clock_init(void)
+void agent_clock_init(void)
 {
 	char name[16];
 
 	has_ticks = op_read_line(AT_FDCWD, CLOCK_SOURCE, name, sizeof(name)) &&
-		    !strcmp(name, "tsc") && trace_ticks();
+		    !strcmp(name, "tsc") && agent_ticks();
 }
 
-uint64_t trace_kernel_ns(void)
+uint64_t agent_kernel_ns(void)
 {
 	struct timespec now = { 0 };
 
@@ -39,15 +39,15 @@ uint64_t trace_kernel_ns(void)
 	return op_timespec_ns(now);
 }
 
-uint64_t trace_clock_sync(struct trace_clock *clock)
+uint64_t agent_clock_sync(struct agent_clock *clock)
 {
 	uint64_t before, ticks, ns, rate, old_rate = clock->ns_per_tick;
 
 	if (!has_ticks)
-		return trace_kernel_ns();
-	before = trace_ticks();
-	ns = trace_kernel_ns();
-	ticks = trace_ticks();
+		return agent_kernel_ns();
+	before = agent_ticks();
+	ns = agent_kernel_ns();
+	ticks = agent_ticks();
 	clock->valid_ticks = 0;
 	if (ticks - before > MAX_READING_TICKS)
 		return ns;
@@ -67,6 +67,6 @@ uint64_t trace_clock_sync(struct trace_clock *clock)
 			return ns;
 		}
 	}
-	*clock = (struct trace_clock){ .first_ticks = ticks, .first_ns = ns };
+	*clock = (struct agent_clock){ .first_ticks = ticks, .first_ns = ns };
 	return ns;
 }

@@ -10,7 +10,7 @@
 
 #include "libutil/compiler.h"
 
-struct trace_clock {
+struct agent_clock {
 	uint64_t ticks, ns;   /* When the kernel was last asked. */
 	uint64_t valid_ticks; /* For how long that is good enough; 0 while the rate is unknown. */
 	uint64_t ns_per_tick; /* Times 2^32. */
@@ -18,12 +18,12 @@ struct trace_clock {
 };
 
 /* Looks at the machine. Until then, all clocks ask the kernel each time. */
-void trace_clock_init(void);
+void agent_clock_init(void);
 /* These two are async-signal-safe. */
-uint64_t trace_kernel_ns(void);
-uint64_t trace_clock_sync(struct trace_clock *clock);
+uint64_t agent_kernel_ns(void);
+uint64_t agent_clock_sync(struct agent_clock *clock);
 
-static inline uint64_t trace_ticks(void)
+static inline uint64_t agent_ticks(void)
 {
 #ifdef __x86_64__
 	return __builtin_ia32_rdtsc();
@@ -32,11 +32,11 @@ static inline uint64_t trace_ticks(void)
 #endif
 }
 
-static inline uint64_t trace_clock_ns(struct trace_clock *clock)
+static inline uint64_t agent_clock_ns(struct agent_clock *clock)
 {
-	uint64_t ticks = clock->valid_ticks ? trace_ticks() - clock->ticks : 0;
+	uint64_t ticks = clock->valid_ticks ? agent_ticks() - clock->ticks : 0;
 
 	if (op_likely(ticks < clock->valid_ticks))
 		return clock->ns + (ticks * clock->ns_per_tick >> 32);
-	return trace_clock_sync(clock);
+	return agent_clock_sync(clock);
 }
