@@ -55,6 +55,10 @@ OP_OPTIONAL([DEFLATE], [libdeflate], [libdeflate.h], [deflate], [libdeflate_zlib
 	[faster reading of compressed debug files])
 OP_OPTIONAL([LIBARCHIVE], [libarchive], [archive.h], [archive], [archive_read_new],
 	[archives in one file])
+OP_OPTIONAL([NCURSES], [ncurses], [curses.h], [ncursesw], [resizeterm], [optop])
+AS_IF([test "$have_ncurses" = yes],
+	[AC_CHECK_LIB([tinfo], [tigetstr], [NCURSES_LIBS="$NCURSES_LIBS -ltinfo"])])
+AM_CONDITIONAL([HAVE_NCURSES], [test "$have_ncurses" = yes])
 OP_OPTIONAL([CMOCKA], [cmocka], [cmocka_pbc.h], [cmocka], [_cmocka_run_group_tests], [unit tests])
 
 AC_ARG_WITH([java], [AS_HELP_STRING([--with-java=JDK],

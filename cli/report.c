@@ -246,8 +246,7 @@ static void say_where(const struct pp_spec *spec, const char *using_for)
 	fprintf(stderr, "Using %s/samples/ for %s\n", op_buffer_text(&shown), using_for);
 }
 
-/* An image may hold a descriptor, and a whole system has thousands of images. */
-static void allow_many_files(void)
+void cli_allow_many_files(void)
 {
 	struct rlimit files;
 
@@ -306,7 +305,7 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 	if (report->is_differential && !command->compares)
 		return cli_failf("only opreport compares profiles; leave out the braces");
 	say_where(&report->spec, command->using_for);
-	allow_many_files();
+	cli_allow_many_files();
 	op_scratch_guard_signals();
 	return CLI_GO_ON;
 }

@@ -79,6 +79,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/render.h \
 	libpp/selection.c \
 	libpp/selection.h \
+	libpp/shelf.c \
+	libpp/shelf.h \
 	libpp/source.c \
 	libpp/source.h \
 	libpp/source_files.c \
@@ -97,6 +99,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/tarball.h \
 	libpp/text.c \
 	libpp/views.h \
+	libpp/window.c \
+	libpp/window.h \
 	libpp/xml.c \
 	libpp/xml_head.c \
 	libpp/xml_parts.h \

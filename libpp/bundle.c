@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <sys/xattr.h>
 
 #include "libdb/session.h"
@@ -16,7 +15,6 @@
 
 #define ALL_READ (S_IRGRP | S_IROTH)
 #define ALL_ENTER (S_IXGRP | S_IXOTH)
-#define COPY_STEP_BYTES (64 * OP_MIB)
 #define SESSIONS ODB_SYSTEM_DIR "/" ODB_SAMPLES_DIR
 
 /* Without it, an archive looks like the root directory of a machine that has been profiled. */
@@ -254,18 +252,6 @@ bool pp_bundle_finish_file(const struct pp_bundle *bundle, int fd, struct op_err
 	return bundle->is_tar || !fdatasync(fd) || fail_writing(bundle, err);
 }
 
-/* copy_file_range() shares blocks where it can, but refuses many pairs of file systems. */
-static bool copy_bytes(int from, int to)
-{
-	ssize_t done;
-
-	while ((done = copy_file_range(from, NULL, to, NULL, COPY_STEP_BYTES, 0)) > 0)
-		;
-	while ((done = sendfile(to, from, NULL, COPY_STEP_BYTES)) > 0)
-		;
-	return !done;
-}
-
 bool pp_bundle_copy(struct pp_bundle *bundle, const char *place, const char *original,
 		    struct op_error *err)
 {
@@ -281,7 +267,7 @@ bool pp_bundle_copy(struct pp_bundle *bundle, const char *place, const char *ori
 	to = pp_bundle_create_file(bundle, place, original, err);
 	if (to < 0)
 		return false;
-	if (!copy_bytes(from, to) ||
+	if (!op_copy_contents(from, to) ||
 	    futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim }) < 0)
 		return op_fail_os(err, "cannot copy %s to %s", original, bundle->name);
 	return pp_bundle_finish_file(bundle, to, err);

@@ -7,6 +7,7 @@
 #include "libdb/calls.h"
 #include "libpp/jit.h"
 #include "libpp/loader.h"
+#include "libpp/shelf.h"
 #include "libpp/source.h"
 #include "libutil/scoped.h"
 
@@ -125,10 +126,13 @@ bool pp_profile_load(const struct pp_spec *spec, const struct pp_load_options *o
 	profile->options = *options;
 	profile->options.wants |= pp_hiding_wants(&options->hiding);
 	if (!pp_source_open(spec, options->source, options->notices, &profile->source, err) ||
+	    (options->shelf && !pp_shelf_attach(options->shelf, profile, spec, err)) ||
 	    !load_samples(profile, spec, err)) {
 		pp_advise_on_place(spec, err);
 		return false;
 	}
+	if (options->shelf && (options->wants & PP_WANT_SYMBOLS))
+		pp_shelf_lend(options->shelf, profile);
 	if (!pp_symbolize(profile, err))
 		return false;
 	pp_jit_advise(profile);
@@ -145,6 +149,8 @@ void pp_profile_destroy(struct pp_profile *profile)
 {
 	if (!profile)
 		return;
+	if (profile->options.shelf)
+		pp_shelf_collect(profile->options.shelf, profile);
 	for (size_t i = 0; i < profile->n_images; i++)
 		image_close(profile->images[i]->reader);
 	image_finder_destroy(profile->finder);

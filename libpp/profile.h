@@ -172,6 +172,7 @@ struct pp_load_options {
 	const struct pp_source_options *source; /* May be NULL. */
 	const struct pp_demangler *demangler;	/* NULL leaves names as they are. */
 	const struct op_notices *notices;
+	struct pp_shelf *shelf; /* May be NULL. */
 };
 
 struct pp_profile {

@@ -10,6 +10,7 @@
 #include "libdb/counters.h"
 #include "libdb/session.h"
 #include "libpp/archive.h"
+#include "libpp/window.h"
 #include "libutil/array.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
@@ -425,6 +426,8 @@ static bool read_entry(struct pp_source *source, struct entry *entry, unsigned f
 		return false;
 	if (entry->held >= 0)
 		return odb_segment_read(entry->held, flags, ret, err);
+	if (source->options.window)
+		return pp_window_read(source->options.window, entry->path, flags, ret, err);
 	if (!odb_session_read(AT_FDCWD, entry->path, is_for_copy ? 0 : flags, &segment, err) ||
 	    (is_for_copy && !segment->sealed && !freeze(entry, segment, err)))
 		return false;

@@ -17,6 +17,7 @@ struct pp_source_options {
 	bool takes_all_sessions; /* If the specification names none. */
 	/* A live segment reads the same each time, and a counter tells of what was damaged. */
 	bool is_for_copy;
+	struct pp_window *window; /* Segments are read through it. May be NULL. */
 };
 
 /* The session directory of a specification that names none. */

@@ -246,7 +246,8 @@ static bool open_binary(struct job *job)
 					       .debug_path = record->debug_path };
 	struct op_error err;
 
-	return image_open(job->profile->finder, &request, &job->image->reader, &err) &&
+	return (job->image->reader ||
+		image_open(job->profile->finder, &request, &job->image->reader, &err)) &&
 	       (!wants(job, PP_WANT_INLINES) || index_functions(job));
 }
 

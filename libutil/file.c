@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 
 #include "libutil/clock.h"
 #include "libutil/cursor.h"
@@ -12,6 +13,7 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
+#define COPY_STEP_BYTES (64 * OP_MIB)
 #define READ_STEP_BYTES (16 * OP_KIB)
 
 int op_open_regular(int dir, const char *path, int flags, struct stat *st)
@@ -155,6 +157,18 @@ bool op_write_all(int fd, const void *bytes, size_t len)
 		done += (size_t)put;
 	}
 	return true;
+}
+
+/* copy_file_range() shares blocks where it can, but refuses many pairs of file systems. */
+bool op_copy_contents(int from, int to)
+{
+	ssize_t done;
+
+	while ((done = copy_file_range(from, NULL, to, NULL, COPY_STEP_BYTES, 0)) > 0)
+		;
+	while ((done = sendfile(to, from, NULL, COPY_STEP_BYTES)) > 0)
+		;
+	return !done;
 }
 
 bool op_make_dirs(const char *path, mode_t mode, struct op_error *err)

@@ -31,6 +31,7 @@ int64_t op_read_number(const char *path, int64_t fallback);
 /* These retry short transfers, and return false with errno set; ENODATA if the file ends. */
 OP_MUST_USE bool op_read_at(int fd, void *bytes, size_t len, uint64_t offset);
 OP_MUST_USE bool op_write_all(int fd, const void *bytes, size_t len);
+OP_MUST_USE bool op_copy_contents(int from, int to); /* From their positions to the end. */
 
 /* Creates @path and its missing parents. */
 OP_MUST_USE bool op_make_dirs(const char *path, mode_t mode, struct op_error *err);

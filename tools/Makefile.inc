@@ -2,6 +2,7 @@ include tools/opannotate/Makefile.inc
 include tools/ocount/Makefile.inc
 include tools/ophelp/Makefile.inc
 include tools/optrace/Makefile.inc
+include tools/optop/Makefile.inc
 
 bin_PROGRAMS += bin/operf
 bin_operf_SOURCES = tools/operf.c tools/operf_options.c tools/operf_options.h
