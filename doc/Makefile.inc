@@ -8,6 +8,7 @@ dist_doc_DATA += \
 	doc/events.md \
 	doc/file-format.md \
 	doc/jit.md \
+	doc/live-view.md \
 	doc/performance.md \
 	doc/reports.md \
 	doc/symbols.md \
@@ -27,4 +28,5 @@ dist_man_MANS += \
 	doc/man/opimport.1 \
 	doc/man/opjitconv.1 \
 	doc/man/opreport.1 \
-	doc/man/oprofiled.1
+	doc/man/oprofiled.1 \
+	doc/man/optop.1

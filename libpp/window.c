@@ -236,10 +236,16 @@ static bool compare(const struct pp_window *window, struct history *history, con
 	return true;
 }
 
+bool pp_window_is_level(const struct odb_metric *metric)
+{
+	return metric->columns[0].merge != ODB_MERGE_SUM;
+}
+
 static void narrow(struct odb_table *table, const struct odb_metric *metric,
 		   const struct history *history)
 {
 	size_t width = metric->n_columns, count = table->n_rows * width, n_kept = 0;
+	bool is_level = pp_window_is_level(metric);
 	uint64_t *values = table->values;
 
 	memset(values, 0, count * sizeof(*values));
@@ -247,7 +253,6 @@ static void narrow(struct odb_table *table, const struct odb_metric *metric,
 		if (history->changes[i].at < count)
 			values[history->changes[i].at] += history->changes[i].amount;
 	for (size_t at = 0; at < OP_MIN(count, history->n_values); at += width) {
-		bool is_level = metric->columns[0].merge != ODB_MERGE_SUM;
 		bool has_grown = false;
 
 		for (size_t c = 0; c < width; c++)
@@ -256,7 +261,7 @@ static void narrow(struct odb_table *table, const struct odb_metric *metric,
 			continue;
 		for (size_t c = 0; c < width; c++)
 			values[n_kept * width + c] =
-				metric->columns[c].merge == ODB_MERGE_SUM
+				!is_level && metric->columns[c].merge == ODB_MERGE_SUM
 					? (uint64_t)OP_MAX((int64_t)values[at + c], 0)
 					: history->values[at + c];
 		table->rows[n_kept++] = table->rows[at / width];

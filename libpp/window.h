@@ -29,14 +29,17 @@ struct pp_window {
 	uint64_t first_step_ns;
 };
 
+/* Whether a metric says how much there is, and not how much has happened. */
+bool pp_window_is_level(const struct odb_metric *metric);
+
 /* Moves the window up to now. Sets *@has_news unless a profile would be as after the last step. */
 OP_MUST_USE bool pp_window_step(struct pp_window *window, bool *has_news, struct op_error *err);
 void pp_window_release(struct pp_window *window); /* Suits OP_SCOPED. */
 
 /*
  * For a source: reads the session's segment at @path, with only the rows that grew within the
- * window, and by how much. Columns that are not sums have their present values. *@ret is NULL if
- * nothing of the segment can be in the window.
+ * window, and by how much. Levels, and columns that are not sums, have their present values. *@ret
+ * is NULL if nothing of the segment can be in the window.
  */
 OP_MUST_USE bool pp_window_read(struct pp_window *window, const char *path, unsigned flags,
 				struct odb_segment **ret, struct op_error *err);

@@ -12,6 +12,10 @@ setup() {
 }
 
 teardown() {
+	leave_daemon_test
+}
+
+leave_daemon_test() {
 	local pid
 	for pid in "${BACKGROUND[@]}"; do
 		kill -9 "$pid" 2>/dev/null && wait "$pid" 2>/dev/null

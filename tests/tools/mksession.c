@@ -7,7 +7,7 @@
  * file, kernel, anon, unknown and script choose the image of the frames that follow. at=ADDRESS and
  * name=NAME add a frame, outermost first, and truncated= says that there were more.
  * add=N[,VALUE...] stores N samples at that stack. counter=NAME:N and ratio=NAME (of the first two
- * metrics) do so.
+ * metrics) do so. wait=FILE leaves the segment live until that file exists.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -203,6 +203,9 @@ static void obey(struct script *script, const char *key, char *value)
 		script->truncated = true;
 	} else if (!strcmp(key, "add") && script->n_frames) {
 		add_samples(script, value);
+	} else if (!strcmp(key, "wait")) {
+		while (access(value, F_OK))
+			usleep(10000);
 	} else if (!strcmp(key, "counter")) {
 		const char *name = strsep(&value, ":");
 

@@ -69,7 +69,7 @@ static const char *summarize(struct top *top, const char *event, size_t index)
 	bool is_recent = watch_is_recent(watch), is_level;
 	const char *span = "whole session", *total = "no samples";
 
-	is_level = class && class->metric.columns[0].merge != ODB_MERGE_SUM;
+	is_level = class && pp_window_is_level(&class->metric);
 	if (is_recent)
 		span = is_level ? "now" : page_text(page, "last %.*f s", seconds < 2, seconds);
 	if (class)
