@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libpp/costs.h"
 
+#include <assert.h>
 #include <string.h>
 #include <strings.h>
 
@@ -131,6 +132,7 @@ static bool add_entry(struct walk *walk, const struct pp_entry *entry)
 
 	if (!self || !enter(walk, entry->place, ODB_NODE_ROOT, walk->values))
 		return false;
+	assert(walk->path);
 	add_values(walk, self->values, walk->values);
 	/* Viewers total a function by its callers, so one that is also a root needs one there. */
 	if (pp_entry_class(profile, entry)->metric.shape == ODB_SHAPE_STACKS) {

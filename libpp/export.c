@@ -221,12 +221,11 @@ static bool count_samples(struct pp_export *export)
 }
 
 static bool prepare(struct pp_export *export, struct pp_profile *profile,
-		    const struct pp_report *report)
+		    const struct pp_report *report, const struct op_notices *notices)
 {
 	export->profile = profile;
 	export->filter = &report->view->filter;
-	return list_series(export, profile == report->old ? NULL : profile->options.notices) &&
-	       count_samples(export);
+	return list_series(export, notices) && count_samples(export);
 }
 
 bool pp_export_prepare(const struct pp_report *report, struct pp_export *now, struct pp_export *old,
@@ -234,8 +233,8 @@ bool pp_export_prepare(const struct pp_report *report, struct pp_export *now, st
 {
 	if (report->old && !pp_check_comparable(report->profile, report->old, err))
 		return false;
-	if (!prepare(now, report->profile, report) ||
-	    (report->old && !prepare(old, report->old, report)))
+	if (!prepare(now, report->profile, report, report->profile->options.notices) ||
+	    (report->old && !prepare(old, report->old, report, NULL)))
 		return op_fail_memory(err);
 	if (report->old && old->n_series != now->n_series)
 		return op_fail(err, OP_ERR_INVALID,

@@ -104,7 +104,7 @@ write_live() {
 	press Enter
 	shows 'calls of shade' '45.0% .* 900  tiler +main' '15.0% .* 300  libmix.so +blend'
 	press a
-	shows 'source of shade' "$WORKLOADS/tiler.c" '30.0% .* 600 +30.0% +[0-9]+ ' '15.0% .* 300 +[0-9]+ '
+	shows 'source of shade' 'line  /' '30.0% .* 600 +30.0% +[0-9]+ ' '15.0% .* 300 +[0-9]+ '
 	press Left Enter
 	shows 'calls of main' 'Callers: none'
 	press 3 Down Enter

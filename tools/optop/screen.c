@@ -184,14 +184,18 @@ static enum ink heat_of(double percent)
 	return percent >= HOT_PERCENT ? INK_HOT : percent >= WARM_PERCENT ? INK_WARM : INK_COOL;
 }
 
-static void draw_bar(enum ink ink, double share)
+/* Never in reverse video, where it would look like the gap beside it. */
+static void draw_bar(double percent, double greatest)
 {
 	static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
-	size_t length = (size_t)(OP_MIN(share, 1) * BAR_WIDTH * 8 + 0.5);
+	size_t length = percent > 0 ? (size_t)(percent / greatest * BAR_WIDTH * 8 + 0.5) : 0;
+	size_t end = pen_column() + BAR_WIDTH;
+	enum ink ink = heat_of(percent);
 
 	for (; length >= 8; length -= 8)
 		pen_write(ink, pen_choose("█", "#"), 1);
 	pen_write(ink, pen_choose(eighths[length], length >= 4 ? "#" : ""), 1);
+	pen_pad(INK_PLAIN, end);
 }
 
 static void draw_cells(const struct page *page, const struct row *row, const size_t *widths,
@@ -206,16 +210,14 @@ static void draw_cells(const struct page *page, const struct row *row, const siz
 
 		if (!widths[c])
 			continue;
-		if (ink == INK_PLAIN &&
-		    (kind == COLUMN_BAR || (!c && row->percent >= WARM_PERCENT)))
+		if (ink == INK_PLAIN && !c && row->percent >= WARM_PERCENT)
 			ink = heat_of(row->percent);
 		else if (ink == INK_PLAIN && kind >= COLUMN_LABEL && row->is_kernel)
 			ink = INK_KERNEL;
 		if (kind <= COLUMN_EXTRA)
 			pen_pad(ink, end - OP_MIN(widths[c], pen_width(text)));
-		/* In reverse video, a bar would look like the gap beside it. */
-		if (kind == COLUMN_BAR && row->percent > 0)
-			draw_bar(heat_of(row->percent), row->percent / greatest);
+		if (kind == COLUMN_BAR)
+			draw_bar(row->percent, greatest);
 		else if (kind == COLUMN_NAME)
 			write_name(ink, text, widths[c]);
 		else

@@ -179,38 +179,38 @@ static void add_quiet_lines(struct listing *listing, struct pp_source_file *file
 		add_line(listing, &(struct spot){ file, .position = first });
 }
 
-static void add_heading(struct listing *listing, struct pp_source_file *file)
+static const char *open_file(struct listing *listing, struct pp_source_file *file)
 {
 	struct page *page = listing->page;
-	struct row row = { .kind = ROW_HEADING };
 
-	if (file && !pp_source_file_read(&listing->files, file))
-		page->failed = true;
 	if (!file)
-		row.name = "No source lines; build with -g, or see opannotate --assembly";
-	else if (!file->path)
-		row.name = page_text(page, "%s is missing; try --search-dirs", file->name);
-	else
-		row.name = page_text(page, "%s%s", file->path,
-				     file->is_newer ? " (newer than the binary: lines may be off)"
-						    : "");
-	page_add_row(page, &row);
+		return "No source lines; build with -g, or see opannotate --assembly";
+	page->failed |= !pp_source_file_read(&listing->files, file);
+	if (!file->path)
+		return page_text(page, "Missing; try --search-dirs: %s", file->name);
+	return page_text(page, "%s%s", file->is_newer ? "Newer than the binary: " : "", file->path);
 }
 
 /* @spots are those of one file, ascending. */
 static void add_file(struct listing *listing, struct spot **spots, size_t count)
 {
 	struct pp_source_file *file = spots[0]->file;
+	const char *title = open_file(listing, file);
+	struct page *page = listing->page;
 	uint64_t next = 0;
 
-	add_heading(listing, file);
+	/* The name of a lone file stays in sight. */
+	if (count == listing->n_spots)
+		page->columns[page->n_columns - 1].title = title;
+	else
+		page_add_row(page, &(struct row){ ROW_HEADING, .name = title });
 	for (size_t i = 0; i < count; i++) {
 		uint64_t line = spots[i]->position;
 		uint64_t lead_in = OP_MAX(line, CONTEXT_LINES + 1) - CONTEXT_LINES;
 
 		if (file && file->path && next && line - next > MAX_QUIET_LINES) {
 			add_quiet_lines(listing, file, next, next + CONTEXT_LINES);
-			page_add_row(listing->page, &(struct row){ ROW_HEADING, .name = "..." });
+			page_add_row(page, &(struct row){ ROW_HEADING, .name = "..." });
 			next = 0;
 		}
 		if (file)
@@ -247,6 +247,7 @@ void view_fill_source(const struct view *view, const struct view_context *contex
 	for (size_t i = 0; i < listing.n_spots; i++)
 		if (listing.spots[i]->total)
 			listing.spots[count++] = listing.spots[i];
+	listing.n_spots = count;
 	op_sort(listing.spots, count, sizeof(*listing.spots), compare_spots);
 	view_add_share_columns(page, listing.class, "total");
 	page_add_column(page, "self", COLUMN_FIGURE);
