@@ -79,6 +79,27 @@ AM_CONDITIONAL([HAVE_JDK], [test "$jdk" != no])
 summary="$summary
   java (the JVMTI agent): $jdk"
 
+AC_ARG_WITH([lua], [AS_HELP_STRING([--without-lua], [do without the Lua modules])],
+	[], [with_lua=check])
+# OP_LUA(minor version). Distributions differ in what they call it.
+AC_DEFUN([OP_LUA], [
+	AC_ARG_VAR([LUA5$1_CFLAGS], [where the headers of Lua 5.$1 are, in place of pkg-config])
+	found=${LUA5$1_CFLAGS:+yes}
+	for name in lua5.$1 lua-5.$1 lua5$1 lua; do
+		AS_IF([test -z "$found" && $PKG_CONFIG --exists "$name >= 5.$1" "$name < 5.$1.99"],
+			[found=yes LUA5$1_CFLAGS=$($PKG_CONFIG --cflags $name)])
+	done
+	AS_IF([test "$with_lua" = no], [found=], [test -n "$found"], [luas="$luas 5.$1"])
+	AM_CONDITIONAL([HAVE_LUA5$1], [test -n "$found"])])
+OP_LUA([1])
+OP_LUA([2])
+OP_LUA([3])
+OP_LUA([4])
+AS_IF([test -z "$luas" && test "$with_lua" = yes],
+	[AC_MSG_ERROR([--with-lua was given, but there are no headers; install liblua5.4-dev])])
+summary="$summary
+  lua (the modules for oplua):${luas:- no}"
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [OP_CFLAGS="$OP_CFLAGS -Werror"])
 AC_ARG_ENABLE([sanitizers],
@@ -89,7 +110,7 @@ AS_IF([test "$enable_sanitizers" != no],
 	[OP_CFLAGS="$OP_CFLAGS -fsanitize=$enable_sanitizers -fno-sanitize-recover=all"])
 AC_SUBST([OP_CFLAGS])
 
-AC_CONFIG_FILES([Makefile agents/jit/opagent.pc])
+AC_CONFIG_FILES([Makefile agents/jit/opagent.pc agents/vm/opvm.pc])
 AC_OUTPUT
 AC_MSG_NOTICE([opscope $VERSION
   prefix: $prefix

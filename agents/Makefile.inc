@@ -26,3 +26,6 @@ agents_jvmti_libjvmti_oprofile_la_CFLAGS = $(AGENT_CFLAGS)
 agents_jvmti_libjvmti_oprofile_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version \
 	-export-symbols-regex '^Agent_'
 endif
+
+include agents/vm/Makefile.inc
+include agents/lua/Makefile.inc

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <popt.h>
 
 #include "cli/launch.h"
@@ -92,3 +93,5 @@ OP_MUST_USE bool launcher_import(struct launcher *launcher,
 
 /* Where the installed agent @name is, on the heap, even if the tree has been moved. */
 char *launcher_agent_path(const char *name);
+/* The file that execvp() would run, or false. */
+bool launcher_find_program(const char *command, char path[static PATH_MAX]);

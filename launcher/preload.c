@@ -32,8 +32,7 @@ char *launcher_agent_path(const char *name)
 	return fallback ? op_installed_path(op_buffer_text(&relative), fallback) : NULL;
 }
 
-/* The file that execvp() would run, or false. */
-static bool find_program(const char *command, char path[static PATH_MAX])
+bool launcher_find_program(const char *command, char path[static PATH_MAX])
 {
 	const char *dirs = getenv("PATH") ?: "/bin:/usr/bin";
 	struct stat st;
@@ -94,7 +93,7 @@ static bool check_program(const char *command, const char *agent, struct op_erro
 	OP_SCOPED(elf_headers_release) struct elf_headers program = { 0 }, ours = { 0 };
 	char path[PATH_MAX];
 
-	if (!find_program(command, path) || access(path, X_OK) < 0)
+	if (!launcher_find_program(command, path) || access(path, X_OK) < 0)
 		return true;
 	follow_interpreters(path);
 	if (gains_privilege(path))

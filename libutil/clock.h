@@ -14,6 +14,12 @@ static inline uint64_t op_timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * OP_NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+static inline struct timespec op_ns_timespec(uint64_t ns)
+{
+	return (struct timespec){ .tv_sec = (time_t)(ns / OP_NS_PER_S),
+				  .tv_nsec = (long)(ns % OP_NS_PER_S) };
+}
+
 static inline uint64_t op_clock_ns(clockid_t clock)
 {
 	struct timespec now = { 0 };

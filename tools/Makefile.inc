@@ -19,3 +19,7 @@ bin_oparchive_SOURCES = tools/oparchive.c
 bin_oparchive_LDADD = cli/libreport.la
 bin_opimport_SOURCES = tools/opimport.c
 bin_opimport_LDADD = cli/libreport.la
+
+bin_PROGRAMS += bin/oplua
+bin_oplua_SOURCES = tools/oplua.c
+bin_oplua_LDADD = launcher/liblauncher.la

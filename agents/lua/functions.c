@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Gives each function a name and a code object, when it is first seen. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "agents/lua/definitions.h"
+#include "agents/lua/vm.h"
+#include "libutil/clock.h"
+#include "libutil/file.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+#include "libutil/text.h"
+
+#define MAX_SOURCE_BYTES (64 * OP_MIB)
+#define NAME_BYTES 256
+#define ANONYMOUS "anonymous"
+
+struct known {
+	struct oplua_function *function;
+	uint32_t generation;
+};
+
+/* Stands in when memory runs out. No code object has its number, so it shows as "[unknown]". */
+static struct oplua_function unknown = { .code = UINT32_MAX, .name = "[unknown]" };
+static struct oplua_function own;
+
+static struct oplua_function *intern(struct oplua_functions *functions, const char *name,
+				     const char *file, uint32_t line)
+{
+	uint64_t hash = op_hash_text(op_hash_text(line, name), file);
+	struct op_map_probe probe = op_map_probe(&functions->by_name, hash);
+	struct oplua_function *function;
+
+	while ((function = op_map_next_pointer(&probe)))
+		if (function->line == line && !strcmp(function->name, name) &&
+		    !strcmp(function->file ?: "", file ?: ""))
+			return function;
+	function = op_arena_array(&functions->arena, 1, sizeof(*function));
+	if (!function)
+		return &unknown;
+	*function = (struct oplua_function){
+		.name = op_arena_text(&functions->arena, name),
+		.file = file ? op_arena_text(&functions->arena, file) : NULL,
+		.line = line,
+		.code = opvm_code_add(
+			&(struct opvm_code_info){ .name = name, .file = file, .line = line }),
+	};
+	if (function->code && function->name && !file == !function->file &&
+	    op_map_add(&functions->by_name, hash, (uintptr_t)function))
+		return function;
+	opvm_code_remove(function->code);
+	return &unknown;
+}
+
+/* Lua keeps the path as it was given. Most files are loaded before the program changes directory.
+ */
+static bool locate(const struct oplua_functions *functions, const char *given,
+		   struct op_buffer *path, struct stat *st)
+{
+	char dir[PATH_MAX];
+
+	while (op_after_prefix(given, "./"))
+		given += 1 + strspn(given + 1, "/");
+	for (int i = 0; i < 2 && *given != '/'; i++) {
+		const char *base = i ? getcwd(dir, sizeof(dir)) : functions->start_dir;
+
+		op_buffer_printf(path, "%s/%s", base && base[1] ? base : "", given);
+		if (base && !stat(op_buffer_text(path), st))
+			return true;
+		path->len = 0;
+	}
+	op_buffer_add_text(path, given);
+	return *given == '/' && !stat(given, st);
+}
+
+/* @text, or the file at @path if that is NULL. */
+static const struct oplua_definitions *scan_once(struct oplua_functions *functions, uint64_t key,
+						 const char *text, const char *path)
+{
+	struct oplua_definitions *found = op_map_get_pointer(&functions->sources, key);
+	OP_SCOPED(op_buffer_release) struct op_buffer file = { 0 };
+	struct op_error ignored;
+
+	if (found)
+		return found;
+	if (!text && op_read_file(AT_FDCWD, path, MAX_SOURCE_BYTES, &file, &ignored))
+		text = op_buffer_text(&file);
+	found = op_arena_array(&functions->arena, 1, sizeof(*found));
+	if (!found || !op_map_add(&functions->sources, key, (uintptr_t)found))
+		return NULL;
+	*found = oplua_definitions_scan(text ?: "", &functions->arena);
+	return found;
+}
+
+/* Also writes the name of the file. NULL if there is no source to be had. */
+static const struct oplua_definitions *read_source(struct oplua_functions *functions,
+						   const lua_Debug *ar, struct op_buffer *file)
+{
+	struct stat st;
+	uint64_t key;
+
+	if (*ar->source != '@') {
+		op_buffer_add_text(file, ar->short_src);
+		return *ar->source == '=' || !ar->linedefined
+			       ? NULL
+			       : scan_once(functions, op_hash_text(0, ar->source), ar->source,
+					   NULL);
+	}
+	if (!locate(functions, ar->source + 1, file, &st) || !S_ISREG(st.st_mode))
+		return NULL;
+	key = op_hash_mix(op_hash_mix(st.st_size, st.st_ino), op_timespec_ns(st.st_mtim));
+	return scan_once(functions, op_hash_text(key, op_buffer_text(file)), NULL,
+			 op_buffer_text(file));
+}
+
+static const char *callers_word(lua_State *thread, lua_Debug *ar)
+{
+	lua_getinfo(thread, "n", ar);
+	return ar->name && strcmp(ar->name, "?") != 0 ? ar->name : NULL;
+}
+
+static struct oplua_function *name_lua_function(struct oplua_functions *functions, lua_State *L,
+						lua_State *thread, lua_Debug *ar)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer file = { 0 };
+	const struct oplua_definitions *definitions;
+	const struct oplua_definition *definition = NULL;
+	char exported[NAME_BYTES];
+	const char *name;
+
+	lua_getinfo(thread, "S", ar);
+	definitions = read_source(functions, ar, &file);
+	if (definitions)
+		definition =
+			oplua_definitions_find(definitions, ar->linedefined, ar->lastlinedefined);
+	if (!ar->linedefined)
+		name = "main chunk";
+	else if (definition)
+		name = definition->name;
+	else if (oplua_find_export(L, exported, sizeof(exported)))
+		name = exported;
+	else
+		name = callers_word(thread, ar);
+	return intern(functions, name ?: ANONYMOUS, op_buffer_text(&file), ar->linedefined ?: 1);
+}
+
+static void name_address(const void *address, char name[static NAME_BYTES])
+{
+	Dl_info info;
+
+	if (!dladdr(address, &info))
+		op_copy_text(name, NAME_BYTES, "[C]");
+	else if (info.dli_sname && info.dli_saddr == address)
+		op_copy_text(name, NAME_BYTES, info.dli_sname);
+	else
+		snprintf(name, NAME_BYTES, "%s+0x%" PRIxPTR, op_base_name(info.dli_fname),
+			 (uintptr_t)address - (uintptr_t)info.dli_fbase);
+}
+
+static struct oplua_function *name_c_function(struct oplua_vm *vm, lua_State *L, lua_State *thread,
+					      lua_Debug *ar)
+{
+	lua_CFunction function = lua_tocfunction(L, -1);
+	char name[NAME_BYTES];
+
+	if (oplua_is_own(function))
+		return &own;
+	if (function == vm->interpreter)
+		op_copy_text(name, sizeof(name), "[interpreter]");
+	else if (oplua_find_export(L, name, sizeof(name)))
+		;
+	else if (callers_word(thread, ar))
+		op_copy_text(name, sizeof(name), ar->name);
+	else
+		name_address((void *)function, name);
+	return intern(&vm->functions, name, NULL, 0);
+}
+
+/* Bindings often make all their functions closures of one, which only its callers tell apart. */
+static uint64_t key_of_c_function(lua_State *L, lua_State *thread, lua_Debug *ar)
+{
+	uint64_t key = (uintptr_t)lua_tocfunction(L, -1);
+
+	if (!lua_getupvalue(L, -1, 1))
+		return key;
+	lua_pop(L, 1);
+	return op_hash_text(op_hash_mix(0, key), callers_word(thread, ar));
+}
+
+struct oplua_function *oplua_function_of(struct oplua_vm *vm, lua_State *L, lua_State *thread,
+					 lua_Debug *ar)
+{
+	struct oplua_functions *functions = &vm->functions;
+	void *proto = lua_iscfunction(L, -1) ? NULL : oplua_proto_of(L);
+	uint64_t key = proto ? (uintptr_t)proto : key_of_c_function(L, thread, ar);
+	uint32_t generation = proto ? oplua_proto_generation(proto) : 0;
+	struct known *known = op_map_get_pointer(&functions->by_key, key);
+
+	if (op_likely(known && known->generation == generation))
+		return known->function;
+	if (!known) {
+		known = op_arena_array(&functions->arena, 1, sizeof(*known));
+		if (!known || !op_map_add(&functions->by_key, key, (uintptr_t)known))
+			return &unknown;
+	}
+	known->generation = generation;
+	known->function = proto ? name_lua_function(functions, L, thread, ar)
+				: name_c_function(vm, L, thread, ar);
+	return known->function;
+}
+
+void oplua_functions_release(struct oplua_functions *functions)
+{
+	op_map_for_each(slot, &functions->by_name)
+		opvm_code_remove(((struct oplua_function *)slot->value)->code);
+	op_map_release(&functions->by_key);
+	op_map_release(&functions->by_name);
+	op_map_release(&functions->sources);
+	op_arena_release(&functions->arena);
+}
