@@ -40,7 +40,7 @@ def use_page(browser: Browser) -> list[Figure]:
     def sweep() -> None:
         for step in range(50):
             browser.point(x + 20 * step, y + 100)
-            browser.settle()
+        browser.settle()
 
     pointing = milliseconds(sweep) / 50
     zooming = milliseconds(lambda: browser.click_at(x, y))

@@ -412,6 +412,8 @@ bool pp_flame_build(struct pp_flame *flame, const struct pp_report *report,
 	if (!add_metrics(&builder, err) || !add_side(&builder, PP_SIDE_NEW, report->profile, err) ||
 	    (report->old && !add_side(&builder, PP_SIDE_OLD, report->old, err)))
 		return false;
+	if (!flame->n_rows)
+		pp_filter_explain(&report->view->filter, report->profile);
 	op_map_release(&builder.node_index);
 	return order_nodes(flame) || op_fail_memory(err);
 }

@@ -141,7 +141,7 @@ titles_are() {
 	visit without_stacks
 }
 
-@test "recursion counts once, and 5,000 frames can be reached" {
+@test "the last of 5,000 frames can be reached" {
 	local deep
 	given app=tiler
 	stack 90 main shade
@@ -149,7 +149,25 @@ titles_are() {
 	given "at=0x$(address_of tiler main 4)" "${deep[@]}" add=10
 	record
 	report -o report.html
-	visit recursion_and_depth
+	visit deep_stack
+}
+
+@test "random recursive stacks give the text report's self, total, callers and callees" {
+	local seed=${OPSCOPE_SEED:-$RANDOM} words
+	echo "seed $seed"
+	mapfile -t words < <(awk -v seed="$seed" 'BEGIN {
+		for (srand(seed); stacks++ < 400;) {
+			for (depth = 1 + int(9 * rand()); depth--;)
+				print "name=f" int(5 * rand())
+			print "add=1"
+		}
+	}')
+	given app=tiler script=game.lua "${words[@]}"
+	record
+	report -o report.html
+	report -o totals.json --inclusive
+	report -o calls.json -c --global-percent
+	visit against_text
 }
 
 @test "a real run of JIT code, from an archive, has the text report's total" {
@@ -167,15 +185,10 @@ titles_are() {
 	visit real "$total"
 }
 
-@test "the picture zooms and searches" {
-	record_plain
-	report -o graph.svg
-	visit picture
-}
-
-@test "the picture follows the view's options" {
+@test "the picture zooms and searches, and follows the view's options" {
 	given comm=left
 	record_plain
+	report -o graph.svg
 	titles_are -t 20 --separate=comm <<-EOF
 		all (1000 samples, 100.00%)
 		tiler (1000 samples, 100.00%)
@@ -197,4 +210,5 @@ titles_are() {
 		tiler (300 samples, 30.00%)
 		libmix.so (300 samples, 30.00%)
 	EOF
+	visit picture
 }

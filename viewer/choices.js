@@ -108,7 +108,8 @@ function contextShares({ rows, contexts, metrics }, series, combine) {
 }
 
 /**
- * The axes that divide the profile, each in a way of its own, with their largest choices first.
+ * The axes that divide the profile, each in a way of its own. Short ones come first, as do large
+ * choices.
  * @param {Profile} profile
  * @param {Series} series
  * @param {(a: number, b: number) => number} combine
@@ -136,5 +137,5 @@ export function listChoices(profile, series, combine) {
 		choices.delete("");
 		const largest = [...choices.values()].sort((a, b) => b.share - a.share);
 		return [{ title: axis.title, choices: largest.slice(0, MAX_CHOICES) }];
-	});
+	}).sort((a, b) => a.choices.length - b.choices.length);
 }

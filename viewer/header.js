@@ -100,11 +100,11 @@ function createSearch(app) {
 	app.watch((changed) => {
 		if (!changed("search", "measure"))
 			return;
-		const { matches, measure } = app, { fn } = app.profile.nodes;
+		const { matches, measure } = app;
 		if (input.value !== app.state.get("search"))
 			input.value = app.state.get("search");
-		const sum = matches && measure.totalBy(1, (node) => (matches[fn[node]] ? 0 : -1));
-		const share = sum?.has(0) ? formatShare(measure, sum.at(0)) : "No match";
+		const sum = matches && measure.totalThrough(matches);
+		const share = sum?.now || sum?.old ? formatShare(measure, sum) : "No match";
 		result.value = sum ? share : "";
 	});
 	return element("div", { class: "search" }, input, result, element("kbd", {}, "/"));

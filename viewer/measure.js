@@ -92,10 +92,7 @@ export class Measure {
 		/** @type {Pair} */
 		this.whole = takes ? this.total.at(0) : { now, old };
 		/** By function. */
-		this.functions = {
-			self: this.selfBy(profile.functions.length, nodes.fn),
-			total: this.totalBy(profile.functions.length, (node) => nodes.fn[node]),
-		};
+		this.functions = this.sumBy(profile.functions.length, nodes.fn);
 	}
 
 	/**
@@ -124,39 +121,58 @@ export class Measure {
 	}
 
 	/**
+	 * The self and the total of each key. However often a stack has a key, it counts once.
 	 * @param {number} count Of the keys.
 	 * @param {Int32Array} keys By node.
+	 * @param {ArrayLike<number>} [among] Only these nodes, in ascending order.
+	 * @param {Int32Array} [via] By node: another one, whose key it has.
 	 */
-	selfBy(count, keys) {
-		const sums = new Pairs(count);
+	sumBy(count, keys, among, via) {
+		const { end } = this.profile.nodes, length = (among ?? end).length;
+		const sums = { self: new Pairs(count), total: new Pairs(count) };
 		for (const side of this.#sides) {
-			const sum = sums[side], self = this.self[side];
-			for (let node = 0; node < self.length; node++)
-				if (self[node])
-					sum[keys[node]] = this.combine(sum[keys[node]], self[node]);
+			const self = this.self[side], selfSum = sums.self[side];
+			const total = this.total[side], totalSum = sums.total[side];
+			const countedUntil = new Int32Array(count);
+			for (let i = 0; i < length; i++) {
+				const node = among ? among[i] : i, key = keys[via ? via[node] : node];
+				selfSum[key] = this.combine(selfSum[key], self[node]);
+				if (node < countedUntil[key])
+					continue;
+				countedUntil[key] = end[node];
+				totalSum[key] = this.combine(totalSum[key], total[node]);
+			}
 		}
 		return sums;
 	}
 
 	/**
-	 * However often a stack has a key, it counts once.
-	 * @param {number} count Of the keys.
-	 * @param {(node: number) => number} keyOf -1 for a node that has none.
+	 * In ascending order.
+	 * @param {number} subject A function.
 	 */
-	totalBy(count, keyOf) {
-		const { end } = this.profile.nodes;
-		const sums = new Pairs(count), countedUntil = new Int32Array(count);
-		const { now, old } = this.total, hasOld = this.profile.isDifferential;
+	nodesOf(subject) {
+		const { fn } = this.profile.nodes, found = [];
+		for (let node = 0; (node = fn.indexOf(subject, node)) >= 0; node++)
+			found.push(node);
+		return found;
+	}
+
+	/**
+	 * Of the stacks that have any of these functions.
+	 * @param {boolean[]} isWanted By function.
+	 * @returns {Pair}
+	 */
+	totalThrough(isWanted) {
+		const { fn, end } = this.profile.nodes;
+		let now = 0, old = 0;
 		for (let node = 0; node < end.length; node++) {
-			const key = keyOf(node);
-			if (key < 0 || node < countedUntil[key])
+			if (!isWanted[fn[node]])
 				continue;
-			countedUntil[key] = end[node];
-			sums.now[key] = this.combine(sums.now[key], now[node]);
-			if (hasOld)
-				sums.old[key] = this.combine(sums.old[key], old[node]);
+			now = this.combine(now, this.total.now[node]);
+			old = this.combine(old, this.total.old[node]);
+			node = end[node] - 1;
 		}
-		return sums;
+		return { now, old };
 	}
 
 	/**
@@ -165,10 +181,14 @@ export class Measure {
 	 * @param {"caller" | "callee"} role Theirs.
 	 */
 	callsOf(subject, role) {
-		const { nodes: { fn, parent }, functions, arcs, contexts } = this.profile;
-		const sums = this.totalBy(functions.length, role === "caller"
-			? (node) => (node && fn[node] === subject ? fn[parent[node]] : -1)
-			: (node) => (node && fn[parent[node]] === subject ? fn[node] : -1));
+		const { nodes: { fn, parent, end }, functions, arcs, contexts } = this.profile;
+		const own = this.nodesOf(subject), children = [];
+		for (const node of role === "callee" ? own : [])
+			for (let child = node + 1; child < end[node]; child = end[child])
+				children.push(child);
+		const { total: sums } = role === "caller"
+			? this.sumBy(functions.length, fn, own, parent)
+			: this.sumBy(functions.length, fn, Int32Array.from(children).sort());
 		for (const arc of this.series.column ? [] : arcs)
 			if (arc[role === "caller" ? "callee" : "caller"] === subject &&
 				this.#isChosen[arc.context])

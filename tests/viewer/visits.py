@@ -5,8 +5,10 @@ html.bats writes those files, and says what is in them.
 
 from __future__ import annotations
 
+import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from page import Page, has, same
 
@@ -199,14 +201,8 @@ def without_stacks(page: Page) -> None:
     has(page.text("#recording"), "Example Chip, 2,400 MHz", "buffer was full (25.00%)")
 
 
-def recursion_and_depth(page: Page) -> None:
+def deep_stack(page: Page) -> None:
     page.open(REPORT)
-    same(page.rows("functions")[0], "90 90.00% 90 90.00% shade tiler")
-    page.click("#functions .rows > :nth-child(2)")
-    same(page.rows("functions")[1], "10 10.00% 10 10.00% load_map tiler")
-    same(sorted(page.rows("callers")), ["10 10.00% load_map", "10 10.00% main"])
-    page.each("#flame", "each.focus()")
-    page.press("ArrowDown")
     for _ in range(30):
         page.each("#flame", "each.scrollTop = each.scrollHeight")
         page.settle()
@@ -224,6 +220,29 @@ def real(page: Page, total: str) -> None:
     has(page.text("#subject"), "heavy", "JIT · node [jit]")
     page.open(Path("cut.html"))
     has(page.text("[role=alert]"), "may be damaged")
+
+
+def against_text(page: Page) -> None:
+    def cells(figures: list[dict[str, float]]) -> str:
+        samples, percent = figures[0]["samples"], figures[0]["percent"]
+        return f"{samples:,} {percent:.2f}% " if samples else ""
+
+    def load(name: str) -> dict[str, Any]:
+        return {row["symbol"]: row for row in json.loads(Path(name).read_text())["rows"]}
+
+    totals, calls = load("totals.json"), load("calls.json")
+    page.resize(1280, 1200)
+    page.open(REPORT, "#sort=name")
+    same(
+        page.rows("functions"),
+        [f"{cells(row['self'])}{cells(row['total'])}{name} [script]"
+         for name, row in sorted(totals.items())],
+    )
+    for index, name in enumerate(sorted(totals), 1):
+        page.click(f"#functions .rows > :nth-child({index})")
+        for role in "callers", "callees":
+            wanted = [f"{cells(arc['total'])}{arc['symbol']}" for arc in calls[name][role]]
+            same(sorted(row for row in page.rows(role) if "tiler" not in row), sorted(wanted))
 
 
 def picture(page: Page) -> None:

@@ -103,10 +103,9 @@ function createFile({ profile, measure, subject }, file, lines, columns) {
 
 /** @param {App} app */
 function createFiles(app) {
-	const { measure, profile, subject } = app, { fn, spot } = profile.nodes;
-	const self = measure.selfBy(profile.spots.length, spot);
-	const total = measure.totalBy(profile.spots.length,
-		(node) => (fn[node] === subject ? spot[node] : -1));
+	const { measure, profile, subject } = app;
+	const { self, total } =
+		measure.sumBy(profile.spots.length, profile.nodes.spot, measure.nodesOf(subject));
 	const files = [...linesByFile(app, total)];
 	if (files.length)
 		return files.map(([file, lines]) =>
