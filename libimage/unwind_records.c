@@ -159,7 +159,7 @@ static bool find_linked_caller(struct walk *walk, uint64_t *pc)
 /* An interrupted function may have no record of its own: not yet, no longer, or never. */
 bool walk_step_frameless(struct walk *walk, const struct unwind_rule *rule)
 {
-	uint64_t pc;
+	uint64_t pc = 0;
 
 	if (walk->arch->link == UNWIND_UNUSED ? !find_pushed_caller(walk, rule, &pc)
 					      : !find_linked_caller(walk, &pc))
