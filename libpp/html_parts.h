@@ -14,3 +14,6 @@ struct pp_page {
 OP_MUST_USE bool pp_page_add_facts(struct pp_page *page);
 OP_MUST_USE bool pp_page_add_stacks(struct pp_page *page);
 OP_MUST_USE bool pp_page_add_source(struct pp_page *page);
+
+/* Whether that column is in the menu of metrics. */
+bool pp_page_offers(const struct pp_class *class, size_t column);

@@ -104,8 +104,8 @@ static bool mark_lines(struct quoter *quoter)
 	for (size_t m = 0; m < flame->n_metrics; m++) {
 		const struct pp_class *class = &flame->metrics[m].sides[PP_SIDE_NEW];
 
-		for (size_t c = 0; c < (class->is_sampled ? 1 : class->metric.n_columns); c++)
-			if (!find_hot(quoter, m, c))
+		for (size_t c = 0; c < class->metric.n_columns; c++)
+			if (pp_page_offers(class, c) && !find_hot(quoter, m, c))
 				return false;
 	}
 	for (size_t i = 0; i < flame->n_spots; i++)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libdb/calls.h"
 #include "libpp/format.h"
 #include "libpp/html_parts.h"
 #include "libpp/json_parts.h"
@@ -37,6 +38,16 @@ static void add_metric_side(struct op_buffer *out, const struct pp_class *class)
 	op_buffer_add_text(out, "]}");
 }
 
+bool pp_page_offers(const struct pp_class *class, size_t column)
+{
+	/* The number of samples says what their weight says, but less well. */
+	if (class->is_sampled)
+		return column != 1;
+	/* A duration has its callees' in it already, and CALLS has the counts. */
+	return !odb_metric_is_traced(&class->metric) ||
+	       (column != ODB_CALL_DURATION && column != ODB_CALL_COUNT);
+}
+
 static void add_metric(struct op_buffer *out, const struct pp_flame_metric *pooled, size_t n_sides)
 {
 	const struct pp_class *class = &pooled->sides[PP_SIDE_NEW];
@@ -55,6 +66,7 @@ static void add_metric(struct op_buffer *out, const struct pp_flame_metric *pool
 		pp_json_open(out, NULL, "{");
 		pp_json_text(out, "name", metric->columns[c].name);
 		pp_json_text(out, "unit", metric->columns[c].unit);
+		pp_json_open(out, "isOffered", pp_page_offers(class, c) ? "true" : "false");
 		pp_json_open(out, "isMax",
 			     metric->columns[c].merge == ODB_MERGE_MAX ? "true" : "false");
 		op_buffer_add_text(out, "}");

@@ -77,6 +77,10 @@ titles_are() {
 	given app=tiler tgid=7 comm=tiler event=WAIT column=time:ns:0
 	stack 2500000000 main shade
 	record
+	given app=tiler tgid=7 comm=tiler event=TRACED column=time:ns:0 column=calls:count:0 \
+		column=duration:ns:0 column=longest:ns:1
+	stack 5,1,5,5 main
+	record
 	local heap=(app=tiler tgid=7 comm=tiler event=HEAP column=bytes:bytes:0 column=peak:bytes:1
 		column=live:count:2)
 	given "${heap[@]}"

@@ -18,7 +18,7 @@
  * @property {string} description
  * @property {boolean} isSampled Its first columns are a weight and a number of samples.
  * @property {boolean} hasStacks
- * @property {{name: string, unit: string, isMax: boolean}[]} columns
+ * @property {{name: string, unit: string, isMax: boolean, isOffered: boolean}[]} columns
  * @property {{period: number, countedShare: number, wholes: number[]}[]} sides New, then old.
  *
  * @typedef {object} Context

@@ -29,8 +29,7 @@ export function listSeries({ metrics }) {
 			const isPlain = metric.isSampled ? !column : metric.columns.length === 1;
 			return { name: isPlain ? event : `${event}: ${name}`, metric: index, column };
 		});
-		// The number of samples says what their weight says, but less well.
-		return series.filter(({ column }) => !metric.isSampled || column !== 1);
+		return series.filter(({ column }) => metric.columns[column].isOffered);
 	});
 }
 

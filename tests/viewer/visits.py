@@ -139,7 +139,12 @@ def names(page: Page, *given: str) -> None:
 
 def metrics_and_processes(page: Page) -> None:
     page.open(REPORT)
-    same(page.options("metric"), ["CYCLES", "HEAP: bytes", "HEAP: peak", "HEAP: live", "WAIT"])
+    same(
+        sorted(page.options("metric")),
+        ["CYCLES", "HEAP: bytes", "HEAP: live", "HEAP: peak", "TRACED: longest", "TRACED: time",
+         "WAIT"],
+    )
+    page.choose("metric", "CYCLES")
     same(page.options("process"), ["All", "tiler (7) · 75.00%", "worker (8) · 25.00%"])
     page.choose("process", "worker")
     same(page.rows("functions")[0], "10 100.00% 10 100.00% load_map tiler")
