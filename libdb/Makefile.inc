@@ -6,9 +6,13 @@ libdb_libdb_la_SOURCES = \
 	libdb/counters.h \
 	libdb/definition.c \
 	libdb/definition.h \
+	libdb/epoch.c \
+	libdb/epoch.h \
 	libdb/format.h \
 	libdb/index.c \
 	libdb/index.h \
+	libdb/listing.c \
+	libdb/listing.h \
 	libdb/live.c \
 	libdb/live_read.c \
 	libdb/loader.c \

@@ -46,6 +46,9 @@ static const struct field origin_fields[] = {
 	NUMBER(9, odb_origin, n_cpus),
 	NUMBER(10, odb_origin, start_ns),
 	NUMBER(11, odb_origin, start_real_ns),
+	NUMBER(12, odb_origin, epochs.series),
+	NUMBER(13, odb_origin, epochs.first),
+	NUMBER(14, odb_origin, epochs.last),
 	{ 0 },
 };
 

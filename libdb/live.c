@@ -16,8 +16,11 @@ bool odb_live_create(struct odb_live *live, int dir, mode_t mode, const struct o
 	OP_SCOPED(op_drop_fd) int own_dir = fcntl(dir, F_DUPFD_CLOEXEC, 0);
 	struct odb_live made = { 0 };
 
-	snprintf(made.name, sizeof(made.name), "%019" PRIu64 "-%d" ODB_SEGMENT_SUFFIX,
-		 op_clock_ns(CLOCK_REALTIME), gettid());
+	if (origin->epochs.series)
+		odb_epoch_format(origin, made.name);
+	else
+		snprintf(made.name, sizeof(made.name), "%019" PRIu64 "-%d" ODB_SEGMENT_SUFFIX,
+			 op_clock_ns(CLOCK_REALTIME), gettid());
 	if (own_dir < 0)
 		return op_fail_os(err, "cannot start a sample file");
 	if (!op_draft_open(&draft, dir, made.name, mode, err))

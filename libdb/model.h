@@ -18,6 +18,19 @@
 /* A longer string is cut when it is stored. */
 #define ODB_MAX_TEXT_BYTES 16384
 
+/* A stretch of CLOCK_REALTIME. */
+struct odb_span {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+/* The epochs that a segment holds: all from @first to @last, which count from 1 in a series. */
+struct odb_epochs {
+	uint64_t series; /* Random; 0 if the segment is none of a daemon's epochs. */
+	uint32_t first;
+	uint32_t last;
+};
+
 /* Who wrote a segment, where and when. */
 struct odb_origin {
 	const char *writer;  /* "operf", "oprofiled"... */
@@ -31,6 +44,7 @@ struct odb_origin {
 	uint32_t n_cpus;
 	uint64_t start_ns;	/* CLOCK_MONOTONIC. */
 	uint64_t start_real_ns; /* The same instant on CLOCK_REALTIME. */
+	struct odb_epochs epochs;
 };
 
 enum odb_merge {

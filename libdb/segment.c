@@ -112,6 +112,16 @@ void odb_segment_destroy(struct odb_segment *segment)
 	free(segment);
 }
 
+struct odb_span odb_segment_span(const struct odb_segment *segment)
+{
+	const struct odb_origin *origin = &segment->origin;
+	uint64_t length_ns = segment->end_ns - OP_MIN(segment->end_ns, origin->start_ns);
+
+	return (struct odb_span){ origin->start_real_ns,
+				  origin->start_real_ns +
+					  OP_MIN(length_ns, UINT64_MAX - origin->start_real_ns) };
+}
+
 uint64_t odb_segment_counter(const struct odb_segment *segment, uint32_t metric, const char *name)
 {
 	for (size_t i = 0; i < segment->n_counters; i++)

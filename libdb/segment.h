@@ -71,6 +71,9 @@ static inline void odb_drop_segment(struct odb_segment **segment)
 	odb_segment_destroy(*segment);
 }
 
+/* The real time that it covers, as the clock was set when it started. */
+struct odb_span odb_segment_span(const struct odb_segment *segment);
+
 /* The value of a counter, or 0. */
 uint64_t odb_segment_counter(const struct odb_segment *segment, uint32_t metric, const char *name);
 

@@ -9,21 +9,15 @@
 #include "libdb/format.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
-#include "libutil/text.h"
-
-static bool is_segment_name(const char *name)
-{
-	return name[0] != '.' && op_ends_with(name, ODB_SEGMENT_SUFFIX);
-}
 
 bool odb_session_list(int dir, const char *path, struct op_strings *names, struct op_error *err)
 {
-	OP_SCOPED(op_strings_release) struct op_strings all = { 0 };
+	OP_SCOPED(odb_listing_release) struct odb_listing listing = { 0 };
 
-	if (!op_list_dir(dir, path, &all, err))
+	if (!odb_listing_read(&listing, dir, path, err))
 		return false;
-	for (size_t i = 0; i < all.count; i++)
-		if (is_segment_name(all.items[i]) && !op_strings_add(names, all.items[i]))
+	for (size_t i = 0; i < listing.count; i++)
+		if (!listing.files[i].replacement && !op_strings_add(names, listing.files[i].name))
 			return op_fail_memory(err);
 	return true;
 }
@@ -97,7 +91,7 @@ void odb_session_recover(int dir, const struct op_notices *notices)
 		op_debug(notices, "%s", err.text);
 	for (size_t i = 0; i < names.count; i++) {
 		op_draft_remove_if_abandoned(dir, names.items[i]);
-		if (is_segment_name(names.items[i]))
+		if (odb_is_segment_name(names.items[i]))
 			odb_session_seal(dir, names.items[i], 0, notices);
 	}
 }

@@ -9,18 +9,15 @@
 
 #include <sys/types.h>
 
-#include "libdb/segment.h"
-#include "libutil/strings.h"
+#include "libdb/listing.h"
 
 #define ODB_SYSTEM_DIR "/var/lib/oprofile"
 #define ODB_LOCAL_DIR "oprofile_data"
 #define ODB_SAMPLES_DIR "samples"
 #define ODB_IMAGES_DIR "images"
 #define ODB_CURRENT "current"
-#define ODB_SEGMENT_SUFFIX ".odb"
-#define ODB_SEGMENT_NAME_BYTES 64
 
-/* Adds the names of the segment files in the session @path, oldest first. */
+/* Adds the names of the segment files that make up the session @path, oldest first. */
 OP_MUST_USE bool odb_session_list(int dir, const char *path, struct op_strings *names,
 				  struct op_error *err);
 

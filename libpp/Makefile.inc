@@ -75,6 +75,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/profile.c \
 	libpp/profile.h \
 	libpp/protobuf.h \
+	libpp/range.c \
+	libpp/range.h \
 	libpp/render.c \
 	libpp/render.h \
 	libpp/selection.c \

@@ -268,15 +268,14 @@ static bool add_origin(struct pp_loader *loader, const struct odb_segment *segme
 {
 	struct pp_profile *profile = loader->profile;
 	struct odb_origin *origin = &profile->origin;
-	uint64_t start = segment->origin.start_real_ns;
-	uint64_t span = segment->end_ns - OP_MIN(segment->end_ns, segment->origin.start_ns);
+	const struct odb_span span = odb_segment_span(segment);
 
-	profile->end_real_ns = OP_MAX(profile->end_real_ns, start + span);
+	profile->end_real_ns = OP_MAX(profile->end_real_ns, span.end_ns);
 	if (loader->n_segments++) {
-		profile->start_real_ns = OP_MIN(profile->start_real_ns, start);
+		profile->start_real_ns = OP_MIN(profile->start_real_ns, span.start_ns);
 		return true;
 	}
-	profile->start_real_ns = start;
+	profile->start_real_ns = span.start_ns;
 	*origin = segment->origin;
 	return pp_keep_text(profile, &origin->writer) && pp_keep_text(profile, &origin->command) &&
 	       pp_keep_text(profile, &origin->host) && pp_keep_text(profile, &origin->kernel) &&

@@ -88,6 +88,7 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 {
 	OP_SCOPED(release_loader) struct pp_loader loader = { .profile = profile, .spec = spec };
 	const struct op_notices *notices = profile->options.notices;
+	const struct pp_coverage *coverage = pp_source_coverage(profile->source);
 	size_t count = pp_source_count(profile->source), n_skipped = 0;
 
 	if (!add_roots(&loader))
@@ -107,6 +108,10 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 	if (n_skipped && n_skipped == count)
 		return op_fail(err, OP_ERR_CORRUPT, "no sample file in %s can be read",
 			       pp_source_name(profile->source));
+	if (pp_range_is_set(&spec->range) && !coverage->n_taken)
+		return pp_coverage_fail(coverage, &spec->range, err);
+	if (pp_range_is_set(&spec->range))
+		pp_coverage_report(coverage, &spec->range, notices);
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
 	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))

@@ -16,12 +16,17 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
+#define MAX_LISTINGS 1000
+
 struct entry {
 	const char *path; /* Of a segment, or of a session of OProfile's. */
 	const char *name; /* For messages. */
 	const char *session_name;
 	bool is_old;
 	int held; /* What the first read gave, if that must not be done again; otherwise -1. */
+	struct odb_pin pin; /* An epoch, which a daemon may merge or remove before it is read. */
+	struct odb_span bounds;
+	bool is_placed; /* In the coverage. */
 };
 
 struct pp_source {
@@ -34,6 +39,8 @@ struct pp_source {
 	struct op_strings kept_dirs;
 	struct op_scratch made; /* Kept files that come from old sessions. */
 	struct pp_source_options options;
+	struct pp_range range;
+	struct pp_coverage coverage;
 	struct op_strings trees;
 	struct op_buffer name;
 	struct image_search search;
@@ -132,43 +139,89 @@ static bool add_path(struct op_strings *list, const char *dir, const char *name)
 	return path && op_strings_add(list, path);
 }
 
-static bool add_entry(struct pp_source *source, const char *path, const char *session_name,
-		      bool is_old)
+static struct entry *add_entry(struct pp_source *source, const char *path, const char *session_name,
+			       bool is_old)
 {
-	const struct entry entry = { op_arena_text(&source->arena, path), shown_path(source, path),
-				     session_name, is_old, .held = -1 };
+	const struct entry entry = { op_arena_text(&source->arena, path),
+				     shown_path(source, path),
+				     session_name,
+				     is_old,
+				     .held = -1,
+				     .bounds.end_ns = UINT64_MAX };
 
 	if (!entry.path || !entry.name ||
 	    !op_reserve(source->entries, source->capacity, source->n_entries + 1))
+		return NULL;
+	source->entries[source->n_entries] = entry;
+	return &source->entries[source->n_entries++];
+}
+
+static void remove_entries_from(struct pp_source *source, size_t first)
+{
+	for (; source->n_entries > first; source->n_entries--) {
+		op_drop_fd(&source->entries[source->n_entries - 1].held);
+		odb_pin_close(&source->entries[source->n_entries - 1].pin);
+	}
+}
+
+/* Fails with OP_ERR_BUSY if it is an epoch that has gone since it was listed. */
+static bool add_file(struct pp_source *source, const char *session, const char *session_name,
+		     const struct odb_listed *file, struct op_error *err)
+{
+	OP_SCOPED(op_drop_memory)
+	char *path = pp_archive_resolve(&source->archive, session, file->name);
+	struct entry *entry = path ? add_entry(source, path, session_name, false) : NULL;
+
+	if (!path && errno != ENOENT)
+		return op_fail_os(err, "cannot open %s/%s", session, file->name);
+	if (path && !entry)
+		return op_fail_memory(err);
+	if (!file->epochs.series || source->archive.root)
+		return true;
+	if (entry) {
+		entry->bounds = file->bounds;
+		/* Reading it will tell of any other failure. */
+		if (odb_pin_open(&entry->pin, AT_FDCWD, path) || errno != ENOENT)
+			return true;
+	}
+	return op_fail(err, OP_ERR_BUSY, "cannot open %s/%s; remove it if it is a broken link",
+		       session, file->name);
+}
+
+static bool add_files(struct pp_source *source, const char *session, const char *session_name,
+		      struct op_error *err)
+{
+	OP_SCOPED(odb_listing_release) struct odb_listing listing = { 0 };
+
+	if (!odb_listing_read(&listing, AT_FDCWD, session, err))
 		return false;
-	source->entries[source->n_entries++] = entry;
+	for (const struct odb_listed *file = listing.files; file < listing.files + listing.count;
+	     file++) {
+		if (file->replacement)
+			continue;
+		if (!pp_range_may_take(&source->range, file->bounds))
+			pp_coverage_leave(&source->coverage, &source->range, file->bounds);
+		else if (!add_file(source, session, session_name, file, err))
+			return false;
+	}
 	return true;
 }
 
 static bool add_entries(struct pp_source *source, const char *session, const char *typed,
 			struct op_error *err)
 {
-	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	const char *name = op_arena_text(&source->arena, strchr(typed, '/') || typed[0] == '.'
 								 ? op_base_name(session)
 								 : typed);
+	size_t first;
 
-	if (!name)
+	if (!name || (oprofile_is_session(session) && !add_entry(source, session, name, true)))
 		return op_fail_memory(err);
-	if (!odb_session_list(AT_FDCWD, session, &names, err))
-		return false;
-	if (oprofile_is_session(session) && !add_entry(source, session, name, true))
-		return op_fail_memory(err);
-	for (size_t i = 0; i < names.count; i++) {
-		OP_SCOPED(op_drop_memory)
-		char *path = pp_archive_resolve(&source->archive, session, names.items[i]);
-
-		if (!path && errno == ENOENT)
-			continue;
-		if (!path)
-			return op_fail_os(err, "cannot open %s/%s", session, names.items[i]);
-		if (!add_entry(source, path, name, false))
-			return op_fail_memory(err);
+	first = source->n_entries;
+	for (int attempt = 1; !add_files(source, session, name, err); attempt++) {
+		if (err->code != OP_ERR_BUSY || attempt == MAX_LISTINGS)
+			return false;
+		remove_entries_from(source, first);
 	}
 	return true;
 }
@@ -260,6 +313,7 @@ bool pp_source_open(const struct pp_spec *spec, const struct pp_source_options *
 		return op_fail_memory(err);
 	if (options)
 		source->options = *options;
+	source->range = spec->range;
 	source->archive_name = pp_spec_value(spec, PP_TAG_ARCHIVE);
 	source->search = (struct image_search){
 		.kept_dirs = &source->kept_dirs,
@@ -280,8 +334,7 @@ void pp_source_close(struct pp_source *source)
 {
 	if (!source)
 		return;
-	for (size_t i = 0; i < source->n_entries; i++)
-		op_drop_fd(&source->entries[i].held);
+	remove_entries_from(source, 0);
 	free(source->entries);
 	free(source->dir);
 	op_strings_release(&source->sessions);
@@ -416,6 +469,15 @@ static bool freeze(struct entry *entry, const struct odb_segment *segment, struc
 	return true;
 }
 
+static bool read_file(const struct entry *entry, unsigned flags, struct odb_segment **ret,
+		      struct op_error *err)
+{
+	if (!entry->pin.is_open)
+		return odb_session_read(AT_FDCWD, entry->path, flags, ret, err);
+	return odb_pin_read(&entry->pin, flags, ret, err) ||
+	       op_fail_within(err, "cannot read %s", entry->path);
+}
+
 static bool read_entry(struct pp_source *source, struct entry *entry, unsigned flags,
 		       struct odb_segment **ret, struct op_error *err)
 {
@@ -428,11 +490,24 @@ static bool read_entry(struct pp_source *source, struct entry *entry, unsigned f
 		return odb_segment_read(entry->held, flags, ret, err);
 	if (source->options.window)
 		return pp_window_read(source->options.window, entry->path, flags, ret, err);
-	if (!odb_session_read(AT_FDCWD, entry->path, is_for_copy ? 0 : flags, &segment, err) ||
+	if (!read_file(entry, is_for_copy ? 0 : flags, &segment, err) ||
 	    (is_for_copy && !segment->sealed && !freeze(entry, segment, err)))
 		return false;
 	*ret = op_take(segment);
 	return true;
+}
+
+static void apply_range(struct pp_source *source, struct entry *entry, struct odb_segment **segment)
+{
+	const struct odb_span span = odb_segment_span(*segment);
+
+	if (!pp_range_takes(&source->range, span)) {
+		pp_coverage_leave(&source->coverage, &source->range, span);
+		odb_segment_destroy(op_take(*segment));
+	} else if (!entry->is_placed) {
+		pp_coverage_take(&source->coverage, span);
+		entry->is_placed = true;
+	}
 }
 
 bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
@@ -440,12 +515,20 @@ bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 {
 	struct entry *entry = &source->entries[index];
 
-	if (read_entry(source, entry, flags, ret, err))
+	if (read_entry(source, entry, flags, ret, err)) {
+		if (*ret)
+			apply_range(source, entry, ret);
 		return true;
+	}
 	*ret = NULL;
 	if (err->os_errno == EACCES && !entry->is_old)
 		return fail_permission(entry->path, err);
 	return err->os_errno == ENOENT && !entry->is_old;
+}
+
+const struct pp_coverage *pp_source_coverage(const struct pp_source *source)
+{
+	return &source->coverage;
 }
 
 struct pp_segment_home pp_source_home(const struct pp_source *source, size_t index)

@@ -36,14 +36,16 @@ void pp_source_close(struct pp_source *source); /* Accepts NULL. */
 /* Segments are numbered from 0, and within a session from the oldest. OProfile's session is one. */
 size_t pp_source_count(const struct pp_source *source);
 /*
- * Reads one, with odb_read_flags, for the caller to destroy; NULL if it has been removed since.
- * OP_ERR_CORRUPT and OP_ERR_VERSION concern this segment alone.
+ * Reads one, with odb_read_flags, for the caller to destroy; NULL if it has been removed since, or
+ * lies outside since: and until:. OP_ERR_CORRUPT and OP_ERR_VERSION concern this segment alone.
  */
 OP_MUST_USE bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 				struct odb_segment **ret, struct op_error *err);
 
 /* A descriptor for the file of a segment that has been read, for its timeline; or -1. */
 int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err);
+/* The time of the segments that have been read. */
+const struct pp_coverage *pp_source_coverage(const struct pp_source *source);
 
 /* These last until the source is closed. A name is for messages. */
 const char *pp_source_segment_name(const struct pp_source *source, size_t index);

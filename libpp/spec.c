@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "libutil/clock.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -21,6 +22,7 @@ enum value_kind {
 	NAMES,
 	NAMES_OR_ALL,
 	NUMBERS_OR_ALL,
+	ONE_TIME,
 };
 
 static const struct {
@@ -47,6 +49,8 @@ static const struct {
 	[PP_TAG_CGROUP] = { "cgroup", NAMES },
 	[PP_TAG_STATE] = { "state", NAMES_OR_ALL },
 	[PP_TAG_HOST] = { "host", NAMES },
+	[PP_TAG_SINCE] = { "since", ONE_TIME },
+	[PP_TAG_UNTIL] = { "until", ONE_TIME },
 	[PP_TAG_NONE] = { "", ONE_IMAGE },
 };
 
@@ -65,6 +69,7 @@ void pp_spec_release(struct pp_spec *spec)
 	for (size_t tag = 0; tag < PP_N_TAGS; tag++)
 		op_strings_release(&spec->items[tag]);
 	op_strings_release(&spec->words);
+	*spec = (struct pp_spec){ 0 };
 }
 
 static bool is_file(const char *path)
@@ -125,11 +130,18 @@ static bool add_item(struct op_strings *list, enum pp_tag tag, const char *item,
 	}
 }
 
+static bool read_range(struct pp_spec *spec, struct op_error *err)
+{
+	spec->now_ns = spec->now_ns ?: op_clock_ns(CLOCK_REALTIME);
+	return pp_range_parse(&spec->range, pp_spec_value(spec, PP_TAG_SINCE),
+			      pp_spec_value(spec, PP_TAG_UNTIL), spec->now_ns, err);
+}
+
 bool pp_spec_set(struct pp_spec *spec, enum pp_tag tag, const char *value, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings items = { 0 };
 	enum value_kind kind = tags[tag].kind;
-	bool is_list = kind != ONE_PATH && kind != ONE_IMAGE;
+	bool is_list = kind != ONE_PATH && kind != ONE_IMAGE && kind != ONE_TIME;
 
 	if (!(is_list ? op_strings_split(&items, value) : op_strings_add(&items, value)))
 		return op_fail_memory(err);
@@ -145,7 +157,7 @@ bool pp_spec_set(struct pp_spec *spec, enum pp_tag tag, const char *value, struc
 	for (size_t i = 0; i < items.count; i++)
 		if (!add_item(&spec->items[tag], tag, items.items[i], err))
 			return false;
-	return true;
+	return kind != ONE_TIME || read_range(spec, err);
 }
 
 /* A word that only looks a little like a tag is an image's name. */
@@ -225,20 +237,39 @@ static bool add_group(const struct op_strings *words, unsigned wanted, struct pp
 	return !inside || fail_braces(err, "a closing brace is missing");
 }
 
+static bool differ_only_in_time(const struct pp_spec *a, const struct pp_spec *b)
+{
+	for (size_t tag = 0; tag < PP_N_TAGS; tag++) {
+		if (tags[tag].kind == ONE_TIME)
+			continue;
+		if (a->items[tag].count != b->items[tag].count)
+			return false;
+		for (size_t i = 0; i < a->items[tag].count; i++)
+			if (!op_strings_contain(&b->items[tag], a->items[tag].items[i]))
+				return false;
+	}
+	return true;
+}
+
 bool pp_spec_parse(const struct op_strings *words, struct pp_spec *spec, struct pp_spec *old,
 		   bool *differential, struct op_error *err)
 {
 	unsigned n_groups;
 
+	spec->now_ns = old->now_ns = op_clock_ns(CLOCK_REALTIME);
 	if (!add_group(words, 0, spec, &n_groups, err))
 		return false;
 	*differential = n_groups;
 	if (!n_groups)
-		return true;
+		return pp_range_check(&spec->range, err);
 	if (n_groups != 2)
 		return fail_braces(err, "there must be two pairs of braces");
-	return add_group(words, 2, spec, &n_groups, err) &&
-	       add_group(words, 0, old, &n_groups, err) && add_group(words, 1, old, &n_groups, err);
+	if (!add_group(words, 2, spec, &n_groups, err) ||
+	    !add_group(words, 0, old, &n_groups, err) || !add_group(words, 1, old, &n_groups, err))
+		return false;
+	if (differ_only_in_time(old, spec))
+		pp_range_separate(&old->range, &spec->range);
+	return pp_range_check(&old->range, err) && pp_range_check(&spec->range, err);
 }
 
 /* A name such as "[vdso]" or "[NET 0]" is itself before it is a pattern. */

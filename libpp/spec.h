@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "libdb/model.h"
-#include "libutil/error.h"
+#include "libpp/range.h"
 #include "libutil/strings.h"
 
 enum pp_tag {
@@ -30,6 +29,8 @@ enum pp_tag {
 	PP_TAG_CGROUP,
 	PP_TAG_STATE,
 	PP_TAG_HOST,
+	PP_TAG_SINCE,
+	PP_TAG_UNTIL,
 	PP_TAG_NONE, /* Words without a tag: an application or an image. */
 	PP_N_TAGS,
 };
@@ -39,6 +40,8 @@ struct pp_spec {
 	 */
 	struct op_strings items[PP_N_TAGS];
 	struct op_strings words; /* As they were added. */
+	struct pp_range range;	 /* What since: and until: say. */
+	uint64_t now_ns;	 /* The present for those two; 0 until it is needed. */
 };
 
 /* Leaves the specification empty and usable. Suits OP_SCOPED. */

@@ -31,4 +31,6 @@ libutil_libutil_la_SOURCES = \
 	libutil/strings.c \
 	libutil/strings.h \
 	libutil/text.c \
-	libutil/text.h
+	libutil/text.h \
+	libutil/times.c \
+	libutil/times.h

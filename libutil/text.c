@@ -98,31 +98,6 @@ static bool take_decimal(const char **text, double *ret)
 	return has_digits;
 }
 
-bool op_parse_duration(const char *what, const char *text, uint64_t *ret_ns, struct op_error *err)
-{
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "", 0 },       { "ns", 1 },    { "us", 1e3 },  { "\xc2\xb5s", 1e3 },
-		      { "ms", 1e6 },   { "s", 1e9 },   { "sec", 1e9 }, { "m", 6e10 },
-		      { "min", 6e10 }, { "h", 36e11 }, { "d", 864e11 } };
-	const char *at = text;
-	double value;
-	bool has_digits = take_decimal(&at, &value);
-	size_t len = strcspn(at, BLANKS);
-
-	for (size_t i = value != 0; has_digits && i < OP_COUNT(units); i++) {
-		if (strlen(units[i].name) == len && !strncasecmp(at, units[i].name, len) &&
-		    !at[len + strspn(at + len, BLANKS)] && value * units[i].ns < 0x1p63) {
-			*ret_ns = (uint64_t)(value * units[i].ns + 0.5);
-			return true;
-		}
-	}
-	return op_fail(err, OP_ERR_INVALID,
-		       "%s must be a time with a unit, such as 250us, 10ms or 1.5s, not \"%.200s\"",
-		       what, text);
-}
-
 const char *op_format_duration(uint64_t ns, char out[static 24])
 {
 	static const char *const units[] = { "us", "ms", "s" };

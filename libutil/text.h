@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "libutil/buffer.h"
-#include "libutil/error.h"
+#include "libutil/times.h"
 
 /* Cuts white space off the end of @text, and returns where it starts without any. */
 char *op_trim(char *text);
@@ -28,9 +28,6 @@ OP_MUST_USE bool op_parse_bytes(const char *what, const char *text, uint64_t *re
 /* Writes a size for people, such as "3.4 MB", and returns @out. */
 const char *op_format_bytes(uint64_t bytes, char out[static 16]);
 
-/* A time with its unit, from "ns" to "d", such as 250us or 1.5s; 0 needs none. */
-OP_MUST_USE bool op_parse_duration(const char *what, const char *text, uint64_t *ret_ns,
-				   struct op_error *err);
 /* Writes a time for people as one word, such as "12.345ms", and returns @out. */
 const char *op_format_duration(uint64_t ns, char out[static 24]);
 

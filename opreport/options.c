@@ -92,6 +92,7 @@ static const struct poptOption all_options[] = {
 static const char examples[] =
 	"A specification is a program or library, or any of session: archive: image:\n"
 	"lib-image: image-exclude: event: cpu: tgid: tid: comm: cgroup: state: with a value.\n"
+	"since: and until: take a time, such as 10m, 03:15 or 2026-03-14T03:15.\n"
 	"\n"
 	"Examples:\n"
 	"  opreport                           time by program and library\n"

@@ -81,7 +81,7 @@ static void convert_process(struct walk *walk, const struct odb_image *image)
 static bool convert_segment(struct walk *walk, const struct odb_segment *segment)
 {
 	const struct odb_origin *origin = &segment->origin;
-	uint64_t end_real_ns = origin->start_real_ns + (segment->end_ns - origin->start_ns);
+	uint64_t end_real_ns = odb_segment_span(segment).end_ns;
 
 	/* After a restart, pids and times mean something else. */
 	if (strcmp(origin->boot_id, walk->boot_id) != 0 ||

@@ -20,6 +20,7 @@ agents_common_libagent_la_SOURCES = \
 	libdb/calls.c \
 	libdb/counters.c \
 	libdb/definition.c \
+	libdb/epoch.c \
 	libdb/index.c \
 	libdb/live.c \
 	libdb/origin.c \

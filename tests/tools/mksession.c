@@ -2,6 +2,7 @@
 /*
  * Writes a segment with known contents: mksession DIRECTORY KEY=VALUE...
  *
+ * The first word may be epoch=START:LENGTH:SERIES:FIRST[:LAST], in seconds; series 0 is no epoch.
  * event, count, mask, shape, column (NAME:UNIT:RULE) and period describe the metric of the samples
  * that follow; app, program, tgid, tid, cpu, comm and cgroup their context. An empty value unsets.
  * file, kernel, anon, unknown and script choose the image of the frames that follow. at=ADDRESS and
@@ -219,6 +220,20 @@ static void obey(struct script *script, const char *key, char *value)
 	}
 }
 
+/* Returns its length. */
+static uint64_t set_epoch(struct odb_origin *origin, char *value)
+{
+	uint64_t length_ns;
+
+	origin->start_ns = origin->start_real_ns = number(strsep(&value, ":")) * OP_NS_PER_S;
+	length_ns = number(strsep(&value, ":")) * OP_NS_PER_S;
+	origin->epochs.series = number(strsep(&value, ":"));
+	origin->epochs.first = number(strsep(&value, ":"));
+	origin->epochs.last = value ? number(value) : origin->epochs.first;
+	origin->n_cpus = 4;
+	return length_ns;
+}
+
 int main(int argc, char **argv)
 {
 	static struct script script = {
@@ -230,22 +245,27 @@ int main(int argc, char **argv)
 					 { ODB_COLUMN_SAMPLES, "count", ODB_MERGE_SUM } } },
 		.period = 100000,
 	};
-	const struct odb_origin origin = { .writer = "mksession",
-					   .host = "example",
-					   .cpu_name = "Example Chip",
-					   .cpu_khz = 2400000,
-					   .start_ns = op_now_ns(),
-					   .start_real_ns = op_clock_ns(CLOCK_REALTIME) };
+	struct odb_origin origin = { .writer = "mksession",
+				     .host = "example",
+				     .cpu_name = "Example Chip",
+				     .cpu_khz = 2400000,
+				     .start_ns = op_now_ns(),
+				     .start_real_ns = op_clock_ns(CLOCK_REALTIME) };
 	struct odb_live live = { 0 };
+	uint64_t length_ns = 0;
 	struct op_error error;
+	int first = 2;
 
 	if (argc < 2)
 		errx(1, "usage: mksession DIRECTORY KEY=VALUE...");
+	if (argc > 2 && !strncmp(argv[2], "epoch=", 6))
+		length_ns = set_epoch(&origin, argv[first++] + 6);
 	if (!op_make_dirs(argv[1], 0777, &error) ||
 	    !odb_live_create(&live, open(argv[1], O_RDONLY | O_CLOEXEC), 0666, &origin, &error))
 		errx(1, "%s", error.text);
 	script.writer = live.writer;
-	for (int i = 2; i < argc; i++) {
+	odb_writer_set_end(live.writer, origin.start_ns + length_ns);
+	for (int i = first; i < argc; i++) {
 		char *equals = strchr(argv[i], '=');
 
 		if (!equals)

@@ -2,6 +2,10 @@ check_PROGRAMS += tests/unit/util_test
 tests_unit_util_test_SOURCES = tests/unit/util_test.c tests/unit/unit.h
 tests_unit_util_test_LDADD = $(TEST_LIBS)
 
+check_PROGRAMS += tests/unit/times_test
+tests_unit_times_test_SOURCES = tests/unit/times_test.c
+tests_unit_times_test_LDADD = $(TEST_LIBS)
+
 check_PROGRAMS += tests/unit/cfi_test
 tests_unit_cfi_test_SOURCES = tests/unit/cfi_test.c
 tests_unit_cfi_test_LDADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(TEST_LIBS)
