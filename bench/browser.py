@@ -114,8 +114,8 @@ class Browser:
     def wait_for(self, condition: str) -> None:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not self.evaluate(f"Boolean({condition})"):
-            if time.monotonic() > deadline:
-                raise BrowserError(f"gave up waiting for {condition}")
+            if self.complaints or time.monotonic() > deadline:
+                raise BrowserError(f"gave up waiting for {condition}: {self.complaints}")
             time.sleep(0.005)
 
     def settle(self) -> None:
@@ -133,7 +133,9 @@ class Browser:
         if self.requests:
             self._load("about:blank")
         self._load(path.resolve().as_uri() + fragment)
-        self.wait_for("document.querySelector('main, [role=alert], #frames')")
+        self.wait_for("!document.querySelector('#waiting:not([role=alert])')")
+        if not self.evaluate("Boolean(document.querySelector('main, [role=alert], #frames'))"):
+            raise BrowserError(f"{path} is missing, or is no page or picture of opscope's")
         self.settle()
 
     def resize(self, width: int, height: int, scale: float = 1) -> None:
