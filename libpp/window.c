@@ -157,7 +157,7 @@ static void follow_tracks(struct pp_window *window, uint64_t now_ns, bool *has_n
 		if (track->written_ns < window->steps[0])
 			retire(track);
 		window->has_writer |= track->is_written;
-		*has_news |= track->fd >= 0;
+		*has_news |= track->written_ns == now_ns;
 		window->tracks[n_kept++] = track;
 	}
 	window->n_tracks = n_kept;
