@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "libdb/calls.h"
 #include "libutil/array.h"
 #include "libutil/map.h"
 #include "libutil/scoped.h"
@@ -60,7 +61,9 @@ static bool add_event(struct pp_export *export, const struct pp_class *class,
 		const struct odb_column *column = &metric->columns[i];
 		struct pp_series series = { .unit = column->unit, .class = class, .column = i };
 
-		if (class->is_sampled && i == 1)
+		/* A call's duration has its callees' in it, and a viewer would add them again. */
+		if (class->is_sampled ? i == 1
+				      : odb_metric_is_traced(metric) && i >= ODB_CALL_DURATION)
 			continue;
 		if (column->merge == ODB_MERGE_MAX && i) {
 			op_inform(notices,

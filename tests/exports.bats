@@ -164,6 +164,16 @@ record_tangle() {
 	contains "$output" "blend (9x)"
 }
 
+@test "a traced run has its exact calls, and no column that would count twice" {
+	need callgrind_annotate
+	"${CC:-cc}" -O1 -g -finstrument-functions -o fib "$TESTS/../bench/workloads/fib.c"
+	optrace ./fib 10
+	report -o out.callgrind
+	run -0 callgrind_annotate --tree=caller --threshold=100 --auto=no out.callgrind
+	contains "$output" "fib (176x)"
+	lacks "$output" duration
+}
+
 @test "sessions without stacks, filters, images and differentials" {
 	need go callgrind_annotate
 	given app=tiler shape=1
