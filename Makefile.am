@@ -27,6 +27,7 @@ include launcher/Makefile.inc
 include opcontrol/Makefile.inc
 include libpp/Makefile.inc
 include viewer/Makefile.inc
+include fleet/Makefile.inc
 include opreport/Makefile.inc
 include tools/Makefile.inc
 include agents/Makefile.inc

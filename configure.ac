@@ -59,6 +59,7 @@ OP_OPTIONAL([NCURSES], [ncurses], [curses.h], [ncursesw], [resizeterm], [optop])
 AS_IF([test "$have_ncurses" = yes],
 	[AC_CHECK_LIB([tinfo], [tigetstr], [NCURSES_LIBS="$NCURSES_LIBS -ltinfo"])])
 AM_CONDITIONAL([HAVE_NCURSES], [test "$have_ncurses" = yes])
+OP_OPTIONAL([LIBCURL], [libcurl], [curl/curl.h], [curl], [curl_mime_init], [fleets in ClickHouse])
 OP_OPTIONAL([CMOCKA], [cmocka], [cmocka_pbc.h], [cmocka], [_cmocka_run_group_tests], [unit tests])
 
 AC_ARG_WITH([java], [AS_HELP_STRING([--with-java=JDK],

@@ -187,6 +187,8 @@ static bool take_shared(struct parser *parser, int code, const char *value, stru
 	switch (code) {
 	case CLI_SESSION_DIR:
 		return take_location(parser, PP_TAG_SESSION_DIR, value, err);
+	case CLI_FLEET:
+		return take_location(parser, PP_TAG_FLEET, value, err);
 	case CLI_IMAGE_PATH:
 		return take_location(parser, PP_TAG_IMAGE_PATH, value, err);
 	case CLI_ROOT:
@@ -240,7 +242,8 @@ static void say_where(const struct pp_spec *spec, const char *using_for)
 	const char *session = pp_spec_value(spec, PP_TAG_SESSION) ?: "";
 
 	if (!dir || !using_for || pp_spec_value(spec, PP_TAG_SESSION_DIR) ||
-	    pp_spec_value(spec, PP_TAG_ARCHIVE) || *session == '/' || *session == '.')
+	    pp_spec_value(spec, PP_TAG_ARCHIVE) || pp_spec_value(spec, PP_TAG_FLEET) ||
+	    *session == '/' || *session == '.')
 		return;
 	op_add_printable(&shown, dir);
 	fprintf(stderr, "Using %s/samples/ for %s\n", op_buffer_text(&shown), using_for);
@@ -258,7 +261,7 @@ void cli_allow_many_files(void)
 
 static int print_help(poptContext context, const struct cli_report_command *command, int code)
 {
-	poptSetOtherOptionHelp(context, "[OPTION...] [SPECIFICATION...]");
+	poptSetOtherOptionHelp(context, command->synopsis ?: "[OPTION...] [SPECIFICATION...]");
 	if (code == CLI_VERSION) {
 		cli_print_version();
 	} else if (code == CLI_USAGE) {
@@ -288,10 +291,15 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 		op_buffer_printf(&report->command_line, "%s ", argv[i]);
 	while ((code = poptGetNextOpt(context)) >= 0) {
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
-		bool is_shared = !code || code >= CLI_SESSION_DIR;
+		bool is_shared = !code || code >= CLI_SESSION_DIR, taken = false;
 
 		if (code == CLI_VERSION || code == CLI_HELP || code == CLI_USAGE)
 			return print_help(context, command, code);
+		if (!code && command->take_word &&
+		    !command->take_word(command->context, value ?: "", &taken, &err))
+			return cli_fail(&err);
+		if (taken)
+			continue;
 		if (is_shared ? !take_shared(&parser, code, value ?: "", &err)
 			      : !command->take_option(command->context, code, value, &err))
 			return cli_fail(&err);

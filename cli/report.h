@@ -8,6 +8,7 @@
 /* A command's own options take codes from 1 up to these, and no storage. */
 enum {
 	CLI_SESSION_DIR = 0x1000,
+	CLI_FLEET,
 	CLI_IMAGE_PATH,
 	CLI_ROOT,
 	CLI_VERBOSE,
@@ -36,6 +37,9 @@ struct cli_report_command {
 	bool compares; /* Accepts { OLD } { NEW }. */
 	/* Ends the line "Using DIR/samples/ for ", or NULL for no such line. */
 	const char *using_for;
+	/* For a command that starts with other words than a specification's; otherwise NULL. */
+	const char *synopsis;
+	bool (*take_word)(void *context, const char *word, bool *taken, struct op_error *err);
 };
 
 struct cli_report {

@@ -18,6 +18,8 @@ libdb_libdb_la_SOURCES = \
 	libdb/loader.c \
 	libdb/loader.h \
 	libdb/model.h \
+	libdb/multiplex.c \
+	libdb/multiplex.h \
 	libdb/oprofile_cpu.c \
 	libdb/oprofile_file.c \
 	libdb/oprofile_file.h \

@@ -12,6 +12,7 @@
 #define PRIME_5 0x27d4eb2f165667c5ULL
 
 #define LANES 4
+#define FIRST_LANES PRIME_1 + PRIME_2, PRIME_2, 0, -PRIME_1
 #define STRIPE_BYTES (LANES * sizeof(uint64_t))
 #define BLOCK_BYTES (64 * OP_KIB) /* A whole number of stripes. */
 
@@ -51,8 +52,10 @@ static uint64_t join_lanes(const uint64_t lanes[static LANES])
 	return hash;
 }
 
-static uint64_t finish(uint64_t hash, struct op_cursor *tail)
+static uint64_t finish(const uint64_t lanes[static LANES], uint64_t len, struct op_cursor *tail)
 {
+	uint64_t hash = (len >= STRIPE_BYTES ? join_lanes(lanes) : PRIME_5) + len;
+
 	while (op_cursor_left(tail) >= 8)
 		hash = rotate(hash ^ absorb(0, op_cursor_u64(tail)), 27) * PRIME_1 + PRIME_4;
 	if (op_cursor_left(tail) >= 4)
@@ -64,9 +67,18 @@ static uint64_t finish(uint64_t hash, struct op_cursor *tail)
 	return hash ^ hash >> 32;
 }
 
+uint64_t xxh64_bytes(const void *bytes, size_t len)
+{
+	uint64_t lanes[LANES] = { FIRST_LANES };
+	struct op_cursor in = op_cursor_over(bytes, len);
+
+	absorb_stripes(lanes, &in);
+	return finish(lanes, len, &in);
+}
+
 bool xxh64_file(int fd, uint64_t len, uint64_t *ret)
 {
-	uint64_t lanes[LANES] = { PRIME_1 + PRIME_2, PRIME_2, 0, -PRIME_1 };
+	uint64_t lanes[LANES] = { FIRST_LANES };
 	OP_SCOPED(op_drop_memory) void *block = malloc(BLOCK_BYTES);
 	struct op_cursor in = { 0 };
 
@@ -80,6 +92,6 @@ bool xxh64_file(int fd, uint64_t len, uint64_t *ret)
 		in = op_cursor_over(block, step);
 		absorb_stripes(lanes, &in);
 	}
-	*ret = finish((len >= STRIPE_BYTES ? join_lanes(lanes) : PRIME_5) + len, &in);
+	*ret = finish(lanes, len, &in);
 	return true;
 }

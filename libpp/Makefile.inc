@@ -9,6 +9,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/archive.c \
 	libpp/archive.h \
 	libpp/arrange.c \
+	libpp/binary.c \
+	libpp/binary.h \
 	libpp/bundle.c \
 	libpp/bundle.h \
 	libpp/call_export.c \
@@ -77,6 +79,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/protobuf.h \
 	libpp/range.c \
 	libpp/range.h \
+	libpp/remote.c \
+	libpp/remote.h \
 	libpp/render.c \
 	libpp/render.h \
 	libpp/selection.c \

@@ -242,6 +242,8 @@ bool pp_fail_empty(struct pp_profile *profile, const struct pp_spec *spec, struc
 	struct inventory inventory = { 0 };
 	struct op_buffer words = { 0 };
 
+	if (profile->remote.segment)
+		note_segment(&inventory, profile->remote.segment);
 	for (size_t i = 0; i < pp_source_count(profile->source); i++) {
 		struct odb_segment *segment = NULL;
 
@@ -260,8 +262,8 @@ bool pp_fail_empty(struct pp_profile *profile, const struct pp_spec *spec, struc
 	op_sort(inventory.choices, inventory.count, sizeof(struct choice), compare_choices);
 	op_inform(notices, "%s has:", name);
 	for (enum pp_tag tag = PP_TAG_IMAGE; tag < PP_TAG_NONE; tag++)
-		if (spec->items[tag].count || tag == PP_TAG_IMAGE || tag == PP_TAG_LIB_IMAGE ||
-		    tag == PP_TAG_EVENT)
+		if ((spec->items[tag].count && !profile->remote.segment) || tag == PP_TAG_IMAGE ||
+		    tag == PP_TAG_LIB_IMAGE || tag == PP_TAG_EVENT)
 			list_choices(&inventory, tag, notices);
 	for (size_t i = 0; i < spec->words.count; i++)
 		op_buffer_printf(&words, " %s", spec->words.items[i]);

@@ -2,6 +2,7 @@
 /* Pools the images, places, callers and contexts of many segments, so that each is held once. */
 #include <string.h>
 
+#include "libpp/binary.h"
 #include "libpp/loader.h"
 #include "libutil/array.h"
 
@@ -33,17 +34,6 @@ static uint32_t append(struct pp_index *index, uint64_t hash, size_t *count)
 	return (uint32_t)(*count)++;
 }
 
-static bool is_same_image(const struct odb_image *a, const struct odb_image *b)
-{
-	if (a->kind != b->kind || strcmp(a->path, b->path) != 0 ||
-	    a->binary.id.kind != b->binary.id.kind)
-		return false;
-	if (a->binary.id.kind != OP_ID_NONE)
-		return op_id_equal(&a->binary.id, &b->binary.id);
-	return a->tgid == b->tgid && a->process_start_ns == b->process_start_ns &&
-	       a->start == b->start && a->end == b->end && a->binary.mtime_ns == b->binary.mtime_ns;
-}
-
 uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *record)
 {
 	struct pp_profile *profile = loader->profile;
@@ -54,7 +44,7 @@ uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *recor
 	hash = op_hash_bytes(hash, record->binary.id.bytes, record->binary.id.len);
 	probe = op_map_probe(&loader->images.map, hash);
 	for (uintptr_t found; (found = op_map_next(&probe));)
-		if (is_same_image(&profile->images[found - 1]->record, record))
+		if (pp_is_same_image(&profile->images[found - 1]->record, record))
 			return found - 1;
 	image = op_arena_array(&profile->arena, 1, sizeof(*image));
 	if (!image || !op_reserve(profile->images, loader->images.capacity, profile->n_images + 1))

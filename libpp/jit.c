@@ -5,7 +5,6 @@
 #include "libimage/elf_file.h"
 #include "libimage/finder.h"
 #include "libimage/keep.h"
-#include "libpp/source.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
 
@@ -122,15 +121,15 @@ static bool gather(struct resolver *resolver, struct odb_segment *segment)
 	return true;
 }
 
-static struct elf_file *open_object(const struct pp_profile *profile, const struct odb_image *image)
+static struct elf_file *open_object(struct image_finder *finder, const struct odb_image *image)
 {
 	OP_SCOPED(op_strings_release) struct op_strings found = { 0 };
 	struct elf_file *file = NULL;
 	struct op_error err;
 
-	finder_find_kept(profile->finder, &found, &image->binary.id, IMAGE_KEPT_WHOLE);
+	finder_find_kept(finder, &found, &image->binary.id, IMAGE_KEPT_WHOLE);
 	if (found.count && !elf_file_open(found.items[0], &file, &err))
-		op_warn(profile->options.notices, "cannot use %s, the JIT code of process %u: %s",
+		op_warn(finder_notices(finder), "cannot use %s, the JIT code of process %u: %s",
 			found.items[0], image->tgid, err.text);
 	return file;
 }
@@ -161,9 +160,9 @@ static bool place_frames(const struct group *group, struct op_cursor spans)
 	return true;
 }
 
-static bool resolve_group(const struct pp_profile *profile, struct group *group)
+static bool resolve_group(struct image_finder *finder, struct group *group)
 {
-	OP_SCOPED(elf_file_drop) struct elf_file *file = open_object(profile, group->image);
+	OP_SCOPED(elf_file_drop) struct elf_file *file = open_object(finder, group->image);
 	struct elf_section *section = file ? elf_file_section(file, JIT_SPANS_SECTION) : NULL;
 
 	group->has_object = file && (!section || section->header.sh_offset % sizeof(uint64_t) == 0);
@@ -188,7 +187,7 @@ static bool rename_image(struct odb_segment *segment, struct odb_image *image, b
 	return image->path;
 }
 
-bool pp_jit_resolve(struct pp_profile *profile, struct odb_segment *segment, bool *changed,
+bool pp_jit_resolve(struct image_finder *finder, struct odb_segment *segment, bool *changed,
 		    struct op_error *err)
 {
 	OP_SCOPED(release_resolver) struct resolver resolver = { 0 };
@@ -198,13 +197,10 @@ bool pp_jit_resolve(struct pp_profile *profile, struct odb_segment *segment, boo
 	*changed = resolver.n_groups;
 	if (!*changed)
 		return true;
-	if (!profile->finder &&
-	    !image_finder_create(pp_source_search(profile->source), &profile->finder, err))
-		return false;
 	if (!gather(&resolver, segment))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < resolver.n_groups; i++)
-		if (!resolve_group(profile, &resolver.groups[i]))
+		if (!resolve_group(finder, &resolver.groups[i]))
 			return op_fail_memory(err);
 	for (size_t i = 1; i < segment->n_images; i++)
 		if (resolver.group_of[i] &&

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Private to libpp: makes JIT code look like compiled code to the rest of it. */
+/* Makes JIT code look like compiled code to the rest of libpp, and to a fleet. */
 #pragma once
 
 #include "libpp/loader.h"
@@ -12,7 +12,7 @@
  * addresses and times into offsets in that. Two nodes or rows may then be equal, if @changed is
  * set.
  */
-OP_MUST_USE bool pp_jit_resolve(struct pp_profile *profile, struct odb_segment *segment,
+OP_MUST_USE bool pp_jit_resolve(struct image_finder *finder, struct odb_segment *segment,
 				bool *changed, struct op_error *err);
 
 /* Makes one image of those that have one name, and one function of a method's compilations. */

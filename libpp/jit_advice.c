@@ -26,6 +26,7 @@ static bool java_skips_callers(const struct pp_symbol *symbol,
 
 	/* Only methods have parameter lists; stubs keep frames in ways of their own. */
 	return op_ends_with(symbol->name, ")") && strchr(symbol->name, '.') &&
+	       symbol->image->reader &&
 	       image_read_code(symbol->image->reader, symbol->address, code, len) &&
 	       !memmem(code, len, mov_rsp_to_rbp, sizeof(mov_rsp_to_rbp));
 }

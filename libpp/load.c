@@ -2,13 +2,10 @@
 /* Selects the samples of one segment, and adds them to a profile. */
 #include <string.h>
 
-#include "libdb/counters.h"
+#include "libdb/multiplex.h"
 #include "libpp/loader.h"
 #include "libpp/selection.h"
 #include "libutil/array.h"
-
-/* Counters are a little apart from each other even when the event is never multiplexed. */
-#define MULTIPLEXED_BELOW 0.99
 
 /* What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
  */
@@ -167,16 +164,6 @@ static bool import_nodes(struct import *import)
 	return true;
 }
 
-static double multiplex_factor(const struct odb_segment *segment, uint32_t metric)
-{
-	double enabled = (double)odb_segment_counter(segment, metric,
-						     odb_count_info(ODB_COUNT_TIME_ENABLED)->name);
-	double running = (double)odb_segment_counter(segment, metric,
-						     odb_count_info(ODB_COUNT_TIME_RUNNING)->name);
-
-	return running > 0 && running < enabled * MULTIPLEXED_BELOW ? enabled / running : 1;
-}
-
 static bool add_entry(struct import *import, struct pp_entry entry, const struct odb_metric *metric,
 		      const uint64_t *values, double factor)
 {
@@ -193,10 +180,8 @@ static bool add_entry(struct import *import, struct pp_entry entry, const struct
 	to = &profile->values[profile->entries[index].first_value];
 	for (size_t i = 0; i < metric->n_columns; i++) {
 		enum odb_merge merge = metric->columns[i].merge;
-		uint64_t value = values[i];
+		uint64_t value = i ? values[i] : odb_scale_weight(values[i], factor);
 
-		if (!i && factor > 1)
-			value = (uint64_t)OP_MIN((double)value * factor + 0.5, 0x1p63);
 		to[i] = merge == ODB_MERGE_LAST ? value : pp_combine(merge, to[i], value);
 	}
 	return true;
@@ -207,7 +192,7 @@ static bool import_table(struct import *import, const struct odb_table *table)
 	struct pp_profile *profile = import->loader->profile;
 	const struct odb_metric *metric = &import->segment->metrics[table->metric];
 	uint32_t class_metric = metric_of(import, table);
-	double factor = multiplex_factor(import->segment, table->metric);
+	double factor = odb_multiplex_factor(import->segment, table->metric);
 
 	for (size_t i = 0; class_metric && i < table->n_rows; i++) {
 		const struct odb_row *row = &table->rows[i];

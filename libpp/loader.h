@@ -69,6 +69,9 @@ int pp_labels_compare(const struct pp_labels *a, const struct pp_labels *b);
 OP_MUST_USE bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment,
 				 bool has_callers);
 
+/* remote.c: adds what the specification selects from its fleet. */
+OP_MUST_USE bool pp_load_remote(struct pp_loader *loader, struct op_error *err);
+
 /* order.c: renumbers nodes and entries, so nothing can be added afterwards. */
 OP_MUST_USE bool pp_order_stacks(struct pp_profile *profile);
 

@@ -78,26 +78,24 @@ static bool load_segment(struct pp_loader *loader, size_t index, struct op_error
 		op_warn(profile->options.notices,
 			"%s: %" PRIu64 " damaged parts were skipped, so some samples are missing",
 			pp_source_segment_name(profile->source, index), segment->n_damaged);
-	if (!pp_jit_resolve(profile, segment, &loader->segment_repeats, err))
+	if (!pp_jit_resolve(profile->finder, segment, &loader->segment_repeats, err))
 		return false;
 	return pp_load_segment(loader, segment, !flags) || op_fail_memory(err);
 }
 
-static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
-			 struct op_error *err)
+static bool load_segments(struct pp_loader *loader, struct op_error *err)
 {
-	OP_SCOPED(release_loader) struct pp_loader loader = { .profile = profile, .spec = spec };
+	struct pp_profile *profile = loader->profile;
+	const struct pp_spec *spec = loader->spec;
 	const struct op_notices *notices = profile->options.notices;
 	const struct pp_coverage *coverage = pp_source_coverage(profile->source);
 	size_t count = pp_source_count(profile->source), n_skipped = 0;
 
-	if (!add_roots(&loader))
-		return op_fail_memory(err);
 	for (size_t i = 0; i < count; i++) {
 		if (i % PROGRESS_EVERY_SEGMENTS == PROGRESS_EVERY_SEGMENTS - 1)
 			op_notify(notices, OP_NOTICE_PROGRESS, "reading sample file %zu of %zu",
 				  i + 1, count);
-		if (load_segment(&loader, i, err))
+		if (load_segment(loader, i, err))
 			continue;
 		if (err->code == OP_ERR_MEMORY || err->code == OP_ERR_PERMISSION)
 			return false;
@@ -112,6 +110,21 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 		return pp_coverage_fail(coverage, &spec->range, err);
 	if (pp_range_is_set(&spec->range))
 		pp_coverage_report(coverage, &spec->range, notices);
+	return true;
+}
+
+static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
+			 struct op_error *err)
+{
+	OP_SCOPED(release_loader) struct pp_loader loader = { .profile = profile, .spec = spec };
+
+	if (!profile->finder &&
+	    !image_finder_create(pp_source_search(profile->source), &profile->finder, err))
+		return false;
+	if (!add_roots(&loader))
+		return op_fail_memory(err);
+	if (!(pp_spec_value(spec, PP_TAG_FLEET) ? pp_load_remote : load_segments)(&loader, err))
+		return false;
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
 	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))
@@ -160,6 +173,8 @@ void pp_profile_destroy(struct pp_profile *profile)
 		image_close(profile->images[i]->reader);
 	image_finder_destroy(profile->finder);
 	pp_source_close(profile->source);
+	odb_segment_destroy(profile->remote.segment);
+	op_arena_release(&profile->remote.arena);
 	free(profile->classes);
 	free(profile->images);
 	free(profile->symbols);

@@ -10,6 +10,7 @@
 #include "libdb/model.h"
 #include "libpp/demangle.h"
 #include "libpp/hiding.h"
+#include "libpp/remote.h"
 #include "libpp/spec.h"
 #include "libutil/arena.h"
 
@@ -157,6 +158,8 @@ enum pp_want {
 	PP_WANT_INLINES = 1 << 4,
 	/* Frame lines, but inlined code that is no frame has the line that calls it. */
 	PP_WANT_OWN_LINES = 1 << 5,
+	/* Otherwise, unless lines are wanted, a fleet gives a frame its function's address. */
+	PP_WANT_ADDRESSES = 1 << 6,
 };
 
 /* A zeroed one merges nothing and names nothing. */
@@ -173,6 +176,7 @@ struct pp_load_options {
 	const struct pp_demangler *demangler;	/* NULL leaves names as they are. */
 	const struct op_notices *notices;
 	struct pp_shelf *shelf; /* May be NULL. */
+	pp_fetch_fn *fetch;	/* Without it, fleet: is refused. */
 };
 
 struct pp_profile {
@@ -204,7 +208,8 @@ struct pp_profile {
 	struct pp_tally *tallies;
 	size_t n_entries, n_arcs, n_values, n_ratios, n_tallies;
 
-	struct pp_source *source;
+	struct pp_source *source; /* It has no segments if @remote has one. */
+	struct pp_remote remote;
 	struct image_finder *finder;
 	struct op_arena arena;
 };

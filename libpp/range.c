@@ -7,7 +7,6 @@
 
 /* An epoch ends a moment after its minute does, which must not bring it into the next minute. */
 #define MAX_SLACK_NS OP_NS_PER_S
-#define SLACK_DIVISOR 50
 #define RANGE_TEXT_BYTES (2 * OP_TIME_TEXT_BYTES + 16)
 
 bool pp_range_parse(struct pp_range *range, const char *since, const char *until, uint64_t now_ns,
@@ -55,9 +54,9 @@ void pp_range_separate(struct pp_range *a, struct pp_range *b)
 		b->rival_since_ns = a->since_ns;
 }
 
-static uint64_t slack_of(uint64_t length_ns)
+uint64_t pp_range_slack(uint64_t length_ns)
 {
-	return OP_MIN(length_ns / SLACK_DIVISOR, MAX_SLACK_NS);
+	return OP_MIN(length_ns / PP_SLACK_DIVISOR, MAX_SLACK_NS);
 }
 
 bool pp_range_takes(const struct pp_range *range, struct odb_span span)
@@ -66,7 +65,7 @@ bool pp_range_takes(const struct pp_range *range, struct odb_span span)
 	const uint64_t end_ns = OP_MAX(span.end_ns, span.start_ns + 1);
 	const uint64_t until_ns = OP_MAX(end_of(range), range->since_ns + 1);
 	const uint64_t slack_ns =
-		slack_of(OP_MIN(end_ns - span.start_ns, until_ns - range->since_ns));
+		pp_range_slack(OP_MIN(end_ns - span.start_ns, until_ns - range->since_ns));
 
 	if (range->rival_since_ns &&
 	    pp_range_takes(&(struct pp_range){ .since_ns = range->rival_since_ns }, span))
@@ -122,7 +121,8 @@ void pp_coverage_report(const struct pp_coverage *coverage, const struct pp_rang
 			const struct op_notices *notices)
 {
 	const struct odb_span span = coverage->span;
-	const uint64_t length_ns = span.end_ns - span.start_ns, slack_ns = slack_of(length_ns);
+	const uint64_t length_ns = span.end_ns - span.start_ns,
+		       slack_ns = pp_range_slack(length_ns);
 	char start[OP_TIME_TEXT_BYTES], end[OP_TIME_TEXT_BYTES], length[OP_TIME_TEXT_BYTES];
 	char asked[RANGE_TEXT_BYTES];
 	const bool is_wider = span.start_ns + slack_ns < range->since_ns ||

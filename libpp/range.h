@@ -27,6 +27,11 @@ static inline bool pp_range_is_set(const struct pp_range *range)
 	return range->since_ns || range->until_ns;
 }
 
+#define PP_SLACK_DIVISOR 50
+
+/* An overlap of no more than this, for the shorter of a segment and a range, does not count. */
+uint64_t pp_range_slack(uint64_t length_ns);
+/* fleet/scope.c has the same rule in SQL. */
 bool pp_range_takes(const struct pp_range *range, struct odb_span span);
 /* False only if no segment within @bounds could be taken. */
 bool pp_range_may_take(const struct pp_range *range, struct odb_span bounds);

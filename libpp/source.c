@@ -304,6 +304,25 @@ static bool find_dir(struct pp_source *source, const char *given, struct op_erro
 	       op_fail_within(err, "cannot read the archive %s", source->archive_name);
 }
 
+static bool find_segments(struct pp_source *source, const struct pp_spec *spec,
+			  struct op_error *err)
+{
+	const char *dir = pp_spec_value(spec, PP_TAG_SESSION_DIR);
+
+	if (!pp_spec_value(spec, PP_TAG_FLEET)) {
+		if (pp_spec_value(spec, PP_TAG_LABEL))
+			return op_fail(err, OP_ERR_INVALID,
+				       "only a fleet has labels; give opreport --fleet=URL");
+		return find_dir(source, dir, err) && add_sessions(source, spec, err);
+	}
+	if (dir || source->archive_name || pp_spec_value(spec, PP_TAG_SESSION))
+		return op_fail(err, OP_ERR_INVALID,
+			       "a fleet has no sessions; select with host:, label:, since: and "
+			       "until:, or compare as in { session:current } { fleet:URL }");
+	op_buffer_add_text(&source->name, "the fleet");
+	return *op_buffer_text(&source->name) || op_fail_memory(err);
+}
+
 bool pp_source_open(const struct pp_spec *spec, const struct pp_source_options *options,
 		    const struct op_notices *notices, struct pp_source **ret, struct op_error *err)
 {
@@ -321,8 +340,7 @@ bool pp_source_open(const struct pp_spec *spec, const struct pp_source_options *
 		.trees = &spec->items[PP_TAG_IMAGE_PATH],
 		.notices = notices,
 	};
-	if (!find_dir(source, pp_spec_value(spec, PP_TAG_SESSION_DIR), err) ||
-	    !add_sessions(source, spec, err)) {
+	if (!find_segments(source, spec, err)) {
 		pp_source_close(source);
 		return false;
 	}

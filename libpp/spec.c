@@ -23,6 +23,7 @@ enum value_kind {
 	NAMES_OR_ALL,
 	NUMBERS_OR_ALL,
 	ONE_TIME,
+	ONE_URL,
 };
 
 static const struct {
@@ -31,6 +32,7 @@ static const struct {
 } tags[PP_N_TAGS] = {
 	[PP_TAG_ARCHIVE] = { "archive", ONE_PATH },
 	[PP_TAG_SESSION_DIR] = { "session-dir", ONE_PATH },
+	[PP_TAG_FLEET] = { "fleet", ONE_URL },
 	[PP_TAG_ROOT] = { "root", ONE_PATH },
 	[PP_TAG_IMAGE_PATH] = { "image-path", PATHS },
 	[PP_TAG_SESSION] = { "session", PATHS },
@@ -49,6 +51,7 @@ static const struct {
 	[PP_TAG_CGROUP] = { "cgroup", NAMES },
 	[PP_TAG_STATE] = { "state", NAMES_OR_ALL },
 	[PP_TAG_HOST] = { "host", NAMES },
+	[PP_TAG_LABEL] = { "label", NAMES },
 	[PP_TAG_SINCE] = { "since", ONE_TIME },
 	[PP_TAG_UNTIL] = { "until", ONE_TIME },
 	[PP_TAG_NONE] = { "", ONE_IMAGE },
@@ -141,7 +144,7 @@ bool pp_spec_set(struct pp_spec *spec, enum pp_tag tag, const char *value, struc
 {
 	OP_SCOPED(op_strings_release) struct op_strings items = { 0 };
 	enum value_kind kind = tags[tag].kind;
-	bool is_list = kind != ONE_PATH && kind != ONE_IMAGE && kind != ONE_TIME;
+	bool is_list = kind != ONE_PATH && kind != ONE_IMAGE && kind != ONE_TIME && kind != ONE_URL;
 
 	if (!(is_list ? op_strings_split(&items, value) : op_strings_add(&items, value)))
 		return op_fail_memory(err);
@@ -339,6 +342,39 @@ static bool takes_state(const struct op_strings *states, const char *state)
 bool pp_spec_takes_origin(const struct pp_spec *spec, const struct odb_origin *origin)
 {
 	return takes_name(&spec->items[PP_TAG_HOST], origin->host);
+}
+
+/* A key alone stands for any value. */
+static bool has_label(const struct op_strings *labels, const char *pattern)
+{
+	const size_t len = strcspn(pattern, "=");
+
+	for (size_t i = 0; i < labels->count; i++) {
+		const char *label = labels->items[i];
+
+		if (!strncmp(label, pattern, len) && label[len] == '=' &&
+		    (!pattern[len] || matches(pattern + len + 1, label + len + 1)))
+			return true;
+	}
+	return false;
+}
+
+bool pp_spec_takes_labels(const struct pp_spec *spec, const struct op_strings *labels)
+{
+	const struct op_strings *patterns = &spec->items[PP_TAG_LABEL];
+
+	for (size_t i = 0; i < patterns->count; i++) {
+		const size_t len = strcspn(patterns->items[i], "=");
+		bool is_met = false;
+
+		for (size_t k = 0; k < patterns->count; k++)
+			is_met |= strcspn(patterns->items[k], "=") == len &&
+				  !strncmp(patterns->items[k], patterns->items[i], len) &&
+				  has_label(labels, patterns->items[k]);
+		if (!is_met)
+			return false;
+	}
+	return true;
 }
 
 bool pp_spec_takes_metric(const struct pp_spec *spec, const struct odb_metric *metric)

@@ -11,6 +11,7 @@
 enum pp_tag {
 	PP_TAG_ARCHIVE,
 	PP_TAG_SESSION_DIR,
+	PP_TAG_FLEET,
 	PP_TAG_ROOT,
 	PP_TAG_IMAGE_PATH,
 	PP_TAG_SESSION,
@@ -29,6 +30,7 @@ enum pp_tag {
 	PP_TAG_CGROUP,
 	PP_TAG_STATE,
 	PP_TAG_HOST,
+	PP_TAG_LABEL,
 	PP_TAG_SINCE,
 	PP_TAG_UNTIL,
 	PP_TAG_NONE, /* Words without a tag: an application or an image. */
@@ -66,6 +68,9 @@ const char *pp_spec_value(const struct pp_spec *spec, enum pp_tag tag);
 
 /* A sample is selected if each pp_spec_takes function agrees. */
 bool pp_spec_takes_origin(const struct pp_spec *spec, const struct odb_origin *origin);
+/* Of a host in a fleet, each KEY=VALUE. Items of label: are alternatives if their keys are equal.
+ */
+bool pp_spec_takes_labels(const struct pp_spec *spec, const struct op_strings *labels);
 bool pp_spec_takes_metric(const struct pp_spec *spec, const struct odb_metric *metric);
 bool pp_spec_takes_context(const struct pp_spec *spec, const struct odb_context *context);
 /* Compare each path once, and pass the results for a sample's program and for its code. */

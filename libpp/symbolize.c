@@ -6,8 +6,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "libpp/binary.h"
 #include "libpp/loader.h"
-#include "libpp/source.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
 #include "libutil/path.h"
@@ -75,25 +75,45 @@ static bool add_frame(struct job *job, struct pp_place *place, struct pp_frame f
 	return true;
 }
 
-/* A call may be the last instruction of its function, line or inlined range. */
-static uint64_t lookup_address(const struct job *job, const struct pp_place *place)
+/* What another machine has found out about @place, or NULL if the binary is to be asked. */
+static const struct pp_known_place *known_of(const struct job *job, const struct pp_place *place)
 {
-	return image_address(job->image->reader,
-			     place->offset - (place->is_return && place->offset));
+	return job->profile->remote.segment ? &job->profile->remote.places[place->detail] : NULL;
 }
 
-static struct pp_symbol *function_at(struct job *job, uint64_t address)
+/* A call may be the last instruction of its function, line or inlined range. */
+static uint64_t lookup_offset(const struct pp_place *place)
 {
-	struct image *reader = job->image->reader;
-	struct image_location location;
-	struct image_symbol found;
-	struct pp_symbol *known, new;
+	return place->offset - (place->is_return && place->offset);
+}
 
-	if (!image_symbol_at(reader, address, &found))
+static uint64_t lookup_address(const struct job *job, const struct pp_place *place)
+{
+	const struct pp_known_place *known = known_of(job, place);
+
+	return known ? known->address : image_address(job->image->reader, lookup_offset(place));
+}
+
+static struct pp_symbol *function_at(struct job *job, const struct pp_place *place)
+{
+	const struct pp_known_place *known = known_of(job, place);
+	struct image_location start = known ? known->start : (struct image_location){ 0 };
+	struct image_symbol found = known ? known->symbol : (struct image_symbol){ 0 };
+	struct image *reader = job->image->reader;
+	struct pp_symbol *seen, new;
+	uint64_t key;
+
+	if (known ? !known->has_symbol
+		  : !image_symbol_at(reader, lookup_address(job, place), &found))
 		return job->image->rest;
-	known = op_map_get_pointer(&job->by_address, found.address);
-	if (known)
-		return known;
+	/* For one build, two machines may have found other names, and a kernel's other addresses.
+	 */
+	key = known ? op_hash_text(lookup_offset(place) - (known->address - found.address),
+				   found.name)
+		    : found.address;
+	seen = op_map_get_pointer(&job->by_address, key);
+	if (seen)
+		return seen;
 	new = (struct pp_symbol){ .name = found.name,
 				  .address = found.address,
 				  .size = found.size };
@@ -104,11 +124,33 @@ static struct pp_symbol *function_at(struct job *job, uint64_t address)
 	}
 	/* Not the line table's answer, which is a header's where the first code is inlined. */
 	if (wants(job, PP_WANT_SYMBOL_LINES) &&
-	    image_locations_at(reader, found.address, &location, 1)) {
-		new.file = location.file;
-		new.line = location.line;
+	    (known || image_locations_at(reader, found.address, &start, 1))) {
+		new.file = start.file;
+		new.line = start.line;
 	}
-	return add_symbol_at(job, found.address, new);
+	return add_symbol_at(job, key, new);
+}
+
+/* Returns how many source positions the frames of @place are to have, innermost first. */
+static size_t find_locations(const struct job *job, const struct pp_place *place,
+			     struct image_location out[static MAX_INLINE_DEPTH])
+{
+	const struct pp_known_place *known = known_of(job, place);
+	const size_t capacity = wants(job, PP_WANT_INLINES) ? MAX_INLINE_DEPTH : 1;
+	const bool to_outermost = wants(job, PP_WANT_INLINES | PP_WANT_OWN_LINES);
+	size_t count;
+
+	if (!to_outermost && !wants(job, PP_WANT_FRAME_LINES))
+		return 0;
+	if (!known && to_outermost)
+		return image_locations_at(job->image->reader, lookup_address(job, place), out,
+					  capacity);
+	if (!known)
+		return image_line_at(job->image->reader, lookup_address(job, place), out);
+	count = OP_MIN(known->n_locations, capacity);
+	memcpy(out, known->locations + (to_outermost ? known->n_locations - count : 0),
+	       count * sizeof(*out));
+	return count;
 }
 
 /*
@@ -146,18 +188,11 @@ static struct pp_symbol *inlined_function(struct job *job, const struct image_lo
 static bool name_code(struct job *job, struct pp_place *place)
 {
 	struct image_location locations[MAX_INLINE_DEPTH];
-	struct image *reader = job->image->reader;
-	uint64_t address = lookup_address(job, place);
-	struct pp_frame frame = { .symbol = function_at(job, address),
-				  .address = address + (place->is_return && place->offset) };
-	size_t count = 0;
+	struct pp_frame frame = { .symbol = function_at(job, place),
+				  .address = lookup_address(job, place) +
+					     (place->is_return && place->offset) };
+	size_t count = find_locations(job, place, locations);
 
-	if (wants(job, PP_WANT_INLINES))
-		count = image_locations_at(reader, address, locations, MAX_INLINE_DEPTH);
-	else if (wants(job, PP_WANT_OWN_LINES))
-		count = image_locations_at(reader, address, locations, 1);
-	else if (wants(job, PP_WANT_FRAME_LINES))
-		count = image_line_at(reader, address, locations);
 	if (!count || (wants(job, PP_WANT_INLINES) && locations[count - 1].function)) {
 		if (!add_frame(job, place, frame))
 			return false;
@@ -176,7 +211,7 @@ static bool name_code(struct job *job, struct pp_place *place)
 static bool index_functions(struct job *job)
 {
 	for (size_t i = 0; i < job->n_places; i++)
-		if (!function_at(job, lookup_address(job, job->places[i])))
+		if (!function_at(job, job->places[i]))
 			return false;
 	for (size_t i = 0; i < job->n_symbols; i++) {
 		struct pp_symbol *symbol = job->symbols[i];
@@ -218,36 +253,17 @@ static bool name_other(struct job *job, struct pp_place *place)
 	return add_frame(job, place, frame);
 }
 
-static bool is_hidden_kernel(const struct pp_image *image)
-{
-	return image->record.kind == ODB_IMAGE_KERNEL &&
-	       image->record.binary.id.kind == OP_ID_NONE && !*image->record.debug_path;
-}
-
 static bool reads_binary(const struct job *job)
 {
-	enum odb_image_kind kind = job->image->record.kind;
-
-	return job->n_places && wants(job, PP_WANT_SYMBOLS) && !is_hidden_kernel(job->image) &&
-	       (kind == ODB_IMAGE_FILE || kind == ODB_IMAGE_VDSO || kind == ODB_IMAGE_KERNEL ||
-		kind == ODB_IMAGE_MODULE);
+	return job->n_places && wants(job, PP_WANT_SYMBOLS) && pp_has_binary(&job->image->record);
 }
 
 static bool open_binary(struct job *job)
 {
-	static const enum image_kind kinds[] = { [ODB_IMAGE_FILE] = IMAGE_FILE,
-						 [ODB_IMAGE_VDSO] = IMAGE_VDSO,
-						 [ODB_IMAGE_KERNEL] = IMAGE_KERNEL,
-						 [ODB_IMAGE_MODULE] = IMAGE_MODULE };
-	const struct odb_image *record = &job->image->record;
-	const struct image_request request = { .kind = kinds[record->kind],
-					       .path = record->path,
-					       .binary = &record->binary,
-					       .debug_path = record->debug_path };
-	struct op_error err;
+	struct pp_image *image = job->image;
 
-	return (job->image->reader ||
-		image_open(job->profile->finder, &request, &job->image->reader, &err)) &&
+	return (image->reader || job->profile->remote.segment ||
+		pp_open_binary(job->profile->finder, &image->record, &image->reader)) &&
 	       (!wants(job, PP_WANT_INLINES) || index_functions(job));
 }
 
@@ -270,7 +286,7 @@ static bool run_job(struct job *job)
 	if (!image->rest || (reads_binary(job) && !open_binary(job)))
 		return false;
 	for (size_t i = 0; i < job->n_places; i++)
-		if (!(image->reader ? name_code : name_other)(job, job->places[i]))
+		if (!(reads_binary(job) ? name_code : name_other)(job, job->places[i]))
 			return false;
 	return true;
 }
@@ -359,7 +375,7 @@ static bool collect(struct job *job, size_t *symbols_capacity, size_t *frames_ca
 		job->frames[i].symbol = profile->symbols[job->frames[i].symbol->index];
 		profile->frames[profile->n_frames++] = job->frames[i];
 	}
-	if (job->n_places && is_hidden_kernel(job->image))
+	if (job->n_places && pp_is_hidden_kernel(&job->image->record))
 		op_warn(profile->options.notices,
 			"the kernel's samples have no names because its addresses were hidden; "
 			"record as root, or after \"sysctl kernel.kptr_restrict=0 "
@@ -437,9 +453,6 @@ bool pp_symbolize(struct pp_profile *profile, struct op_error *err)
 
 	if (!jobs || !places || !name_images(profile))
 		return op_fail_memory(err);
-	if (!profile->finder &&
-	    !image_finder_create(pp_source_search(profile->source), &profile->finder, err))
-		return false;
 	share_out(profile, jobs, places);
 	ok = run_jobs(jobs, profile->n_images);
 	for (struct job *job = jobs; job < jobs + profile->n_images; job++) {

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "fleet/fetch.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
@@ -81,10 +82,17 @@ static struct poptOption output_options[] = {
 	POPT_TABLEEND
 };
 
+static struct poptOption fleet_options[] = {
+	{ "fleet", 0, POPT_ARG_STRING, NULL, CLI_FLEET,
+	  "read what opfleet has pushed; select with host: and label:", "URL" },
+	POPT_TABLEEND
+};
+
 static const struct poptOption all_options[] = {
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, view_options, 0, "Views:", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, cli_symbol_options, 0, "Symbols:", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, output_options, 0, "Output:", NULL },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, fleet_options, 0, "Many machines:", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, cli_report_options, 0, "General:", NULL },
 	POPT_TABLEEND
 };
@@ -260,6 +268,9 @@ static void choose_wants(const struct parser *parser)
 
 	load->wants = options->format->wants;
 	load->pool_jit = !view->details;
+	load->fetch = fleet_fetch;
+	if (view->details)
+		load->wants |= PP_WANT_ADDRESSES;
 	if (shows_stacks || view->layout == PP_LAYOUT_CALLGRAPH || view->inclusive || given[FOCUS])
 		load->wants |= PP_WANT_CALLERS;
 	if (options->format->takes_stacks)

@@ -23,3 +23,7 @@ bin_opimport_LDADD = cli/libreport.la
 bin_PROGRAMS += bin/oplua
 bin_oplua_SOURCES = tools/oplua.c
 bin_oplua_LDADD = launcher/liblauncher.la
+
+bin_PROGRAMS += bin/opfleet
+bin_opfleet_SOURCES = tools/opfleet.c
+bin_opfleet_LDADD = fleet/libfleet.la cli/libreport.la

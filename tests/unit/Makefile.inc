@@ -65,3 +65,4 @@ check_PROGRAMS += tests/unit/oprofile_test
 tests_unit_oprofile_test_SOURCES = tests/unit/oprofile_test.c
 tests_unit_oprofile_test_LDADD = libdb/libdb.la $(TEST_LIBS)
 EXTRA_DIST += tests/tools/old_samples.py
+EXTRA_DIST += tests/tools/chdb_server.js tests/tools/clickhouse.py tests/tools/relay.py
