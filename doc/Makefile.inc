@@ -7,6 +7,7 @@ dist_doc_DATA += \
 	doc/differences.md \
 	doc/events.md \
 	doc/file-format.md \
+	doc/fleet.md \
 	doc/jit.md \
 	doc/live-view.md \
 	doc/performance.md \
@@ -23,6 +24,7 @@ dist_man_MANS += \
 	doc/man/oparchive.1 \
 	doc/man/opcontrol.1 \
 	doc/man/operf.1 \
+	doc/man/opfleet.1 \
 	doc/man/opgprof.1 \
 	doc/man/ophelp.1 \
 	doc/man/opimport.1 \
