@@ -68,6 +68,9 @@ static uint64_t hash_row(struct pp_profile *profile, const struct pp_row *row,
 	switch (likeness) {
 	case SAME_CODE:
 		hash = op_hash_mix(hash_id(hash, image), row->at.address);
+		if (row->at.symbol->kind == PP_SYMBOL_NAMED)
+			hash = op_hash_text(op_hash_mix(hash, row->at.symbol->line),
+					    row->at.symbol->file);
 		return op_hash_text(op_hash_text(hash, path), application);
 	case SAME_PATHS:
 		return op_hash_text(op_hash_text(hash, path), application);

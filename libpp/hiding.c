@@ -19,7 +19,7 @@ void pp_hiding_release(struct pp_hiding *hiding)
 
 unsigned pp_hiding_wants(const struct pp_hiding *hiding)
 {
-	if (hiding->functions.count || hiding->only_functions.count)
+	if (hiding->functions.count || hiding->only_functions.count || hiding->builtins)
 		return PP_WANT_CALLERS | PP_WANT_SYMBOLS;
 	return hiding->images.count || hiding->only_images.count || hiding->depth ? PP_WANT_CALLERS
 										  : 0;
@@ -110,6 +110,8 @@ static void hide_places(struct hider *hider)
 		struct pp_symbol *symbol = profile->symbols[i];
 
 		hider->hides_symbol[i] =
+			(profile->options.hiding.builtins && symbol->kind == PP_SYMBOL_NAMED &&
+			 !symbol->file) ||
 			pp_hiding_hides(&profile->options.hiding, symbol->image->record.path,
 					symbol->name, pp_symbol_name(profile, symbol));
 	}

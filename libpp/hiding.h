@@ -12,6 +12,7 @@ struct pp_hiding {
 	struct op_strings only_functions; /* Unless it is empty, all others are hidden. */
 	struct op_strings images;	  /* By path or by base name. */
 	struct op_strings only_images;
+	bool builtins;	/* Named functions without a file, such as an interpreter's C functions. */
 	uint64_t depth; /* The most frames to leave in a stack, from its root; 0 for all. */
 };
 

@@ -126,6 +126,19 @@ static uint32_t metric_of(const struct import *import, const struct odb_table *t
 	return 0;
 }
 
+/* An interpreter that resets its profiler cannot remove its rows, and sets them back to 0. */
+static bool takes_row(struct import *import, const struct odb_table *table, size_t row)
+{
+	const struct odb_segment *segment = import->segment;
+	size_t n_columns = segment->metrics[table->metric].n_columns;
+	bool is_withdrawn = segment->images[table->image].kind == ODB_IMAGE_NAMED;
+
+	for (size_t i = 0; is_withdrawn && i < n_columns; i++)
+		is_withdrawn = !table->values[row * n_columns + i];
+	return !is_withdrawn &&
+	       pp_selection_takes_row(&import->selection, table->image, &table->rows[row]);
+}
+
 /* Takes only the callers of selected samples, so that no other binary needs opening. */
 static bool import_nodes(struct import *import)
 {
@@ -137,8 +150,7 @@ static bool import_nodes(struct import *import)
 		size_t n_rows = metric_of(import, table) ? table->n_rows : 0;
 
 		for (size_t r = 0; r < n_rows; r++)
-			if (pp_selection_takes_row(&import->selection, table->image,
-						   &table->rows[r]))
+			if (takes_row(import, table, r))
 				nodes[table->rows[r].caller] = 1;
 	}
 	for (size_t i = segment->n_nodes; i-- > ODB_FIRST_NODE;)
@@ -200,7 +212,7 @@ static bool import_table(struct import *import, const struct odb_table *table)
 		struct pp_entry entry = { 0 };
 		struct pp_class *class;
 
-		if (!pp_selection_takes_row(&import->selection, table->image, row))
+		if (!takes_row(import, table, i))
 			continue;
 		entry.caller = import->has_callers ? import->nodes[row->caller] : row->caller;
 		entry.context = import_context(import, class_metric, row->context);

@@ -53,6 +53,7 @@ struct pp_symbol {
 	uint64_t size;
 	const char *file; /* Where it starts; NULL if unknown or not wanted. */
 	uint32_t line;
+	const char *label; /* "name (file:line)" for a named one that has a namesake, or NULL. */
 };
 
 /* A position in one function. */

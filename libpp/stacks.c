@@ -31,6 +31,8 @@ bool pp_profile_need_stacks(const struct pp_profile *profile, const char *what,
 		       shape == ODB_SHAPE_ARCS
 			       ? "this session holds only arcs from caller to callee, as OProfile "
 				 "recorded them; -c shows those"
+		       : !profile->classes[0].is_sampled
+			       ? "an interpreter's calls are counted without them"
 			       : "this session has none; record again without --no-callgraph");
 }
 

@@ -443,6 +443,35 @@ static void share_out(struct pp_profile *profile, struct job *jobs, struct pp_pl
 	}
 }
 
+static bool add_label(struct pp_profile *profile, struct pp_symbol *symbol)
+{
+	if (!symbol->label)
+		symbol->label =
+			op_arena_printf(&profile->arena, "%s (%s:%" PRIu32 ")", symbol->name,
+					op_base_name(symbol->file), symbol->line);
+	return symbol->label;
+}
+
+/* A script has many functions called "anonymous" or "new", all in one image. */
+static bool label_namesakes(struct pp_profile *profile)
+{
+	OP_SCOPED(op_map_release) struct op_map firsts = { 0 };
+
+	for (size_t i = 0; i < profile->n_symbols; i++) {
+		struct pp_symbol *symbol = profile->symbols[i], *first;
+		uint64_t key;
+
+		if (symbol->kind != PP_SYMBOL_NAMED || !symbol->file)
+			continue;
+		key = op_hash_text(0, symbol->name);
+		first = op_map_get_pointer(&firsts, key);
+		if (first ? !add_label(profile, first) || !add_label(profile, symbol)
+			  : !op_map_add(&firsts, key, (uintptr_t)symbol))
+			return false;
+	}
+	return true;
+}
+
 bool pp_symbolize(struct pp_profile *profile, struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory) struct job *jobs = calloc(profile->n_images, sizeof(*jobs));
@@ -464,5 +493,5 @@ bool pp_symbolize(struct pp_profile *profile, struct op_error *err)
 		op_arena_release(&job->arena);
 	}
 	profile->truncated = profile->images[0]->rest;
-	return ok || op_fail_memory(err);
+	return (ok && label_namesakes(profile)) || op_fail_memory(err);
 }

@@ -354,7 +354,7 @@ static void add_indent(struct printer *printer, unsigned depth)
 static void add_name(struct printer *printer, const struct pp_row *row, size_t n_after)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer brief = { 0 };
-	const char *name = pp_row_name(printer->report, row);
+	const char *name = row->at.symbol->label ?: pp_row_name(printer->report, row);
 	size_t room = pp_table_room(&printer->table);
 
 	if (printer->on_terminal && strlen(name) + n_after > room && strstr(name, "::")) {

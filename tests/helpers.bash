@@ -77,3 +77,11 @@ wait_until() {
 		sleep 0.02
 	done
 }
+
+# near_share LISTING SYMBOL PERCENT: within 4.5 standard errors for the listing's samples.
+near_share() {
+	local margin
+	margin=$(awk -v p="$3" '$1 ~ /^[0-9]+$/ { n += $1 }
+		END { print int(1 + 4.5 * sqrt(p * (100 - p) / n)) }' <<<"$1")
+	between "$(share_of "$1" "$2")" $(($3 - margin)) $(($3 + margin))
+}

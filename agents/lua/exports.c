@@ -25,15 +25,28 @@ struct search {
 	char name[256];
 };
 
-static bool is_standard(const char *module)
+static bool is_among(const char *word, size_t len, const char *words)
 {
-	static const char *const names[] = { "bit32", "coroutine", "debug",  "io",    "math",
-					     "os",    "package",   "string", "table", "utf8" };
-
-	for (size_t i = 0; i < OP_COUNT(names); i++)
-		if (!strcmp(module, names[i]))
+	for (const char *at = words; (at = memmem(at, strlen(at), word, len)) && len; at += len)
+		if (at > words && at[-1] == ' ' && at[len] == ' ')
 			return true;
 	return false;
+}
+
+static bool is_standard(const char *module, size_t len)
+{
+	return is_among(module, len,
+			" bit32 coroutine debug file io math os package string table utf8 ");
+}
+
+bool oplua_is_standard(const char *name)
+{
+	return is_standard(name, strcspn(name, ".:")) ||
+	       is_among(
+		       name, strlen(name),
+		       " assert collectgarbage dofile error getfenv getmetatable ipairs load loadfile "
+		       "loadstring next pairs pcall print rawequal rawget rawlen rawset require select "
+		       "setfenv setmetatable tonumber tostring type unpack warn xpcall ");
 }
 
 /* The order of a table's fields differs from run to run, and the choice must not. */
@@ -88,7 +101,7 @@ static void search_modules(struct search *search)
 	const char *module;
 
 	for (size_t n_seen = 0; (module = next_field(L, loaded, &n_seen));) {
-		enum rank rank = is_standard(module) ? STANDARD : MODULE;
+		enum rank rank = is_standard(module, strlen(module)) ? STANDARD : MODULE;
 
 		if (lua_rawequal(L, -1, search->function))
 			offer(search, MODULE, module, NULL);

@@ -146,17 +146,31 @@ static struct oplua_function *name_lua_function(struct oplua_functions *function
 	return intern(functions, name ?: ANONYMOUS, op_buffer_text(&file), ar->linedefined ?: 1);
 }
 
-static void name_address(const void *address, char name[static NAME_BYTES])
+static void name_by_use(lua_State *thread, lua_Debug *ar, const void *address,
+			char name[static NAME_BYTES])
 {
 	Dl_info info;
 
-	if (!dladdr(address, &info))
+	if (callers_word(thread, ar))
+		op_copy_text(name, NAME_BYTES, ar->name);
+	else if (!dladdr(address, &info))
 		op_copy_text(name, NAME_BYTES, "[C]");
 	else if (info.dli_sname && info.dli_saddr == address)
 		op_copy_text(name, NAME_BYTES, info.dli_sname);
 	else
 		snprintf(name, NAME_BYTES, "%s+0x%" PRIxPTR, op_base_name(info.dli_fname),
 			 (uintptr_t)address - (uintptr_t)info.dli_fbase);
+}
+
+/* What coroutine.wrap() returns is a C function that holds only its coroutine. */
+static bool is_wrapped_coroutine(lua_State *L)
+{
+	int top = lua_gettop(L);
+	bool is_one =
+		lua_getupvalue(L, top, 1) && lua_isthread(L, -1) && !lua_getupvalue(L, top, 2);
+
+	lua_settop(L, top);
+	return is_one;
 }
 
 static struct oplua_function *name_c_function(struct oplua_vm *vm, lua_State *L, lua_State *thread,
@@ -169,12 +183,10 @@ static struct oplua_function *name_c_function(struct oplua_vm *vm, lua_State *L,
 		return &own;
 	if (function == vm->interpreter)
 		op_copy_text(name, sizeof(name), "[interpreter]");
-	else if (oplua_find_export(L, name, sizeof(name)))
-		;
-	else if (callers_word(thread, ar))
-		op_copy_text(name, sizeof(name), ar->name);
-	else
-		name_address((void *)function, name);
+	else if (is_wrapped_coroutine(L))
+		op_copy_text(name, sizeof(name), "[coroutine]");
+	else if (!oplua_find_export(L, name, sizeof(name)))
+		name_by_use(thread, ar, (void *)function, name);
 	return intern(&vm->functions, name, NULL, 0);
 }
 

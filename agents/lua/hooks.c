@@ -177,7 +177,7 @@ static void on_event(lua_State *L, lua_Debug *event, size_t slot, bool is_armed)
 			oplua_take_sample(vm, L, event);
 		if (kind == LUA_MASKCALL && vm->profiler->is_counting)
 			count_call(vm, L, event);
-		if (kind & (LUA_MASKCALL | LUA_MASKRET) && vm->trace)
+		if (kind & (LUA_MASKCALL | LUA_MASKRET) && vm->is_traced)
 			oplua_trace_event(vm, L, event);
 	}
 	errno = saved;

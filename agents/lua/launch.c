@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
+/* The ways into a program that does not ask for the module: from oplua, and from optrace. */
 #include "agents/lua/launch.h"
 
 #include <stdlib.h>
@@ -66,6 +67,36 @@ static lua_CFunction outermost_function(lua_State *L)
 	return function;
 }
 
+/* So that require() finds this copy, wherever it is installed. */
+static void preload(lua_State *L)
+{
+	lua_getglobal(L, "package");
+	lua_getfield(L, -1, "preload");
+	lua_pushcfunction(L, luaopen_opscope);
+	lua_setfield(L, -2, "opscope");
+}
+
+static int attach(lua_State *L)
+{
+	preload(L);
+	return luaopen_opscope(L);
+}
+
+const char *opscope_attach(lua_State *L)
+{
+	struct oplua_vm *vm;
+
+	if (!oplua_layout_measure())
+		return "it is not the stock " LUA_VERSION;
+	if (!lua_checkstack(L, 1))
+		return "its stack is full";
+	lua_pushcfunction(L, attach);
+	if (lua_pcall(L, 0, 0, 0))
+		lua_pop(L, 1);
+	vm = oplua_vm_find(oplua_global_of(L));
+	return vm && vm->is_traced ? NULL : "out of memory";
+}
+
 int opscope_launch(lua_State *L)
 {
 	struct opvm_options options = take_options();
@@ -75,11 +106,7 @@ int opscope_launch(lua_State *L)
 	restore_variables(L);
 	vm = oplua_open(L);
 	vm->interpreter = outermost_function(L);
-	/* So that require() finds this copy, wherever it is installed. */
-	lua_getglobal(L, "package");
-	lua_getfield(L, -1, "preload");
-	lua_pushcfunction(L, luaopen_opscope);
-	lua_setfield(L, -2, "opscope");
+	preload(L);
 	status = oplua_start(vm, L, &options);
 	vm->is_launched = !status;
 	if (status && status != OPVM_ERR_SESSION && agent_lock()) {

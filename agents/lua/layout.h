@@ -68,6 +68,12 @@ static inline void *oplua_global_of(const lua_State *L)
 	return OPLUA_FIELD(void *, L, oplua_layout.global);
 }
 
+/* Where on the C stack its innermost protected call or resume is; 0 if it has none. */
+static inline uintptr_t oplua_jump_of(const lua_State *L)
+{
+	return oplua_layout.jump ? OPLUA_FIELD(uintptr_t, L, oplua_layout.jump) : 0;
+}
+
 /* Sets @ar to the innermost call, if there is one. Safe at any instruction of @L. */
 static inline bool oplua_first_call(lua_State *L, lua_Debug *ar)
 {

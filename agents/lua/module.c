@@ -177,8 +177,7 @@ static int reset(lua_State *L)
 	bool was_running = !opvm_stop(vm->profiler);
 	int status = opvm_reset(vm->profiler);
 
-	if (!vm->trace)
-		oplua_functions_release(&vm->functions);
+	oplua_functions_release(&vm->functions);
 	if (!status && was_running)
 		status = opvm_start(vm->profiler, &vm->options);
 	return finish(L, vm, "reset", status);

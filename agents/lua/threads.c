@@ -141,9 +141,7 @@ bool oplua_is_running(lua_State *L)
 /* Each resume puts a jump buffer on the C stack, so the innermost thread has the lowest. */
 static uintptr_t nesting_of(const struct oplua_vm *vm, lua_State *L)
 {
-	uintptr_t jump = oplua_layout.jump ? OPLUA_FIELD(uintptr_t, L, oplua_layout.jump) : 0;
-
-	return jump ?: UINTPTR_MAX - (L != vm->main_thread);
+	return oplua_jump_of(L) ?: UINTPTR_MAX - (L != vm->main_thread);
 }
 
 static void note_running(struct oplua_vm *vm, lua_State *L)

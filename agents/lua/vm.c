@@ -72,7 +72,6 @@ void oplua_vm_destroy(struct oplua_vm *vm)
 	if (!vm)
 		return;
 	opvm_destroy(vm->profiler);
-	oplua_trace_release(vm);
 	oplua_functions_release(&vm->functions);
 	free(vm->functions.start_dir);
 	free(vm->frames);
@@ -88,7 +87,7 @@ void oplua_vm_set_standing(struct oplua_vm *vm)
 	unsigned before = vm->standing_mask;
 
 	vm->standing_mask = (vm->profiler->is_counting ? LUA_MASKCALL : 0) |
-			    (vm->trace ? LUA_MASKCALL | LUA_MASKRET : 0);
+			    (vm->is_traced ? LUA_MASKCALL | LUA_MASKRET : 0);
 	/* A hook that is no longer wanted goes when it next fires. An armed one has all events. */
 	if (!(vm->standing_mask & ~before))
 		return;

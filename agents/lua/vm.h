@@ -40,7 +40,8 @@ struct oplua_sighting {
 
 struct oplua_function {
 	uint32_t code; /* 0 for those of this module, which are not shown. */
-	uintptr_t trace_id;
+	bool has_trace_id;
+	uintptr_t trace_id; /* 0 if it is not shown there. */
 	const char *name, *file;
 	uint32_t line;
 };
@@ -63,7 +64,7 @@ struct oplua_vm {
 	struct opvm_options options;
 	struct opvm_frame *frames;
 	struct oplua_functions functions;
-	struct oplua_trace *trace;
+	bool is_traced;
 	lua_CFunction interpreter; /* Under oplua, the stock interpreter's main function. */
 	bool is_launched;	   /* Started by oplua, and not by the program. */
 	unsigned standing_mask;	   /* The events that are always hooked: to count or trace. */
@@ -150,12 +151,14 @@ void oplua_functions_release(struct oplua_functions *functions);
 /* Writes the name under which a loaded module or a class has the function on top of the stack. */
 bool oplua_find_export(lua_State *L, char *name, size_t capacity);
 
+/* Whether a name from there is that of a function of Lua's own library. */
+bool oplua_is_standard(const char *name);
+
 /* trace.c */
 
 /* Does nothing without optrace. May raise a memory error. */
 void oplua_trace_start(struct oplua_vm *vm, lua_State *L);
 void oplua_trace_event(struct oplua_vm *vm, lua_State *L, const lua_Debug *event);
-void oplua_trace_release(struct oplua_vm *vm);
 
 /* module.c and report.c */
 
@@ -171,4 +174,6 @@ int oplua_report(lua_State *L);
 int oplua_print(lua_State *L);
 
 AGENT_EXPORT int luaopen_opscope(lua_State *L);
+/* For embed.c. Raises no error, but returns its gist, or NULL. */
+AGENT_EXPORT const char *opscope_attach(lua_State *L);
 AGENT_EXPORT int opscope_launch(lua_State *L); /* See launch.h. */

@@ -1,6 +1,7 @@
 agent_LTLIBRARIES += agents/trace/liboptrace.la
 agents_trace_liboptrace_la_SOURCES = \
 	agents/common/dlclose.c \
+	agents/lua/embed.c \
 	agents/trace/api.c \
 	agents/trace/control.h \
 	agents/trace/cost.c \
@@ -12,6 +13,7 @@ agents_trace_liboptrace_la_SOURCES = \
 	agents/trace/paths.c \
 	agents/trace/record.h \
 	agents/trace/repair.c \
+	agents/trace/scopes.h \
 	agents/trace/tracer.c \
 	agents/trace/tracer.h
 agents_trace_liboptrace_la_CFLAGS = $(AGENT_CFLAGS) -fvisibility=hidden -fno-plt

@@ -5,6 +5,7 @@
 #include "agents/trace/hooks.h"
 #include "agents/trace/optrace.h"
 #include "agents/trace/record.h"
+#include "agents/trace/scopes.h"
 
 static void command(enum trace_action action)
 {
@@ -111,7 +112,7 @@ static uintptr_t name_function(const char *label, const char *name, const char *
 	return (uintptr_t)known;
 }
 
-static size_t begin_call(uintptr_t id, uintptr_t sp, bool is_continued)
+static size_t begin_call(uintptr_t id, uintptr_t sp, uintptr_t bound, bool is_continued)
 {
 	struct call call = { .address = id, .sp = sp };
 	struct lane *lane = lane_acquire(call.sp);
@@ -126,20 +127,22 @@ static size_t begin_call(uintptr_t id, uintptr_t sp, bool is_continued)
 	lane_repair_for_entry(lane, &call, &is_inlined);
 	depth = lane->top - lane->frames + 1;
 	/* It has no frame on the machine's stack, and so lives as long as its caller does. */
-	call.sp = lane->top->call.sp;
+	call.sp = bound > sp ? OP_MIN(lane->top->call.sp, bound) : lane->top->call.sp;
 	lane_enter(lane, &call, 0, is_continued);
+	if (bound && lane->top < lane->frames + depth)
+		depth = 0;
 	lane_release(lane);
 	return depth;
 }
 
 static size_t enter(uintptr_t id)
 {
-	return begin_call(id, TRACE_CALLER_SP(), false);
+	return begin_call(id, TRACE_CALLER_SP(), 0, false);
 }
 
 static size_t resume(uintptr_t id)
 {
-	return begin_call(id, TRACE_CALLER_SP(), true);
+	return begin_call(id, TRACE_CALLER_SP(), 0, true);
 }
 
 /* A hidden call has no frame, so what was begun within it may start with a C function. */
@@ -167,3 +170,19 @@ static void leave(size_t depth)
 extern AGENT_EXPORT const struct optrace_calls optrace_calls_1;
 const struct optrace_calls optrace_calls_1 = { start_tracing, pause_tracing, reset_tracing, hide,
 					       name_function, enter,	     resume,	    leave };
+
+static size_t enter_within(uintptr_t id, uintptr_t bound, bool is_resumed)
+{
+	return begin_call(id, TRACE_CALLER_SP(), bound, is_resumed);
+}
+
+static bool is_open(size_t depth)
+{
+	const struct lane *lane = trace_lane;
+
+	return lane && depth <= (size_t)(lane->top - lane->frames) &&
+	       !lane->frames[depth].call.hook_pc;
+}
+
+extern AGENT_EXPORT const struct trace_scopes optrace_scopes_1;
+const struct trace_scopes optrace_scopes_1 = { enter_within, is_open };

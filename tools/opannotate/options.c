@@ -140,6 +140,7 @@ int options_parse(struct options *options, int argc, const char **argv)
 	options->style.command_line = op_buffer_text(&common->command_line);
 	options->style.for_terminal = !options->output_dir && isatty(STDOUT_FILENO);
 	common->load.merge_libraries = true;
+	common->load.hiding.builtins = annotation->call_sites && options->style.with_source;
 	common->load.pool_jit = !options->assembly;
 	common->load.wants = PP_WANT_SYMBOLS;
 	if (options->style.with_source)
