@@ -10,13 +10,14 @@ dist_doc_DATA += \
 	doc/fleet.md \
 	doc/jit.md \
 	doc/live-view.md \
+	doc/lua.md \
 	doc/performance.md \
 	doc/reports.md \
 	doc/symbols.md \
-	doc/wall-time.md
 	doc/viewer.md \
 	doc/viewer.png \
-	doc/symbols.md
+	doc/vm.md \
+	doc/wall-time.md
 
 dist_man_MANS += \
 	doc/man/ocount.1 \
@@ -29,6 +30,10 @@ dist_man_MANS += \
 	doc/man/ophelp.1 \
 	doc/man/opimport.1 \
 	doc/man/opjitconv.1 \
+	doc/man/oplua.1 \
 	doc/man/opreport.1 \
 	doc/man/oprofiled.1 \
 	doc/man/optop.1
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA = doc/examples/split.tvm doc/examples/tinyvm.c

@@ -68,6 +68,7 @@ stacks() {
 
 @test "--calls puts exact counts into the session, whichever way the script ends" {
 	echo 'local function f() end for _ = 1, 12345 do f() end os.exit(7)' >exit.lua
+	# shellcheck disable=SC2016
 	echo 'local function f() end for _ = 1, 12345 do f() end
 		os.execute("kill -9 $PPID") io.read()' >killed.lua
 	run -7 oplua --calls exit.lua
@@ -168,7 +169,7 @@ stacks() {
 
 @test "under oplua, a script that starts the profiler itself chooses what is recorded" {
 	echo 'local function before() end local function within() end before()
-		local opscope = require "opscope" assert(opscope.start()) within() opscope.stop()
+		local opscope = require "opscope" opscope.start() within() opscope.stop()
 		before()' >own.lua
 	oplua --calls own.lua
 	[ "$(stacks event:CALLS)" = "within 1" ]

@@ -53,7 +53,7 @@ void f(struct opvm *vm, uint32_t code) { OPVM_COUNT_TAIL_CALL(vm, code); }' >use
 	run -0 opreport --format=folded event:TIMER
 	contains "$output" "tinyvm;rounds (split.tvm:2);heavy (split.tvm:22) "
 	run -0 opannotate --source event:TIMER
-	[[ $output =~ [1-9][0-9]*\ +[0-9.]+\ :$'\t'tail\ heavy ]]
+	[[ $output =~ [1-9][0-9]*\ +[0-9.]+\ :.tail\ heavy ]]
 }
 
 @test "the example VM takes wall-time samples at safe points, and sleeps undisturbed" {

@@ -97,7 +97,7 @@ static uintptr_t id_of(struct oplua_vm *vm, lua_State *L, lua_Debug *ar)
 
 static bool push(struct oplua_vm *vm, lua_State *L, uintptr_t call)
 {
-	if (!stack.calls)
+	if (!stack.capacity)
 		pthread_setspecific(stack_key, &stack_key);
 	if (!op_reserve(stack.calls, stack.capacity, stack.count + 1))
 		return false;

@@ -71,8 +71,8 @@ static bool install_handler(void)
 		return true;
 	host_action = now;
 	is_caught = now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN;
-	ours.sa_flags = SA_SIGINFO | (is_caught ? now.sa_flags & (SA_RESTART | SA_ONSTACK)
-						: SA_RESTART | SA_ONSTACK);
+	ours.sa_flags =
+		SA_SIGINFO | (is_caught ? now.sa_flags & (SA_RESTART | SA_ONSTACK) : SA_RESTART);
 	sigfillset(&ours.sa_mask);
 	return !sigaction(TICK_SIGNAL, &ours, NULL);
 }
