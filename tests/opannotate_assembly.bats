@@ -147,13 +147,13 @@ same_as_objdump() {
 
 @test "a kept copy and the vDSO are disassembled, and kept names are explained" {
 	"${CC:-cc}" -O1 -o clock "$WORKLOADS/symbols/clock.c"
-	mkdir names
-	operf ./clock 2>/dev/null
-	operf -d names --keep-images=names ./clock 2>/dev/null
-	rm clock
+	build split
+	operf sh -c './clock; ./split 100' 2>/dev/null
+	operf -d names --keep-images=names ./split 100 2>/dev/null
+	rm split
 	annotate -a
 	contains "$output" ":[vdso]:     file format"
-	contains "$output" "/clock:     file format"
+	contains "$output" "/split:     file format"
 	annotate -a --session-dir=names
 	contains "$stderr" "--keep-images=whole"
 }
