@@ -2,11 +2,17 @@
 noinst_LTLIBRARIES += daemon/libcontrol.la
 daemon_libcontrol_la_LIBADD = libdb/libdb.la
 daemon_libcontrol_la_SOURCES = \
+	daemon/access.c \
+	daemon/access.h \
+	daemon/catalog.c \
+	daemon/catalog.h \
 	daemon/control.h \
 	daemon/daemonrc.c \
 	daemon/daemonrc.h \
 	daemon/directory.c \
 	daemon/directory.h \
+	daemon/kept.c \
+	daemon/kept.h \
 	daemon/options.c \
 	daemon/options.h \
 	daemon/settings.c \
@@ -33,6 +39,8 @@ daemon_libcollector_la_SOURCES = \
 	daemon/counters.h \
 	daemon/drain.c \
 	daemon/drain.h \
+	daemon/epochs.c \
+	daemon/epochs.h \
 	daemon/feeds.c \
 	daemon/feeds.h \
 	daemon/files.c \
@@ -59,6 +67,8 @@ daemon_libcollector_la_SOURCES = \
 	daemon/log.h \
 	daemon/maps.c \
 	daemon/maps.h \
+	daemon/pace.c \
+	daemon/pace.h \
 	daemon/peek.c \
 	daemon/peek.h \
 	daemon/plan.c \
@@ -69,6 +79,8 @@ daemon_libcollector_la_SOURCES = \
 	daemon/reach.h \
 	daemon/record.c \
 	daemon/record.h \
+	daemon/retention.c \
+	daemon/retention.h \
 	daemon/ring.c \
 	daemon/ring.h \
 	daemon/store.c \

@@ -49,6 +49,7 @@ static const struct unwind_mapping *find_for_unwinder(void *attributor, uint64_t
 			return NULL;
 		unwind_table_use_inflater(code->table, &unwind_standard_inflater);
 	}
+	code->is_table_used = true;
 	mapping->range.table = code->table;
 	return &mapping->range;
 }

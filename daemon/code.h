@@ -23,6 +23,7 @@ struct code {
 
 	int fd;			    /* A file or the vDSO; otherwise -1. */
 	struct unwind_table *table; /* Made on first need. */
+	bool is_table_used;	    /* Since tasks_evict_rules(). */
 	int debug_fd; /* What its debug link leads to, not yet checked; otherwise -1. */
 	uint32_t debug_crc;
 	uint64_t kernel_start, kernel_end;
@@ -32,6 +33,8 @@ struct code {
 	dev_t device;
 	uint64_t inode, inode_generation;
 	uint64_t seen_real_ns;
+	uint64_t checked_real_ns; /* When it was last found unchanged, and in which round. */
+	uint32_t checked_round;
 	uint64_t used_ns;
 	struct timespec changed;
 

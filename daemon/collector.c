@@ -2,19 +2,25 @@
 #include "daemon/collector.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "daemon/drain.h"
 #include "daemon/jits.h"
+#include "daemon/pace.h"
 #include "daemon/switches.h"
-#include "libutil/clock.h"
 #include "libutil/scoped.h"
+#include "libutil/times.h"
 
 /* How far a report beside the collector may lag. */
 #define TICK_NS (250 * OP_NS_PER_MS)
-/* A tick that is this near is taken along, to save waking up for it. */
-#define EARLY_NS (TICK_NS / 3)
-#define CHECK_NS OP_NS_PER_S
+#define SLOW_TICK_NS OP_NS_PER_S
+/* A tick that is only this part of its period away is taken along, to save waking up for it. */
+#define EARLY_PART 3
+#define CHECKS_AFTER_TICKS 4
+/* Unwind rules go when they have been idle for so long, and all of them after so many rounds. */
+#define EVICTION_NS OP_NS_PER_MINUTE
+#define EVICTIONS_IN_CYCLE 60
 /* A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
  */
 #define DRAIN_NICE (-10)
@@ -36,7 +42,10 @@ struct collector {
 	const struct op_notices *notices;
 	int cgroup_fd;
 	uint64_t n_uevents;
-	uint64_t next_tick_ns, next_check_ns, next_peek_ns;
+	uint64_t tick_ns;
+	uint64_t next_tick_ns, next_check_ns, next_peek_ns, next_eviction_ns;
+	unsigned n_evictions;
+	struct pace pace;
 	bool is_peeking;
 	struct attributor attributor;
 	struct waits waits;
@@ -66,10 +75,12 @@ static bool set_up(struct collector *collector, const struct collector_options *
 
 	collector->notices = collector->files.notices = options->store.notices;
 	collector->cgroup_fd = -1;
+	collector->tick_ns = options->plan->is_slow ? SLOW_TICK_NS : TICK_NS;
+	collector->next_eviction_ns = op_now_ns() + EVICTION_NS;
 	tasks_init(&collector->tasks, &collector->files);
 	collector->jits = (struct jits){ .store = &collector->store,
 					 .tasks = &collector->tasks,
-					 .limit_bytes = settings->keep_limit_bytes };
+					 .limit_bytes = settings_kept_bytes(settings) };
 	collector->tasks.jits = &collector->jits;
 	cgroups_init(&collector->cgroups);
 	collector->attributor.settings = settings;
@@ -165,6 +176,23 @@ static bool follow_cgroup(struct collector *collector)
 	return true;
 }
 
+static void evict(struct collector *collector, uint64_t now_ns)
+{
+	tasks_evict_rules(&collector->tasks, ++collector->n_evictions % EVICTIONS_IN_CYCLE == 0);
+	malloc_trim(0);
+	collector->next_eviction_ns = now_ns + EVICTION_NS;
+}
+
+static void drain(struct collector *collector)
+{
+	files_begin_round(&collector->files, collector->pace.nap_until_ns);
+	collector->pace.nap_until_ns = 0;
+	drain_rings(&collector->drain);
+	if (collector->counters.plan->is_slow)
+		pace_note_drain(&collector->pace, op_now_ns(), collector->drain.sideband_bytes,
+				collector->counters.feeds.sideband_ring_bytes);
+}
+
 static void tick(struct collector *collector, bool check)
 {
 	struct counters *counters = &collector->counters;
@@ -198,26 +226,28 @@ static void follow_waits(struct collector *collector, uint64_t now_ns)
 void collector_work(struct collector *collector)
 {
 	uint64_t now_ns = op_now_ns();
-	bool is_due = now_ns + EARLY_NS >= collector->next_tick_ns;
+	bool is_due = now_ns + collector->tick_ns / EARLY_PART >= collector->next_tick_ns;
 
 	if (is_due && kernel_notice_changes(&collector->kernel) != collector->n_uevents) {
 		collector->n_uevents = collector->kernel.n_uevents;
 		collector->next_check_ns = 0;
 	}
-	drain_rings(&collector->drain);
+	drain(collector);
 	if (collector->drain.waits)
 		follow_waits(collector, now_ns);
 	if (!is_due)
 		return;
 	tick(collector, now_ns >= collector->next_check_ns);
-	collector->next_tick_ns = now_ns + TICK_NS;
+	collector->next_tick_ns = now_ns + collector->tick_ns;
 	if (now_ns >= collector->next_check_ns)
-		collector->next_check_ns = now_ns + CHECK_NS;
+		collector->next_check_ns = now_ns + CHECKS_AFTER_TICKS * collector->tick_ns;
+	if (now_ns >= collector->next_eviction_ns)
+		evict(collector, now_ns);
 }
 
 int collector_fd(const struct collector *collector)
 {
-	return collector->counters.feeds.epoll_fd;
+	return collector->pace.nap_until_ns ? -1 : collector->counters.feeds.epoll_fd;
 }
 
 int collector_timeout_ms(const struct collector *collector)
@@ -226,16 +256,18 @@ int collector_timeout_ms(const struct collector *collector)
 	uint64_t due_ns = OP_MIN(collector->next_tick_ns,
 				 collector->is_peeking ? collector->next_peek_ns : UINT64_MAX);
 
+	due_ns = OP_MIN(due_ns, collector->pace.nap_until_ns ?: UINT64_MAX);
+	due_ns = OP_MIN(due_ns, collector->store.epochs.due_ns);
 	return now_ns < due_ns ? (int)((due_ns - now_ns) / OP_NS_PER_MS) + 1 : 0;
 }
 
 void collector_flush(struct collector *collector)
 {
 	counters_read(&collector->counters, collector->store.tallies);
-	drain_rings(&collector->drain);
+	drain(collector);
 	if (collector->drain.waits) {
 		waits_peek(collector->drain.waits, SIZE_MAX);
-		drain_rings(&collector->drain);
+		drain(collector);
 		waits_settle(collector->drain.waits, collector->drain.horizon_ns, true);
 	}
 	store_publish(&collector->store, true);
@@ -246,11 +278,27 @@ void collector_convert(struct collector *collector)
 	jits_flush(&collector->jits, collector->drain.horizon_ns, JIT_PATIENCE_MS);
 }
 
+bool collector_turn_epoch(struct collector *collector)
+{
+	struct store *store = &collector->store;
+	struct op_error err;
+
+	if (!epochs_is_over(&store->epochs, op_now_ns(), op_clock_ns(CLOCK_REALTIME)))
+		return false;
+	/* The counters run on: what is taken meanwhile waits in the rings for the next epoch. */
+	collector_flush(collector);
+	collector_convert(collector);
+	store_end_segment(store, true, (struct completion){ 0 });
+	if (!store_begin_segment(store, &err))
+		op_warn(collector->notices, "%s", err.text);
+	return true;
+}
+
 void collector_stop(struct collector *collector, struct completion completion)
 {
 	/* Once the switches are no longer told, a peek could not be checked. */
 	if (collector->drain.waits) {
-		drain_rings(&collector->drain);
+		drain(collector);
 		waits_peek(collector->drain.waits, SIZE_MAX);
 		collector->waits.stop_ns = tasks_now_ns(&collector->tasks);
 	}

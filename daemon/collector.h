@@ -33,10 +33,15 @@ OP_MUST_USE bool collector_start(struct collector *collector, struct op_error *e
 /* Stops sampling, stores what is left, and has the worker seal the segment. */
 void collector_stop(struct collector *collector, struct completion completion);
 
-/* Call collector_work() when the descriptor is readable or the time is up. */
+/*
+ * Call collector_work() when the descriptor is readable or the time is up. Ask for both before each
+ * wait: the descriptor is -1 while the collector naps.
+ */
 int collector_fd(const struct collector *collector);
 int collector_timeout_ms(const struct collector *collector);
 void collector_work(struct collector *collector);
+/* With --epoch, call this next. If the epoch is over, it has it sealed and begins another. */
+bool collector_turn_epoch(struct collector *collector);
 
 /* Stores every sample that has been taken so far, and counts every loss. */
 void collector_flush(struct collector *collector);

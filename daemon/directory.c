@@ -6,17 +6,15 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "daemon/kept.h"
 #include "libdb/session.h"
-#include "libimage/keep.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
-#include "libutil/map.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
 #define PREVIOUS "previous"
-#define DISCARDED_PREFIX ".discarded-"
-#define SHIFTED_OUT DISCARDED_PREFIX PREVIOUS
+#define SHIFTED_OUT DIRECTORY_DISCARDED_PREFIX PREVIOUS
 
 static int open_subdir(int dir, const char *name)
 {
@@ -150,7 +148,8 @@ bool directory_discard(const struct directory *directory, const char *name, stru
 {
 	char hidden[64];
 
-	snprintf(hidden, sizeof(hidden), DISCARDED_PREFIX "%" PRIu64, op_clock_ns(CLOCK_REALTIME));
+	snprintf(hidden, sizeof(hidden), DIRECTORY_DISCARDED_PREFIX "%" PRIu64,
+		 op_clock_ns(CLOCK_REALTIME));
 	return move(directory, name, hidden, err);
 }
 
@@ -174,49 +173,6 @@ void directory_unshift(const struct directory *directory)
 		move(directory, SHIFTED_OUT, PREVIOUS, &ignored);
 }
 
-static uint64_t hash_of_id(const char *kept_name)
-{
-	return op_hash_bytes(0, kept_name, strcspn(kept_name, "."));
-}
-
-/* False if something could not be read, so that what it needs is not known. */
-static bool add_needed_ids(int samples, const char *session, struct op_map *needed)
-{
-	OP_SCOPED(op_drop_fd)
-	int dir = openat(samples, session, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
-	struct op_error ignored;
-
-	if (dir < 0)
-		return errno == ENOTDIR;
-	if (!odb_session_list(dir, ".", &names, &ignored))
-		return false;
-	for (size_t i = 0; i < names.count; i++) {
-		OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
-		char id[OP_ID_TEXT_BYTES];
-
-		if (!odb_session_read(dir, names.items[i], ODB_READ_NO_SAMPLES, &segment, &ignored))
-			return false;
-		for (size_t image = 1; image < segment->n_images; image++) {
-			uint64_t hash =
-				hash_of_id(op_id_format(&segment->images[image].binary.id, id));
-
-			if (!op_map_get(needed, hash) && !op_map_add(needed, hash, 1))
-				return false;
-		}
-	}
-	return true;
-}
-
-static bool is_kept_name(const char *name)
-{
-	size_t id_len = strspn(name, "0123456789abcdefh");
-
-	return id_len >= 8 && (!name[id_len] || !strcmp(name + id_len, IMAGE_KEPT_NAMES) ||
-			       !strcmp(name + id_len, IMAGE_KEPT_DEBUG) ||
-			       !strcmp(name + id_len, IMAGE_KEPT_SYMBOLS));
-}
-
 static bool remove_discarded(const struct directory *directory, const char *name,
 			     struct op_error *err)
 {
@@ -226,7 +182,7 @@ static bool remove_discarded(const struct directory *directory, const char *name
 		op_error_advise(
 			err,
 			"it is from another user's run, so use sudo to remove %s/" ODB_SAMPLES_DIR
-			"/" DISCARDED_PREFIX "*",
+			"/" DIRECTORY_DISCARDED_PREFIX "*",
 			directory->path);
 	return false;
 }
@@ -234,33 +190,14 @@ static bool remove_discarded(const struct directory *directory, const char *name
 bool directory_clean(const struct directory *directory, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings sessions = { 0 };
-	OP_SCOPED(op_strings_release) struct op_strings afterwards = { 0 };
-	OP_SCOPED(op_strings_release) struct op_strings kept = { 0 };
-	OP_SCOPED(op_map_release) struct op_map needed = { 0 };
-	bool all_known = true, all_removed = true;
+	OP_SCOPED(catalog_release) struct catalog catalog = { 0 };
+	bool all_removed = true;
 
 	if (!op_list_dir(directory->samples, ".", &sessions, err))
 		return false;
-	for (size_t i = 0; i < sessions.count; i++) {
-		const char *name = sessions.items[i];
-
-		if (!op_after_prefix(name, DISCARDED_PREFIX))
-			all_known = all_known && add_needed_ids(directory->samples, name, &needed);
-		else if (!remove_discarded(directory, name, err))
+	for (size_t i = 0; i < sessions.count; i++)
+		if (op_after_prefix(sessions.items[i], DIRECTORY_DISCARDED_PREFIX) &&
+		    !remove_discarded(directory, sessions.items[i], err))
 			all_removed = false;
-	}
-	if (!op_list_dir(directory->samples, ".", &afterwards, err) ||
-	    !op_list_dir(directory->images, ".", &kept, err))
-		return false;
-	/* A session that was saved meanwhile has not been read. */
-	for (size_t i = 0; i < afterwards.count; i++)
-		all_known = all_known && op_strings_contain(&sessions, afterwards.items[i]);
-	for (size_t i = 0; i < kept.count; i++) {
-		const char *name = kept.items[i];
-
-		op_draft_remove_if_abandoned(directory->images, name);
-		if (all_known && is_kept_name(name) && !op_map_get(&needed, hash_of_id(name)))
-			unlinkat(directory->images, name, 0);
-	}
-	return all_removed;
+	return kept_sweep(directory, &catalog, NULL, err) && all_removed;
 }

@@ -7,6 +7,7 @@
 #include "libutil/error.h"
 
 #define DIRECTORY_LOCK "lock"
+#define DIRECTORY_DISCARDED_PREFIX ".discarded-"
 
 struct directory {
 	char *path; /* NULL while closed. */

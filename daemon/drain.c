@@ -40,13 +40,6 @@ static void queue(struct drain *drain, const struct sideband *record, struct cod
 	pending->record.name = pending->record.mapping.path = NULL;
 }
 
-static uint64_t real_time_of(const struct drain *drain, uint64_t time_ns)
-{
-	uint64_t age_ns = tasks_now_ns(drain->attributor->tasks) - time_ns;
-
-	return op_clock_ns(CLOCK_REALTIME) - age_ns;
-}
-
 static void take_in(struct drain *drain, const struct sideband *record)
 {
 	struct attributor *attributor = drain->attributor;
@@ -55,7 +48,7 @@ static void take_in(struct drain *drain, const struct sideband *record)
 	case PERF_RECORD_MMAP2:
 		queue(drain, record,
 		      files_add_new(attributor->tasks->files, &record->mapping,
-				    real_time_of(drain, record->time_ns)));
+				    record->time_ns + drain->real_offset_ns));
 		break;
 	case PERF_RECORD_KSYMBOL:
 		queue(drain, record,
@@ -94,6 +87,7 @@ static void read_sideband(struct drain *drain, struct feed *feed)
 
 	if (ring->head == ring->tail)
 		return;
+	drain->sideband_bytes = OP_MAX(drain->sideband_bytes, ring->head - ring->tail);
 	for (; (header = ring_peek(ring, drain->scratch)); ring->tail += header->size) {
 		struct sideband record;
 
@@ -315,7 +309,9 @@ void drain_rings(struct drain *drain)
 
 	if (!op_reserve(drain->heap, drain->heap_capacity, feeds->count))
 		return;
-	drain->n_waiting = 0;
+	drain->n_waiting = drain->sideband_bytes = 0;
+	drain->real_offset_ns =
+		op_clock_ns(CLOCK_REALTIME) - tasks_now_ns(drain->attributor->tasks);
 	drain->attributor->kernel->may_have_changed = true;
 	for (size_t i = 0; i < feeds->count; i++) {
 		struct feed *feed = feeds->items[i];

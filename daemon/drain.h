@@ -35,6 +35,8 @@ struct drain {
 	size_t n_waiting, heap_capacity;
 	struct op_map counter_ids; /* By thread and ring, when attached to a process. */
 	uint64_t horizon_ns;	   /* All up to here has been handled. */
+	size_t sideband_bytes;	   /* The most that the last drain found in one such ring. */
+	uint64_t real_offset_ns;   /* From the samples' clock to real time, as of the last drain. */
 	uint64_t scratch[RING_MAX_RECORD_BYTES / sizeof(uint64_t)];
 };
 

@@ -13,6 +13,9 @@
 #define MIN_SIDEBAND_RING_BYTES (32 * OP_KIB)
 /* The default for all CPUs and events together, unless that leaves a ring below the flat size. */
 #define TOTAL_RING_BYTES (256 * OP_MIB)
+#define TOTAL_SLOW_RING_BYTES (16 * OP_MIB)
+/* Room for a nap in a stream of processes. */
+#define SLOW_SIDEBAND_RING_BYTES OP_MIB
 #define MIN_STACKS_IN_RING 8
 /* Below this many, a short delay in waking the collector loses samples. */
 #define FEW_STACKS_IN_RING 32
@@ -33,12 +36,16 @@ static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *
 
 	if (settings->ring_bytes)
 		return power_of_two_from(settings->ring_bytes);
-	if (settings->depth) {
+	if (settings->depth && plan->is_slow) {
+		bytes = OP_MAX(bytes,
+			       power_of_two_from(plan->frequency_hz * settings->stack_bytes * 2));
+	} else if (settings->depth) {
 		/* At high rates, room for 60 ms. */
 		bytes = power_of_two_from(plan->frequency_hz * settings->stack_bytes / 16);
 		bytes = OP_MIN(OP_MAX(bytes, STACK_RING_BYTES), MAX_STACK_RING_BYTES);
 	}
-	while (bytes > FLAT_RING_BYTES && bytes * n_rings > TOTAL_RING_BYTES)
+	while (bytes > FLAT_RING_BYTES &&
+	       bytes * n_rings > (plan->is_slow ? TOTAL_SLOW_RING_BYTES : TOTAL_RING_BYTES))
 		bytes /= 2;
 	return bytes;
 }
@@ -53,13 +60,14 @@ static size_t ring_bytes_of(const struct feeds *feeds, size_t event)
 	return feeds->sample_ring_bytes;
 }
 
-static size_t watermark_of(size_t event, size_t ring_bytes)
+static size_t watermark_of(size_t event, size_t ring_bytes, bool is_slow)
 {
 	/* Each record of the side band wakes us: a binary must be opened before it vanishes. */
 	if (event == FEED_SIDEBAND)
 		return 1;
 	/* Waking up costs as much as a dozen samples, so a steady ring with room fills further. */
-	return ring_bytes / (event < EVENT_MAX_EVENTS && ring_bytes >= STACK_RING_BYTES ? 2 : 4);
+	return ring_bytes /
+	       (event < EVENT_MAX_EVENTS && (is_slow || ring_bytes >= STACK_RING_BYTES) ? 2 : 4);
 }
 
 static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error *err)
@@ -72,7 +80,7 @@ static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error
 		return op_fail_memory(err);
 	feed->cpu = cpu;
 	feed->event = event;
-	if (!ring_open(&feed->ring, cpu, bytes, watermark_of(event, bytes), err))
+	if (!ring_open(&feed->ring, cpu, bytes, watermark_of(event, bytes, feeds->is_slow), err))
 		return false;
 	if (epoll_ctl(feeds->epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0) {
 		op_error_set_os(err, "cannot watch the samples of CPU %d", cpu);
@@ -118,6 +126,9 @@ static bool add_cpus(struct feeds *feeds, const struct op_cpus *cpus, const stru
 
 	if (feeds->sample_ring_bytes >= FLAT_RING_BYTES)
 		sideband_bytes = OP_MAX(sideband_bytes, feeds->sample_ring_bytes / 16);
+	if (plan->is_slow)
+		sideband_bytes = OP_MAX(sideband_bytes, OP_MIN(feeds->sample_ring_bytes / 2,
+							       SLOW_SIDEBAND_RING_BYTES));
 	feeds->sideband_ring_bytes =
 		power_of_two_from(OP_MAX(sideband_bytes, MIN_SIDEBAND_RING_BYTES));
 	remove_from(feeds, 0);
@@ -137,6 +148,7 @@ bool feeds_open(struct feeds *feeds, const struct op_cpus *cpus, const struct pl
 	size_t stack_bytes = settings->depth ? settings->stack_bytes / 8 * 8 : 0;
 
 	*feeds = (struct feeds){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+				 .is_slow = plan->is_slow,
 				 .sample_ring_bytes = wanted };
 	if (feeds->epoll_fd < 0)
 		return op_fail_os(err, "cannot watch for samples");

@@ -40,6 +40,7 @@ struct feeds {
 	struct feed **items;
 	size_t count, capacity;
 	int epoll_fd; /* Readable when a ring wants draining. */
+	bool is_slow; /* As the plan. */
 	size_t sample_ring_bytes, sideband_ring_bytes;
 	size_t stack_bytes; /* To copy for each sample; 0 for none. */
 };

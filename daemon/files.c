@@ -39,8 +39,8 @@ static void open_code(struct files *files, struct code *code, const struct mappi
 	struct stat st = { 0 };
 
 	code->is_unopened = false;
-	code->fd =
-		is_vdso ? reach_vdso(mapping) : reach_mapped_file(mapping, code->seen_real_ns, &st);
+	code->fd = is_vdso ? reach_vdso(mapping)
+			   : reach_mapped_file(mapping, code->seen_real_ns, files->doubt_ns, &st);
 	if (code->fd < 0 && errno == EMFILE && !files->has_run_out_of_descriptors) {
 		files->has_run_out_of_descriptors = true;
 		op_warn(files->notices,
@@ -99,17 +99,31 @@ static struct code *find(struct files *files, const struct mapping_report *mappi
 	return NULL;
 }
 
-/* Whether @code is certainly what is being mapped now. A file can be overwritten in place. */
-static bool is_current(const struct code *code, const struct mapping_report *mapping)
+/*
+ * Whether @code is certainly what was mapped at @real_ns. A file can be overwritten in place, and
+ * records are read late and not in their order, so that may have been before @code was opened.
+ */
+static bool is_current(const struct files *files, struct code *code,
+		       const struct mapping_report *mapping, uint64_t real_ns)
 {
+	const uint64_t changed_ns = op_timespec_ns(code->changed);
 	struct stat st;
 
 	if (code->image.kind == ODB_IMAGE_ANONYMOUS)
 		return code->inode_generation == mapping->inode_generation;
 	if (code->image.kind == ODB_IMAGE_VDSO)
 		return true;
-	return code->fd >= 0 && !fstat(code->fd, &st) &&
-	       op_timespec_ns(st.st_ctim) == op_timespec_ns(code->changed);
+	if (code->fd < 0 ||
+	    (real_ns < code->seen_real_ns && changed_ns + files->doubt_ns > real_ns))
+		return false;
+	if (real_ns <= code->checked_real_ns && code->checked_round == files->round)
+		return true;
+	code->checked_real_ns = op_clock_ns(CLOCK_REALTIME);
+	code->checked_round = files->round;
+	if (!fstat(code->fd, &st) && op_timespec_ns(st.st_ctim) == changed_ns)
+		return true;
+	code->checked_real_ns = 0;
+	return false;
 }
 
 static struct code *add(struct files *files, const struct mapping_report *mapping, uint64_t real_ns,
@@ -119,7 +133,8 @@ static struct code *add(struct files *files, const struct mapping_report *mappin
 	struct mapping_report normal = normalize(mapping, label, sizeof(label));
 	struct code *code = find(files, &normal);
 
-	if (code && (is_current(code, &normal) || (code->is_unopened && !open_now))) {
+	if (code &&
+	    (is_current(files, code, &normal, real_ns) || (code->is_unopened && !open_now))) {
 		code->used_ns = 0;
 		return code_hold(code);
 	}
@@ -174,6 +189,16 @@ static bool has_expired(uintptr_t value, void *now_ns)
 		return false;
 	code_drop(code);
 	return true;
+}
+
+void files_begin_round(struct files *files, bool is_late)
+{
+	struct timespec step = { 0 };
+
+	files->round++;
+	if (is_late)
+		clock_getres(CLOCK_REALTIME_COARSE, &step);
+	files->doubt_ns = op_timespec_ns(step);
 }
 
 void files_sweep(struct files *files)

@@ -11,9 +11,17 @@ struct files {
 	struct op_map by_inode;
 	const struct op_notices *notices;
 	bool has_run_out_of_descriptors;
+	uint32_t round;
+	uint64_t doubt_ns; /* See reach_mapped_file(). */
 };
 
 void files_release(struct files *files);
+
+/*
+ * Call it before each batch of records. A file is examined once for all of them. With @is_late
+ * they were left to wait, so that a file may well have been replaced since.
+ */
+void files_begin_round(struct files *files, bool is_late);
 
 /*
  * These return a reference, or NULL for want of memory. A mapping made at @real_ns has its file

@@ -11,14 +11,16 @@
 #include "libimage/debug_link.h"
 #include "libimage/identity.h"
 #include "libimage/keep.h"
-#include "libutil/clock.h"
 #include "libutil/file.h"
+#include "libutil/map.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 
 /* Copying costs about a millisecond a megabyte, which short runs would feel beyond this. */
 #define MAX_AUTO_WHOLE_BYTES (16 * OP_MIB)
+#define REFUSAL_NS (10 * OP_NS_PER_MINUTE)
 #define NAME_BYTES (OP_ID_TEXT_BYTES + 16)
 
 struct keeper {
@@ -26,11 +28,17 @@ struct keeper {
 	int dir;
 	enum keep_policy policy;
 	uint64_t limit_bytes;
+	const char *limit_option;
 	struct worker *worker;
 	const struct op_notices *notices;
 	_Atomic size_t n_jobs;
 
 	_Atomic uint64_t used_bytes; /* 0 until measured. */
+
+	/* Each epoch asks for the same files, and finding that one does not fit costs a copy. */
+	bool asks_again;
+	struct op_map refused; /* By ID. It is emptied now and then. */
+	uint64_t refused_until_ns;
 
 	/* These belong to the worker's second thread. */
 	bool has_warned_of_limit;
@@ -44,6 +52,7 @@ struct keep_job {
 	struct op_id id;
 	int fd;
 	bool is_debug_file; /* Of the binary that has @id. */
+	bool is_refused;
 	uint32_t debug_crc;
 	uint64_t start, end;
 	struct op_draft copy; /* Of a binary. */
@@ -90,9 +99,8 @@ static bool account(struct keeper *keeper, int draft_fd, struct op_error *err)
 		return op_fail_os(err, "cannot examine the copy");
 	keeper->used_bytes += keeper->used_bytes ? (uint64_t)st.st_blocks * 512 : 0;
 	return has_room(keeper, 0) ||
-	       op_fail(err, OP_ERR_LIMIT,
-		       "the kept files have reached their limit of %s; raise --keep-limit",
-		       op_format_bytes(keeper->limit_bytes, limit));
+	       op_fail(err, OP_ERR_LIMIT, "the kept files have reached their limit of %s; raise %s",
+		       op_format_bytes(keeper->limit_bytes, limit), keeper->limit_option);
 }
 
 static bool copy_file(int from, int to, struct op_error *err)
@@ -254,10 +262,12 @@ static void run(struct job *generic)
 	struct keeper *keeper = job->keeper;
 	struct op_error err;
 
-	if (!(job->fd >= 0 ? keep_binary(job, &err) : keep_symbols(job, &err)) &&
-	    !(err.code == OP_ERR_LIMIT && keeper->has_warned_of_limit)) {
-		op_warn(keeper->notices, "cannot keep the symbols of %s: %s", job->path, err.text);
-		keeper->has_warned_of_limit |= err.code == OP_ERR_LIMIT;
+	if (!(job->fd >= 0 ? keep_binary(job, &err) : keep_symbols(job, &err))) {
+		job->is_refused = err.code == OP_ERR_LIMIT;
+		if (!job->is_refused || !keeper->has_warned_of_limit)
+			op_warn(keeper->notices, "cannot keep the symbols of %s: %s", job->path,
+				err.text);
+		keeper->has_warned_of_limit |= job->is_refused;
 	}
 	op_draft_close(&job->copy);
 	op_drop_fd(&job->fd);
@@ -265,9 +275,27 @@ static void run(struct job *generic)
 		kallsyms_release(&keeper->kallsyms);
 }
 
-static void free_job(struct job *job)
+static uint64_t refusal_key(const struct op_id *id, bool is_debug_file)
 {
+	return op_hash_bytes(is_debug_file, id->bytes, id->len);
+}
+
+static void finish(struct job *generic)
+{
+	struct keep_job *job = (struct keep_job *)generic;
+	struct keeper *keeper = job->keeper;
+
+	if (job->is_refused && keeper->asks_again &&
+	    op_map_add(&keeper->refused, refusal_key(&job->id, job->is_debug_file), 1) &&
+	    keeper->refused.count == 1)
+		keeper->refused_until_ns = op_now_ns() + REFUSAL_NS;
 	free(job);
+}
+
+static void free_keeper(struct job *farewell)
+{
+	op_map_release(&((struct keeper *)farewell)->refused);
+	free(farewell);
 }
 
 static void submit(struct keeper *keeper, const struct code *code, bool is_debug_file)
@@ -277,7 +305,7 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 	struct keep_job *job = malloc(sizeof(*job) + strlen(image->path) + 1);
 
 	if (job)
-		*job = (struct keep_job){ .job = { .hurry = hurry, .run = run, .finish = free_job },
+		*job = (struct keep_job){ .job = { .hurry = hurry, .run = run, .finish = finish },
 					  .keeper = keeper,
 					  .kind = image->kind,
 					  .id = image->binary.id,
@@ -298,11 +326,16 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 
 void keeper_keep(struct keeper *keeper, const struct code *code)
 {
-	if (code->image.binary.id.kind == OP_ID_NONE ||
+	const struct op_id *id = &code->image.binary.id;
+
+	if (id->kind == OP_ID_NONE ||
 	    (keeper->policy == KEEP_NONE && code->image.kind == ODB_IMAGE_FILE))
 		return;
-	submit(keeper, code, false);
-	if (code->debug_fd >= 0)
+	if (keeper->refused.count && op_now_ns() > keeper->refused_until_ns)
+		op_map_release(&keeper->refused);
+	if (!op_map_get(&keeper->refused, refusal_key(id, false)))
+		submit(keeper, code, false);
+	if (code->debug_fd >= 0 && !op_map_get(&keeper->refused, refusal_key(id, true)))
 		submit(keeper, code, true);
 }
 
@@ -312,10 +345,15 @@ bool keeper_create(int dir, const struct settings *settings, struct worker *work
 	*ret = malloc(sizeof(**ret));
 	if (!*ret)
 		return op_fail_memory(err);
-	**ret = (struct keeper){ .farewell.finish = free_job,
+	**ret = (struct keeper){ .farewell.finish = free_keeper,
 				 .dir = dir,
 				 .policy = settings->keep,
-				 .limit_bytes = settings->keep_limit_bytes,
+				 .limit_bytes = settings_kept_bytes(settings),
+				 .limit_option =
+					 settings_kept_bytes(settings) < settings->keep_limit_bytes
+						 ? "--max-size"
+						 : "--keep-limit",
+				 .asks_again = settings->epochs.length_ns,
 				 .worker = worker,
 				 .notices = notices };
 	return true;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
+#include "daemon/access.h"
 #include "daemon/service.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"
@@ -83,8 +84,7 @@ static void serve(struct service *service, int signals)
 		watched[COLLECTOR].fd = service->collector ? collector_fd(service->collector) : -1;
 		poll(watched, OP_COUNT(watched),
 		     service->collector ? collector_timeout_ms(service->collector) : CHECK_MS);
-		if (service->collector)
-			collector_work(service->collector);
+		service_collect(service);
 		if (watched[WORKER].revents)
 			worker_collect(service->store.worker);
 		if (watched[SERVER].revents && (request = server_next(&service->server)))
@@ -95,6 +95,7 @@ static void serve(struct service *service, int signals)
 		if (op_now_ns() < next_check_ns)
 			continue;
 		next_check_ns = op_now_ns() + CHECK_MS * OP_NS_PER_MS;
+		server_recover(&service->server);
 		/* Nobody could read its samples, or reach it to shut it down. */
 		if (directory_is_deleted(&service->directory))
 			service_order(service, CONTROL_SHUTDOWN);
@@ -128,7 +129,7 @@ static int run(const struct arguments *arguments)
 	if (signals < 0)
 		return cli_failf("cannot wait for signals: %m");
 	/* A system-wide profile shows what other users run. */
-	umask(077);
+	umask(access_umask(ACCESS_NO_GROUP));
 	collector_prepare_process();
 	ok = open_service(&service, arguments) && (parent < 0 || detach(parent, service.log.fd));
 	if (ok)

@@ -12,6 +12,7 @@
 #include "libutil/scoped.h"
 
 /* With more CPUs than this, the default rate falls so that the total stays the same. */
+#define MAX_SLOW_HZ 50
 #define FULL_RATE_CPUS 32
 #define MIN_DEFAULT_HZ 97
 #define TRIAL_PERIOD 200000
@@ -136,6 +137,14 @@ static uint64_t choose_frequency(uint64_t asked_hz, bool system_wide)
 	return plan_allowed_hz(hz);
 }
 
+static bool is_slow(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->events.n_events; i++)
+		if (plan->events.events[i].count)
+			return false;
+	return plan->frequency_hz <= MAX_SLOW_HZ && !plan->wall.is_wanted;
+}
+
 bool plan_make(struct plan *plan, const struct settings *settings, bool system_wide,
 	       const struct op_notices *notices, struct op_error *err)
 {
@@ -154,6 +163,7 @@ bool plan_make(struct plan *plan, const struct settings *settings, bool system_w
 	event_catalog_destroy(catalog);
 	if (ok)
 		event_list_prune(&plan->events, notices);
+	plan->is_slow = ok && system_wide && is_slow(plan);
 	if (ok && event_list_confine(&plan->events) && !system_wide)
 		op_inform(notices, "time in the kernel is left out; to include it, run as root or "
 				   "\"sudo sysctl kernel.perf_event_paranoid=1\"");

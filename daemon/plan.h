@@ -24,6 +24,7 @@ struct plan {
 	struct event_list events;
 	uint64_t frequency_hz; /* For the events without a count. */
 	struct wall_plan wall;
+	bool is_slow; /* System-wide, at so low a rate that the collector's cost is its wake-ups. */
 };
 
 /* @hz, or what the kernel allows just now: it lowers its limit by itself when interrupts are slow.

@@ -47,10 +47,13 @@ static bool is_same_inode(int fd, const struct stat *st, const struct mapping_re
  * A later change time may be a mere rename or unlink. Give that the benefit of the doubt only while
  * the process lives: afterwards it may be "cp -p" over the file, or a new file on the same inode.
  */
-static bool has_changed_since(const struct stat *st, uint64_t real_ns, enum route route)
+static bool has_changed_since(const struct stat *st, uint64_t real_ns, uint64_t doubt_ns,
+			      enum route route)
 {
 	uint64_t changed_ns = op_timespec_ns(st->st_ctim);
 
+	if (route == BY_OUR_ROOT)
+		real_ns -= doubt_ns;
 	/* A time in the future comes from a file server's clock, and tells nothing. */
 	if (changed_ns <= real_ns || changed_ns > op_clock_ns(CLOCK_REALTIME))
 		return false;
@@ -71,7 +74,8 @@ static int open_by(enum route route, const struct mapping_report *mapping, struc
 	return op_open_regular(AT_FDCWD, route == BY_OUR_ROOT ? mapping->path : path, 0, st);
 }
 
-int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns, struct stat *st)
+int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns,
+		      uint64_t doubt_ns, struct stat *st)
 {
 	for (enum route route = 0; route < N_ROUTES; route++) {
 		OP_SCOPED(op_drop_fd) int fd = open_by(route, mapping, st);
@@ -80,7 +84,7 @@ int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_n
 			return -1;
 		if (fd < 0 || !is_same_inode(fd, st, mapping))
 			continue;
-		if (has_changed_since(st, seen_real_ns, route))
+		if (has_changed_since(st, seen_real_ns, doubt_ns, route))
 			break;
 		return op_take_fd(&fd);
 	}

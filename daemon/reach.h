@@ -11,9 +11,11 @@
 /*
  * Opens the very file behind @mapping, as it was at @seen_real_ns, and fills @st. Returns -1 if it
  * is gone, has been overwritten since, or may not be read: never another file at the same path.
- * errno is then ENOENT, or EMFILE if we are out of descriptors.
+ * errno is then ENOENT, or EMFILE if we are out of descriptors. File times are coarse: once the
+ * process is gone, a change up to @doubt_ns before that time counts as one after it.
  */
-int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns, struct stat *st);
+int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_ns,
+		      uint64_t doubt_ns, struct stat *st);
 
 /*
  * Opens the file that the debug link in @fd names, as the process sees it, and gives the link's

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/server.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
+#include "daemon/access.h"
 #include "libutil/scoped.h"
 
-#define LISTENER SERVER_MAX_CLIENTS
+#define LISTENER (2 * (size_t)SERVER_MAX_CLIENTS)
 
 static void add_message(void *context, enum op_notice_level level, const char *text)
 {
@@ -60,8 +62,11 @@ bool server_open(struct server *server, int dir, const struct op_notices *log, s
 {
 	struct sockaddr_un address = control_address(dir);
 
-	*server =
-		(struct server){ .dir = dir, .log = log, .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
+	*server = (struct server){ .dir = dir,
+				   .log = log,
+				   .group = ACCESS_NO_GROUP,
+				   .spare = fcntl(dir, F_DUPFD_CLOEXEC, 0),
+				   .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
 	memset(server->silent, -1, sizeof(server->silent));
 	server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	unlinkat(dir, CONTROL_SOCKET, 0);
@@ -77,32 +82,84 @@ void server_close(struct server *server)
 	if (!server->log)
 		return;
 	unlinkat(server->dir, CONTROL_SOCKET, 0);
-	for (size_t i = 0; i < SERVER_MAX_CLIENTS; i++)
+	for (size_t i = 0; i < OP_COUNT(server->silent); i++)
 		op_drop_fd(&server->silent[i]);
+	op_drop_fd(&server->spare);
 	op_drop_fd(&server->listener);
 	op_drop_fd(&server->epoll_fd);
 	server->log = NULL;
 }
 
+bool server_admit(struct server *server, gid_t group, struct op_error *err)
+{
+	server->group = group;
+	if (fchownat(server->dir, CONTROL_SOCKET, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    fchmodat(server->dir, CONTROL_SOCKET, group == ACCESS_NO_GROUP ? 0600 : 0660,
+		     AT_SYMLINK_NOFOLLOW) < 0)
+		return op_fail_os(err, "cannot change who may use " CONTROL_SOCKET);
+	return true;
+}
+
+void server_recover(struct server *server)
+{
+	if (server->spare < 0)
+		server->spare = fcntl(server->dir, F_DUPFD_CLOEXEC, 0);
+	if (server->is_deaf)
+		server->is_deaf = !watch(server, server->listener, LISTENER);
+}
+
+/* A connection that cannot be accepted leaves the listener readable, so we would spin. */
+static int take_connection(struct server *server)
+{
+	int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0 || errno == EAGAIN || errno == ECONNABORTED || errno == EINTR)
+		return fd;
+	if (server->spare >= 0) {
+		op_drop_fd(&server->spare);
+		return take_connection(server);
+	}
+	server->is_deaf = !epoll_ctl(server->epoll_fd, EPOLL_CTL_DEL, server->listener, NULL);
+	return -1;
+}
+
+static bool is_member(int fd, const struct ucred *peer, gid_t group)
+{
+	OP_SCOPED(op_drop_memory) gid_t *groups = NULL;
+	socklen_t len = 0;
+
+	if (group == ACCESS_NO_GROUP || peer->gid == group)
+		return group != ACCESS_NO_GROUP;
+	/* The first call fails, and gives the length. */
+	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &len);
+	groups = len ? malloc(len) : NULL;
+	if (!groups || getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &len) < 0)
+		return false;
+	for (size_t i = 0; i < len / sizeof(*groups); i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
 static void accept_client(struct server *server)
 {
 	static const char refusal[] = CONTROL_FAILED "\0only root may control the daemon";
-	OP_SCOPED(op_drop_fd)
-	int fd = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	size_t slot = server->next_slot;
+	OP_SCOPED(op_drop_fd) int fd = take_connection(server);
 	struct ucred peer;
 	socklen_t len = sizeof(peer);
+	size_t kind, slot;
 
 	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) < 0)
 		return;
-	if (peer.uid != 0) {
+	kind = peer.uid != 0;
+	if (kind && !is_member(fd, &peer, server->group)) {
 		send(fd, refusal, sizeof(refusal) - 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 		return;
 	}
+	slot = kind * SERVER_MAX_CLIENTS + server->next_slots[kind]++ % SERVER_MAX_CLIENTS;
 	op_drop_fd(&server->silent[slot]);
 	if (watch(server, fd, slot))
 		server->silent[slot] = op_take_fd(&fd);
-	server->next_slot = (slot + 1) % SERVER_MAX_CLIENTS;
 }
 
 static struct request *read_request(struct server *server, size_t slot)
@@ -120,6 +177,7 @@ static struct request *read_request(struct server *server, size_t slot)
 		return NULL;
 	}
 	request->fd = op_take_fd(&server->silent[slot]);
+	request->is_from_member = slot >= SERVER_MAX_CLIENTS;
 	memcpy(request->text, text, sizeof(text));
 	return request;
 }

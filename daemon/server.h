@@ -10,7 +10,8 @@
 
 /* A client that has asked for something. It stays valid until request_reply(). */
 struct request {
-	int fd; /* -1 if there is no client to answer. */
+	int fd;		     /* -1 if there is no client to answer. */
+	bool is_from_member; /* Of the group, and not from root. */
 	char text[CONTROL_MAX_REQUEST_BYTES + 1];
 	struct op_buffer output;
 	struct op_buffer messages;
@@ -28,15 +29,26 @@ struct server {
 	int listener;
 	int epoll_fd; /* Readable when server_next() has something to do. */
 	const struct op_notices *log;
-	/* Connected, but silent so far. Each new one takes the place of the oldest. */
-	int silent[SERVER_MAX_CLIENTS];
-	size_t next_slot;
+	gid_t group;
+	int spare;    /* Given up for a client when no descriptor is left. */
+	bool is_deaf; /* Even that did not help. */
+	/*
+	 * Connected, but silent so far: root's, and then as many of the group's. Each new one takes
+	 * the place of the oldest of its kind.
+	 */
+	int silent[2 * SERVER_MAX_CLIENTS];
+	size_t next_slots[2];
 };
 
 /* Borrows @dir, whose lock must be held, and @log. Replaces a stale socket. */
 OP_MUST_USE bool server_open(struct server *server, int dir, const struct op_notices *log,
 			     struct op_error *err);
 void server_close(struct server *server); /* Accepts a zeroed one. */
+
+/* Lets the members of @group, which may be ACCESS_NO_GROUP, connect besides root. */
+OP_MUST_USE bool server_admit(struct server *server, gid_t group, struct op_error *err);
+/* Call it now and then: it goes back to listening after descriptors have run out. */
+void server_recover(struct server *server);
 
 /* Does a bounded amount of work, and returns a request if one is complete. */
 struct request *server_next(struct server *server);

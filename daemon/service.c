@@ -2,14 +2,19 @@
 #include "daemon/service.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
+#include "daemon/access.h"
 #include "daemon/daemonrc.h"
 #include "daemon/upkeep.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+
+/* Members of the group may dump, but not queue up work without end. */
+#define MAX_MEMBERS_BACKLOG 256
 
 static void drop_configuration(struct configuration **configuration)
 {
@@ -32,6 +37,7 @@ static struct configuration *configure(const char *session_dir, struct request *
 	 * log. */
 	if (!daemonrc_load(&made->settings, session_dir, request->fd < 0 ? request->log : NULL,
 			   err) ||
+	    !access_find_group(made->settings.group, &made->group, err) ||
 	    !plan_make(&made->plan, &made->settings, true, &request->notices, err))
 		return NULL;
 	for (size_t i = 0; i < made->plan.events.n_events; i++)
@@ -39,6 +45,13 @@ static struct configuration *configure(const char *session_dir, struct request *
 			op_buffer_printf(&request->output, "Using default event: %s:0:0:1:1\n",
 					 made->plan.events.events[i].name);
 	return op_take(made);
+}
+
+static bool share(struct service *service, gid_t group, struct op_error *err)
+{
+	umask(access_umask(group));
+	return access_grant(service->directory.path, group, err) &&
+	       server_admit(&service->server, group, err);
 }
 
 bool service_open(struct service *service, const char *session_dir, bool verbose,
@@ -62,8 +75,58 @@ bool service_open(struct service *service, const char *session_dir, bool verbose
 						 .command = "the whole system" };
 	if (!worker_create(&service->store.worker, err))
 		return false;
+	service->tidying.service = service;
+	service->tidying.retention = (struct retention){ .directory = &service->directory,
+							 .notices = &service->log.notices };
+	if (!server_open(&service->server, service->directory.fd, &service->log.notices, err) ||
+	    (service->configuration->group != ACCESS_NO_GROUP &&
+	     !share(service, service->configuration->group, err)))
+		return false;
 	upkeep_submit(&service->store, (struct completion){ 0 });
-	return server_open(&service->server, service->directory.fd, &service->log.notices, err);
+	return true;
+}
+
+static void run_tidying(struct job *job)
+{
+	struct retention_job *tidying = (struct retention_job *)job;
+
+	tidying->is_done =
+		retention_run(&tidying->retention, &tidying->limits, retention_clock_now());
+	malloc_trim(0);
+}
+
+static void tidy(struct service *service);
+
+static void finish_tidying(struct job *job)
+{
+	struct retention_job *tidying = (struct retention_job *)job;
+
+	tidying->is_submitted = false;
+	if (!tidying->is_done || tidying->is_wanted_again)
+		tidy(tidying->service);
+}
+
+static void tidy(struct service *service)
+{
+	struct retention_job *tidying = &service->tidying;
+	const struct epoch_settings *limits = &service->configuration->settings.epochs;
+
+	tidying->is_wanted_again = tidying->is_submitted;
+	if (tidying->is_submitted || !limits->length_ns || !service->collector)
+		return;
+	tidying->job = (struct job){ .run = run_tidying, .finish = finish_tidying };
+	tidying->limits = *limits;
+	tidying->is_submitted = true;
+	worker_submit(service->store.worker, &tidying->job);
+}
+
+void service_collect(struct service *service)
+{
+	if (!service->collector)
+		return;
+	collector_work(service->collector);
+	if (collector_turn_epoch(service->collector))
+		tidy(service);
 }
 
 static struct completion replying_to(struct request *request)
@@ -122,6 +185,7 @@ bool service_start(struct service *service, const struct op_notices *notices, st
 		return false;
 	}
 	op_inform(&service->log.notices, "sampling started");
+	tidy(service);
 	return true;
 }
 
@@ -173,6 +237,10 @@ static bool reload(struct service *service, struct request *request, struct op_e
 	if (!other || (service->collector &&
 		       !create_collector(service, other, &request->notices, &successor, err)))
 		return op_fail_advising(err, "the settings in force stay");
+	if (other->group != old->group && !share(service, other->group, err)) {
+		collector_destroy(successor);
+		return false;
+	}
 	if (successor)
 		stopped = stop_collector(service, (struct completion){ 0 });
 	started = !successor || collector_start(successor, err);
@@ -186,6 +254,7 @@ static bool reload(struct service *service, struct request *request, struct op_e
 		return op_fail_advising(err, "sampling has stopped");
 	}
 	service->collector = successor;
+	tidy(service);
 	request_reply(request, NULL);
 	return true;
 }
@@ -250,16 +319,28 @@ static bool shut_down(struct service *service, struct request *request,
 	return true;
 }
 
+static bool is_allowed(const struct service *service, const struct request *request,
+		       bool is_for_members, struct op_error *err)
+{
+	if (!request->is_from_member)
+		return true;
+	if (!is_for_members)
+		return op_fail(err, OP_ERR_PERMISSION, "only root may control the daemon");
+	return worker_backlog(service->store.worker) < MAX_MEMBERS_BACKLOG ||
+	       op_fail(err, OP_ERR_BUSY, "the daemon is waiting for the disk; try again");
+}
+
 void service_handle(struct service *service, struct request *request)
 {
 	static const struct {
 		const char *verb;
 		bool (*handle)(struct service *, struct request *, struct op_error *);
+		bool is_for_members;
 	} verbs[] = {
-		{ CONTROL_START, start },   { CONTROL_STOP, stop },
-		{ CONTROL_DUMP, dump },	    { CONTROL_RESET, reset },
-		{ CONTROL_SAVE, save },	    { CONTROL_RELOAD, reload },
-		{ CONTROL_STATUS, status }, { CONTROL_SHUTDOWN, shut_down },
+		{ CONTROL_START, start, false },  { CONTROL_STOP, stop, false },
+		{ CONTROL_DUMP, dump, true },	  { CONTROL_RESET, reset, false },
+		{ CONTROL_SAVE, save, false },	  { CONTROL_RELOAD, reload, false },
+		{ CONTROL_STATUS, status, true }, { CONTROL_SHUTDOWN, shut_down, false },
 	};
 	struct op_error err = { .code = OP_ERR_INVALID,
 				.text = "the daemon does not know this request; restart it" };
@@ -268,6 +349,7 @@ void service_handle(struct service *service, struct request *request)
 	op_debug(&service->log.notices, "request: %s", request->text);
 	for (size_t i = 0; i < OP_COUNT(verbs); i++)
 		if (strlen(verbs[i].verb) == len && !strncmp(verbs[i].verb, request->text, len) &&
+		    is_allowed(service, request, verbs[i].is_for_members, &err) &&
 		    verbs[i].handle(service, request, &err))
 			return;
 	request_reply(request, &err);
@@ -298,6 +380,7 @@ bool service_close(struct service *service)
 	if (service->collector)
 		collector_destroy(stop_collector(service, (struct completion){ keep_error, &err }));
 	worker_destroy(service->store.worker);
+	retention_release(&service->tidying.retention);
 	if (service->directory.path) {
 		describe(service, &summary);
 		op_inform(&service->log.notices, "oprofiled stopped%s%s", err.code ? ": " : "",

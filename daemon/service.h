@@ -4,12 +4,24 @@
 
 #include "daemon/collector.h"
 #include "daemon/log.h"
+#include "daemon/retention.h"
 #include "daemon/server.h"
 
 /* A collector borrows these, so they change only together with it. */
 struct configuration {
 	struct settings settings;
 	struct plan plan;
+	gid_t group;
+};
+
+/* One pass of the retention on the worker, to which all but the flags belong meanwhile. */
+struct retention_job {
+	struct job job;
+	struct service *service;
+	struct retention retention;
+	struct epoch_settings limits;
+	bool is_done;
+	bool is_submitted, is_wanted_again;
 };
 
 /* It must not move. A zeroed one is closed. */
@@ -20,6 +32,7 @@ struct service {
 	struct store_options store;
 	struct configuration *configuration;
 	struct collector *collector;
+	struct retention_job tidying;
 	uint64_t started_ns;
 	struct tally
 		ended; /* Of earlier collectors, less what came before the last reset or save. */
@@ -33,6 +46,8 @@ OP_MUST_USE bool service_open(struct service *service, const char *session_dir, 
 /* Begins sampling, unless it has begun. */
 OP_MUST_USE bool service_start(struct service *service, const struct op_notices *notices,
 			       struct op_error *err);
+/* Does what the collector has waiting. */
+void service_collect(struct service *service);
 /* Stops sampling, and waits until all is on disk. False if some is not. */
 bool service_close(struct service *service);
 

@@ -8,11 +8,13 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 
 enum kind {
 	SWITCH,
 	NUMBER,
 	BYTES,
+	DURATION,
 	PATH,
 	TEXT,
 	IMAGES,
@@ -26,6 +28,7 @@ struct setting {
 	enum kind kind;
 	size_t offset;
 	uint64_t min, max;
+	bool may_be_none;     /* Which is 0. */
 	const char *obsolete; /* What to use in its place. */
 };
 
@@ -50,6 +53,13 @@ static const struct setting table[] = {
 	  .max = SETTINGS_MAX_STACK_BYTES },
 	{ "KEEP_IMAGES", "keep-images", POLICY, AT(keep) },
 	{ "KEEP_LIMIT", "keep-limit", BYTES, AT(keep_limit_bytes), .max = INT64_MAX },
+	{ "EPOCH", "epoch", DURATION, AT(epochs.length_ns), .min = OP_NS_PER_S,
+	  .max = OP_NS_PER_DAY, .may_be_none = true },
+	{ "KEEP", "keep", DURATION, AT(epochs.keep_ns), .min = OP_NS_PER_S,
+	  .max = 36500 * OP_NS_PER_DAY, .may_be_none = true },
+	{ "MAX_SIZE", "max-size", BYTES, AT(epochs.max_bytes), .min = 64 * OP_KIB,
+	  .max = OP_GIB << 20, .may_be_none = true },
+	{ "GROUP", "group", TEXT, AT(group) },
 	{ "BUF_SIZE", "buffer-size", NUMBER, AT(buffer_size), .max = UINT32_MAX, USE_RING_SIZE },
 	{ "BUF_WATERSHED", "buffer-watershed", NUMBER, AT(buffer_watershed), .max = UINT32_MAX,
 	  USE_RING_SIZE },
@@ -63,6 +73,8 @@ static const struct setting table[] = {
 	{ .key = "NOTE_SIZE", .kind = IGNORED },
 };
 
+_Static_assert(OP_COUNT(table) < 32, "each has a bit below SETTINGS_EVENTS_GIVEN");
+
 static const char *const policies[] = { "auto", "whole", "names", "none" };
 
 void settings_init(struct settings *settings)
@@ -71,7 +83,9 @@ void settings_init(struct settings *settings)
 				       .separate_library = true,
 				       .separate_kernel = true,
 				       .stack_bytes = 32 * OP_KIB,
-				       .keep_limit_bytes = OP_GIB };
+				       .keep_limit_bytes = OP_GIB,
+				       .epochs = { .keep_ns = 7 * OP_NS_PER_DAY,
+						   .max_bytes = OP_GIB } };
 }
 
 void settings_release(struct settings *settings)
@@ -80,8 +94,17 @@ void settings_release(struct settings *settings)
 	op_strings_release(&settings->images);
 	free(settings->vmlinux);
 	free(settings->cgroup);
+	free(settings->group);
 	free(settings->session_dir);
 	*settings = (struct settings){ 0 };
+}
+
+uint64_t settings_kept_bytes(const struct settings *settings)
+{
+	const struct epoch_settings *epochs = &settings->epochs;
+
+	return OP_MIN(settings->keep_limit_bytes,
+		      epochs->length_ns && epochs->max_bytes ? epochs->max_bytes / 2 : UINT64_MAX);
 }
 
 size_t settings_count(void)
@@ -136,17 +159,24 @@ static bool set_text(char **text, const char *value, bool is_path, struct op_err
 	return *text || op_fail_memory(err);
 }
 
-static bool set_bytes(const struct setting *setting, const char *what, const char *value,
-		      uint64_t *ret, struct op_error *err)
+static bool set_amount(const struct setting *setting, const char *what, const char *value,
+		       uint64_t *ret, struct op_error *err)
 {
-	char min[16], max[16];
+	const bool is_time = setting->kind == DURATION;
+	char min[OP_TIME_TEXT_BYTES], max[OP_TIME_TEXT_BYTES];
 
-	if (!op_parse_bytes(what, value, ret, err))
+	if (setting->may_be_none && !strcasecmp(value, "none"))
+		value = "0";
+	if (!(is_time ? op_parse_interval : op_parse_bytes)(what, value, ret, err))
 		return false;
-	return (*ret >= setting->min && *ret <= setting->max) ||
-	       op_fail(err, OP_ERR_INVALID, "%s must be from %s to %s, not %.200s", what,
-		       op_format_bytes(setting->min, min), op_format_bytes(setting->max, max),
-		       value);
+	if ((*ret >= setting->min && *ret <= setting->max) || (!*ret && setting->may_be_none))
+		return true;
+	return op_fail(err, OP_ERR_INVALID, "%s must be from %s to %s%s, not %.200s", what,
+		       is_time ? op_format_interval(setting->min, min)
+			       : op_format_bytes(setting->min, min),
+		       is_time ? op_format_interval(setting->max, max)
+			       : op_format_bytes(setting->max, max),
+		       setting->may_be_none ? ", or none" : "", value);
 }
 
 static bool set(struct settings *settings, const struct setting *setting, const char *what,
@@ -173,7 +203,8 @@ static bool set(struct settings *settings, const struct setting *setting, const 
 	case NUMBER:
 		return op_parse_number(what, value, setting->min, setting->max, member, err);
 	case BYTES:
-		return set_bytes(setting, what, value, member, err);
+	case DURATION:
+		return set_amount(setting, what, value, member, err);
 	case PATH:
 	case TEXT:
 		return set_text(member, value, setting->kind == PATH, err);
@@ -197,6 +228,7 @@ bool settings_get(const struct settings *settings, size_t index, struct op_buffe
 {
 	const struct setting *setting = &table[index];
 	const void *member = (const char *)settings + setting->offset;
+	char text[OP_TIME_TEXT_BYTES];
 
 	if (!(settings->given >> index & 1) || setting->kind == IGNORED ||
 	    member == &settings->session_dir)
@@ -207,6 +239,8 @@ bool settings_get(const struct settings *settings, size_t index, struct op_buffe
 		op_buffer_add_text(out, policies[settings->keep]);
 	else if (setting->kind == NUMBER || setting->kind == BYTES)
 		op_buffer_printf(out, "%" PRIu64, *(const uint64_t *)member);
+	else if (setting->kind == DURATION)
+		op_buffer_add_text(out, op_format_interval(*(const uint64_t *)member, text));
 	else if (setting->kind == IMAGES)
 		op_strings_join(member, out);
 	else

@@ -17,6 +17,12 @@ enum keep_policy {
 	KEEP_NONE
 };
 
+struct epoch_settings {
+	uint64_t length_ns; /* 0 for one segment that lasts until sampling stops. */
+	uint64_t keep_ns;   /* These two are 0 for no limit. */
+	uint64_t max_bytes;
+};
+
 /* It owns its strings, each of which is NULL when not set. */
 struct settings {
 	struct op_strings events; /* As typed. Empty for the default. */
@@ -32,6 +38,8 @@ struct settings {
 	uint64_t stack_bytes;
 	enum keep_policy keep;
 	uint64_t keep_limit_bytes;
+	struct epoch_settings epochs;
+	char *group;
 	/* The old driver's, which are remembered and shown but have no effect. */
 	uint64_t buffer_size, buffer_watershed, cpu_buffer_size;
 
@@ -44,6 +52,9 @@ void settings_release(struct settings *settings); /* Suits OP_SCOPED. */
 /* Applies the option --@name. Each "event" adds to the list. */
 OP_MUST_USE bool settings_set_option(struct settings *settings, const char *name, const char *value,
 				     const struct op_notices *notices, struct op_error *err);
+
+/* The most for kept binaries: --keep-limit, but with epochs only up to half of --max-size. */
+uint64_t settings_kept_bytes(const struct settings *settings);
 
 /* Checks a --verbose list against the comma list @topics. */
 OP_MUST_USE bool settings_check_topics(const char *list, const char *topics, struct op_error *err);

@@ -37,6 +37,7 @@ bool store_init(struct store *store, const struct store_options *options, const 
 	store->options = *options;
 	store->plan = plan;
 	store->with_stacks = settings->depth;
+	store->epochs.length_ns = settings->epochs.length_ns;
 	odb_origin_describe(&store->origin, options->writer, options->command, &store->arena);
 	return keeper_create(options->directory->images, settings, options->worker,
 			     options->notices, &store->keeper, err);
@@ -145,13 +146,10 @@ static bool write_counters(struct store *store)
 	return true;
 }
 
-bool store_begin_segment(struct store *store, struct op_error *err)
+static bool create_segment(struct store *store, struct op_error *err)
 {
 	OP_SCOPED(op_drop_fd) int dir = directory_open_current(store->options.directory, err);
 
-	store->retry_ns = op_now_ns() + RETRY_NS;
-	store->origin.start_ns = op_now_ns();
-	store->origin.start_real_ns = op_clock_ns(CLOCK_REALTIME);
 	if (dir < 0)
 		return false;
 	if (!odb_live_create(&store->live, dir, 0666, &store->origin, err))
@@ -165,6 +163,18 @@ bool store_begin_segment(struct store *store, struct op_error *err)
 	unlinkat(dir, store->live.name, 0);
 	writer_in_use = NULL;
 	odb_live_close(&store->live);
+	return false;
+}
+
+bool store_begin_segment(struct store *store, struct op_error *err)
+{
+	store->origin.start_ns = op_now_ns();
+	store->origin.start_real_ns = op_clock_ns(CLOCK_REALTIME);
+	store->retry_ns = store->origin.start_ns + RETRY_NS;
+	epochs_begin(&store->epochs, &store->origin);
+	if (create_segment(store, err))
+		return true;
+	epochs_cancel(&store->epochs);
 	return false;
 }
 

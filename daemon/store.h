@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/directory.h"
+#include "daemon/epochs.h"
 #include "daemon/keeper.h"
 #include "daemon/maps.h"
 #include "daemon/plan.h"
@@ -29,6 +30,7 @@ struct store {
 	struct keeper *keeper;
 	struct op_arena arena;
 	struct odb_origin origin;
+	struct epochs epochs;
 	struct odb_live live;
 	uint32_t generation; /* Changes with the segment; never 0 while there is one. */
 	uint32_t metrics[EVENT_MAX_EVENTS];

@@ -414,6 +414,37 @@ void tasks_sweep(struct tasks *tasks, uint64_t time_ns)
 		remove_thread(tasks, thread);
 }
 
+static void each_mapping(struct tasks *tasks, void (*visit)(struct mapping *))
+{
+	op_map_for_each(slot, &tasks->processes) {
+		struct maps *maps = &((struct process *)slot->value)->maps;
+
+		for (size_t i = 0; i < maps->count; i++)
+			visit(&maps->items[i]);
+	}
+}
+
+/* A mapping without its table asks for it at the next walk, which marks it as used. */
+static void evict_unused_rules(struct mapping *mapping)
+{
+	mapping->range.table = NULL;
+	if (!mapping->code->is_table_used)
+		unwind_table_destroy(op_take(mapping->code->table));
+}
+
+static void forget_use(struct mapping *mapping)
+{
+	mapping->code->is_table_used = false;
+}
+
+void tasks_evict_rules(struct tasks *tasks, bool all)
+{
+	if (all)
+		each_mapping(tasks, forget_use);
+	each_mapping(tasks, evict_unused_rules);
+	each_mapping(tasks, forget_use);
+}
+
 size_t tasks_count_living_processes(const struct tasks *tasks)
 {
 	size_t count = 0;

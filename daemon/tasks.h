@@ -95,4 +95,7 @@ struct thread *tasks_find(struct tasks *tasks, uint32_t pid, uint32_t tid, uint6
 /* Forgets the threads that had ended well before @time_ns. */
 void tasks_sweep(struct tasks *tasks, uint64_t time_ns);
 
+/* Drops the unwind rules that have not been used since the last call, or else all of them. */
+void tasks_evict_rules(struct tasks *tasks, bool all);
+
 size_t tasks_count_living_processes(const struct tasks *tasks);

@@ -148,6 +148,11 @@ void worker_submit(struct worker *worker, struct job *job)
 	pthread_mutex_unlock(&worker->mutex);
 }
 
+size_t worker_backlog(const struct worker *worker)
+{
+	return worker->n_unfinished;
+}
+
 int worker_fd(const struct worker *worker)
 {
 	return worker->done_fd;

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "libutil/error.h"
 
 /* Embed this as the first member of the job's own struct. */
@@ -24,6 +26,9 @@ OP_MUST_USE bool worker_create(struct worker **ret, struct op_error *err);
 void worker_destroy(struct worker *worker);
 
 void worker_submit(struct worker *worker, struct job *job);
+
+/* The jobs that have not been finished. */
+size_t worker_backlog(const struct worker *worker);
 
 /* Readable when there are jobs to finish. */
 int worker_fd(const struct worker *worker);

@@ -17,6 +17,8 @@ libdb_libdb_la_SOURCES = \
 	libdb/live_read.c \
 	libdb/loader.c \
 	libdb/loader.h \
+	libdb/merge.c \
+	libdb/merge.h \
 	libdb/model.h \
 	libdb/multiplex.c \
 	libdb/multiplex.h \
@@ -30,6 +32,8 @@ libdb_libdb_la_SOURCES = \
 	libdb/oprofile_stats.c \
 	libdb/origin.c \
 	libdb/origin.h \
+	libdb/pool.c \
+	libdb/pool.h \
 	libdb/sealed_read.c \
 	libdb/sealed_write.c \
 	libdb/section.c \

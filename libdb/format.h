@@ -14,6 +14,7 @@
 enum odb_form {
 	ODB_FORM_LIVE = 1,
 	ODB_FORM_SEALED = 2,
+	ODB_FORM_PENDING = 3, /* Sealed, but the epochs that it replaces may still be there. */
 };
 
 struct odb_file_header {

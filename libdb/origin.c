@@ -19,6 +19,13 @@ static char *cpu_field(const char *cpuinfo, const char *key, struct op_arena *ar
 	return value ? op_trim(value) : NULL;
 }
 
+const char *odb_boot_id(char out[static ODB_BOOT_ID_BYTES])
+{
+	return op_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", out, ODB_BOOT_ID_BYTES)
+		       ? out
+		       : "";
+}
+
 void odb_origin_describe(struct odb_origin *origin, const char *writer, const char *command,
 			 struct op_arena *arena)
 {
@@ -33,8 +40,7 @@ void odb_origin_describe(struct odb_origin *origin, const char *writer, const ch
 				       .kernel = op_arena_text(arena, system.release),
 				       .machine = op_arena_text(arena, system.machine),
 				       .n_cpus = sysconf(_SC_NPROCESSORS_ONLN) };
-	if (op_read_line(AT_FDCWD, "/proc/sys/kernel/random/boot_id", text, sizeof(text)))
-		origin->boot_id = op_arena_text(arena, text);
+	origin->boot_id = op_arena_text(arena, odb_boot_id(text));
 	if (!op_read_line(AT_FDCWD, "/proc/cpuinfo", text, sizeof(text)))
 		text[0] = '\0';
 	origin->cpu_name = cpu_field(text, "\nmodel name", arena);

@@ -8,3 +8,8 @@
 /* Fills in all but the times. Texts go into @arena; what cannot be found out is left empty. */
 void odb_origin_describe(struct odb_origin *origin, const char *writer, const char *command,
 			 struct op_arena *arena);
+
+#define ODB_BOOT_ID_BYTES 64
+
+/* That of the running kernel, or "". */
+const char *odb_boot_id(char out[static ODB_BOOT_ID_BYTES]);

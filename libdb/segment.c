@@ -21,7 +21,7 @@ static bool check_header(const void *bytes, size_t len, struct odb_file_header *
 			       "it has format version %u, and this release reads version %u; "
 			       "upgrade opscope",
 			       header->version, ODB_FORMAT_VERSION);
-	if (header->form != ODB_FORM_LIVE && header->form != ODB_FORM_SEALED)
+	if (header->form < ODB_FORM_LIVE || header->form > ODB_FORM_PENDING)
 		return op_fail(err, OP_ERR_CORRUPT, "the sample file's header is damaged");
 	return true;
 }

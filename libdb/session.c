@@ -7,6 +7,7 @@
 
 #include "libdb/calls.h"
 #include "libdb/format.h"
+#include "libdb/merge.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 
@@ -94,4 +95,5 @@ void odb_session_recover(int dir, const struct op_notices *notices)
 		if (odb_is_segment_name(names.items[i]))
 			odb_session_seal(dir, names.items[i], 0, notices);
 	}
+	odb_merge_recover(dir, notices);
 }

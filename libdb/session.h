@@ -45,7 +45,10 @@ OP_MUST_USE bool odb_live_sync(const struct odb_live *live, struct op_error *err
 OP_MUST_USE bool odb_live_seal(const struct odb_live *live, struct op_error *err);
 void odb_live_close(struct odb_live *live); /* Accepts a zeroed one. */
 
-/* Seals the segments in @dir whose writers have died. What cannot be sealed stays as it is. */
+/*
+ * Seals the segments in @dir whose writers have died, and completes their merges. What cannot be
+ * sealed stays as it is.
+ */
 void odb_session_recover(int dir, const struct op_notices *notices);
 /* The same for one. It ends at @end_ns, if that is not 0 and its writer has recorded no end. */
 void odb_session_seal(int dir, const char *name, uint64_t end_ns, const struct op_notices *notices);

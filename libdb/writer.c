@@ -336,17 +336,22 @@ static inline bool make_key(struct odb_writer *writer, const struct odb_sample *
 	return true;
 }
 
-bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample)
+bool odb_writer_add_below(struct odb_writer *writer, const struct odb_sample *sample, uint32_t root)
 {
 	struct odb_row_entry *row, key;
 
-	if (!make_key(writer, sample, ODB_NODE_ROOT, &key))
+	if (!make_key(writer, sample, root, &key))
 		return false;
 	row = find(writer, BY_ROW, key.check, 0, &key, sizeof(key));
 	if (!row)
 		return append_row(writer, &key, sample->values);
 	fold_values((uint64_t *)(row + 1), sample->values, &writer->columns[key.metric]);
 	return still_attached(writer);
+}
+
+bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample)
+{
+	return odb_writer_add_below(writer, sample, ODB_NODE_ROOT);
 }
 
 void odb_writer_pin(struct odb_writer *writer, int (*get_fd)(uint64_t file_bytes))
@@ -401,24 +406,38 @@ bool odb_writer_chunk(struct odb_writer *writer, enum odb_timeline_kind kind, ui
 	return true;
 }
 
+/* Fills in the key of @entry. */
+static struct odb_counter_entry *find_counter(const struct odb_writer *writer,
+					      struct odb_counter_entry *entry, const char *name)
+{
+	assert(strlen(name) <= ODB_MAX_COUNTER_NAME_BYTES);
+	memcpy(entry->name, name, strlen(name) + 1);
+	return find(writer, BY_COUNTER, op_hash_text(entry->metric, name), 0, entry,
+		    offsetof(struct odb_counter_entry, crc));
+}
+
+uint64_t odb_writer_counter(const struct odb_writer *writer, uint32_t metric, const char *name)
+{
+	const struct odb_counter_entry *known =
+		find_counter(writer, &(struct odb_counter_entry){ .metric = metric }, name);
+
+	return known ? known->value : 0;
+}
+
 bool odb_writer_count(struct odb_writer *writer, uint32_t metric, const char *name, uint64_t value)
 {
-	struct odb_counter_entry *known, entry = { .metric = metric, .value = value };
+	struct odb_counter_entry entry = { .metric = metric, .value = value };
+	struct odb_counter_entry *known = find_counter(writer, &entry, name);
 	const struct odb_block like = { .type = ODB_PART_COUNTERS, .entry_bytes = sizeof(entry) };
-	const size_t key_bytes = offsetof(struct odb_counter_entry, crc);
-	uint32_t hash = op_hash_text(metric, name);
 
-	assert(strlen(name) < sizeof(entry.name));
-	memcpy(entry.name, name, strlen(name) + 1);
-	known = find(writer, BY_COUNTER, hash, 0, &entry, key_bytes);
 	if (known) {
 		if (known->value != value)
 			__atomic_store_n(&known->value, value, __ATOMIC_RELAXED);
 		return still_attached(writer);
 	}
-	entry.crc = op_crc32(0, &entry, key_bytes);
-	return append(writer, BY_COUNTER, hash, &writer->counters_tail, &like, &entry,
-		      sizeof(entry));
+	entry.crc = op_crc32(0, &entry, offsetof(struct odb_counter_entry, crc));
+	return append(writer, BY_COUNTER, op_hash_text(metric, name), &writer->counters_tail, &like,
+		      &entry, sizeof(entry));
 }
 
 void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns)

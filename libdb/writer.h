@@ -45,7 +45,15 @@ struct odb_sample {
 
 OP_MUST_USE bool odb_writer_add(struct odb_writer *writer, const struct odb_sample *sample);
 
-/* Sets a counter, whose name has at most 47 bytes. Only the first setting needs room. */
+/* The same where the last frame was called from the node @root; see odb_writer_node(). */
+OP_MUST_USE bool odb_writer_add_below(struct odb_writer *writer, const struct odb_sample *sample,
+				      uint32_t root);
+
+#define ODB_MAX_COUNTER_NAME_BYTES 47
+
+/* The value of a counter, or 0. */
+uint64_t odb_writer_counter(const struct odb_writer *writer, uint32_t metric, const char *name);
+/* Sets a counter. Only the first setting needs room. */
 OP_MUST_USE bool odb_writer_count(struct odb_writer *writer, uint32_t metric, const char *name,
 				  uint64_t value);
 /* Records how far the segment reaches in time. */

@@ -95,6 +95,13 @@ static bool is_locked(int fd)
 	return false;
 }
 
+static bool is_merged(const char *name)
+{
+	struct odb_epoch_name parsed;
+
+	return odb_epoch_parse(name, &parsed) && parsed.epochs.first != parsed.epochs.last;
+}
+
 static bool add_track(struct pp_window *window, const char *name, uint64_t now_ns)
 {
 	OP_SCOPED(op_drop_memory) char *path = op_path_join(window->session, name);
@@ -106,8 +113,8 @@ static bool add_track(struct pp_window *window, const char *name, uint64_t now_n
 		return false;
 	track->fd = op_open_regular(AT_FDCWD, path, 0, NULL);
 	track->is_listed = true;
-	/* Without a writer, one that is there from the start is history. */
-	track->written_ns = now_ns == window->first_step_ns ? 0 : now_ns;
+	/* Without a writer, one that is there from the start or is merged is history. */
+	track->written_ns = now_ns == window->first_step_ns || is_merged(name) ? 0 : now_ns;
 	window->tracks[window->n_tracks++] = op_take(track);
 	return true;
 }

@@ -54,6 +54,16 @@ static const struct poptOption remembered[] = {
 	POPT_TABLEEND
 };
 
+static const struct poptOption always_on[] = {
+	SETTING(13, "epoch", 0, "DURATION",
+		"seal the samples this often, for since: and until: (default none)"),
+	SETTING(14, "keep", 0, "DURATION", "remove epochs at this age, or none (default 7d)"),
+	SETTING(15, "max-size", 0, "BYTES",
+		"the most disk space for epochs and their images, or none (default 1G)"),
+	SETTING(16, "group", 0, "NAME", "who besides root may dump and read (default none)"),
+	POPT_TABLEEND
+};
+
 static const struct poptOption obsolete[] = {
 	SETTING(6, "buffer-size", 0, "N", NULL),
 	SETTING(7, "buffer-watershed", 0, "N", NULL),
@@ -72,6 +82,7 @@ static const struct poptOption table[] = {
 	  "make a daemon that is being started log more", "LIST" },
 	SECTION(actions, "Actions, one at a time:"),
 	SECTION(remembered, "Settings, which are remembered and take effect at once:"),
+	SECTION(always_on, "Settings for a daemon that is always on:"),
 	SECTION(obsolete, "Settings of the old kernel driver, which have no effect:"),
 	POPT_TABLEEND
 };
@@ -81,6 +92,7 @@ static const char examples[] =
 	"\nExamples:\n"
 	"  opcontrol --start; make; opcontrol --dump; opreport -l; opcontrol --shutdown\n"
 	"  opcontrol --start --frequency=99 --cgroup=/system.slice/nginx.service\n"
+	"  opcontrol --start --frequency=19 --epoch=60s --keep=7d --max-size=1G\n"
 	"  opcontrol --save=before\n";
 
 static bool set_action(struct arguments *arguments, enum action action, struct op_error *err)
@@ -211,4 +223,12 @@ bool arguments_apply(const struct arguments *arguments, struct settings *setting
 			return false;
 	}
 	return true;
+}
+
+bool arguments_set(const struct arguments *arguments, const char *name)
+{
+	for (size_t i = 0; i < arguments->settings.count; i += 2)
+		if (!strcmp(arguments->settings.items[i], name))
+			return true;
+	return false;
 }

@@ -38,3 +38,5 @@ void arguments_release(struct arguments *arguments); /* Suits OP_SCOPED. */
 /* Lays the command line's settings over those from the files. */
 OP_MUST_USE bool arguments_apply(const struct arguments *arguments, struct settings *settings,
 				 struct op_error *err);
+/* Whether the setting --@name is among them. */
+bool arguments_set(const struct arguments *arguments, const char *name);

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "cli/cli.h"
+#include "daemon/access.h"
 #include "daemon/control.h"
 #include "daemon/daemonrc.h"
 #include "daemon/directory.h"
@@ -86,10 +87,21 @@ static bool write_settings(const struct session *session, const struct op_buffer
 	       op_fail_within(err, "%s", session->path);
 }
 
+/* The file of settings is a new one after each change. */
+static bool share(const struct session *session, struct op_error *err)
+{
+	gid_t group;
+
+	return (!session->settings.group && !arguments_set(session->arguments, "group")) ||
+	       (access_find_group(session->settings.group, &group, err) &&
+		access_grant(session->path, group, err));
+}
+
 static bool remember_settings(struct session *session, struct op_error *err)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 	struct op_error ignored;
+	gid_t group;
 
 	/* Another opcontrol may have changed the file while we waited. */
 	if (!take_turn(session, err) || !load_settings(session, NULL, err))
@@ -97,19 +109,24 @@ static bool remember_settings(struct session *session, struct op_error *err)
 	if (!op_read_file(session->dir, SETTINGS_FILE, OP_MIB, &session->old_settings, &ignored))
 		session->old_settings.len = 0;
 	if (!arguments_apply(session->arguments, &session->settings, err) ||
-	    !check_events(&session->settings.events, err))
+	    !check_events(&session->settings.events, err) ||
+	    !access_find_group(session->settings.group, &group, err))
 		return false;
+	if (!session->settings.epochs.length_ns && (arguments_set(session->arguments, "keep") ||
+						    arguments_set(session->arguments, "max-size")))
+		op_warn(cli_notices(false), "--keep and --max-size act on epochs; add --epoch=60s");
 	daemonrc_format(&session->settings, &text);
-	return write_settings(session, &text, err);
+	return write_settings(session, &text, err) && share(session, err);
 }
 
 /* Settings that the daemon could not use would spoil every later start too. */
-static int forget_settings(const struct session *session)
+static int forget_settings(struct session *session)
 {
 	struct op_error err;
 
 	if (session->arguments->settings.count &&
-	    !write_settings(session, &session->old_settings, &err))
+	    !(write_settings(session, &session->old_settings, &err) &&
+	      load_settings(session, NULL, &err) && share(session, &err)))
 		cli_fail(&err);
 	return EXIT_FAILURE;
 }
@@ -226,6 +243,18 @@ static bool leaves_settings_alone(enum action action)
 	return action != ACTION_START && action != ACTION_START_DAEMON && action != ACTION_STATUS;
 }
 
+/* The members of --group can read the settings, and the daemon checks them again. */
+static bool is_allowed(struct session *session)
+{
+	const struct arguments *arguments = session->arguments;
+	struct op_error ignored;
+
+	return geteuid() == 0 ||
+	       ((arguments->action == ACTION_DUMP || arguments->action == ACTION_STATUS) &&
+		!arguments->settings.count && load_settings(session, NULL, &ignored) &&
+		session->settings.group);
+}
+
 static int run(const struct arguments *arguments)
 {
 	OP_SCOPED(release_session)
@@ -234,7 +263,7 @@ static int run(const struct arguments *arguments)
 
 	if (arguments->action == ACTION_LIST_EVENTS)
 		return client_exec((const char *[]){ "ophelp", NULL });
-	if (geteuid() != 0)
+	if (!is_allowed(&session))
 		return cli_failf("only root controls the daemon; use sudo, or profile one program "
 				 "with operf");
 	if (!load_settings(&session, cli_notices(false), &err)) {

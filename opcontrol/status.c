@@ -10,6 +10,7 @@
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 #include "opcontrol/client.h"
 
 static void print_text(const char *label, const char *text)
@@ -51,6 +52,15 @@ static void print_classic(const struct settings *settings)
 	print_unless_zero("CPU buffer size", settings->cpu_buffer_size);
 }
 
+static void print_epochs(const struct epoch_settings *epochs)
+{
+	char length[OP_TIME_TEXT_BYTES], keep[OP_TIME_TEXT_BYTES], size[16];
+
+	printf("Epoch: %s\nKeep: %s\nMax size: %s\n", op_format_interval(epochs->length_ns, length),
+	       epochs->keep_ns ? op_format_interval(epochs->keep_ns, keep) : "no limit",
+	       epochs->max_bytes ? op_format_bytes(epochs->max_bytes, size) : "no limit");
+}
+
 static void print_disk_use(const char *path)
 {
 	OP_SCOPED(op_drop_fd) int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -79,6 +89,10 @@ int status_print(const struct settings *settings)
 		puts("Waiting time: recorded");
 	if (settings->cgroup)
 		print_text("Cgroup", settings->cgroup);
+	if (settings->epochs.length_ns)
+		print_epochs(&settings->epochs);
+	if (settings->group)
+		print_text("Group", settings->group);
 	fputs(figures + !!*figures, stdout);
 	print_disk_use(settings->session_dir);
 	return EXIT_SUCCESS;

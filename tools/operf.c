@@ -129,9 +129,10 @@ static void collect(struct run *run)
 {
 	struct pollfd watched[] = { { .fd = run->signals.fd, .events = POLLIN },
 				    { .fd = worker_fd(run->store.worker), .events = POLLIN },
-				    { .fd = collector_fd(run->collector), .events = POLLIN } };
+				    { .events = POLLIN } };
 
 	for (;;) {
+		watched[2].fd = collector_fd(run->collector);
 		poll(watched, OP_COUNT(watched), collector_timeout_ms(run->collector));
 		if ((watched[0].revents && cli_signals_take(&run->signals, &run->child)) ||
 		    is_over(run, watched[0].revents))

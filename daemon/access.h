@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Who may read the daemon's session directory: root, and the members of --group. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "libutil/error.h"
+
+#define ACCESS_NO_GROUP ((gid_t)-1)
+
+/* Takes a name or a number. NULL gives ACCESS_NO_GROUP. */
+OP_MUST_USE bool access_find_group(const char *name, gid_t *ret, struct op_error *err);
+
+/*
+ * Lets @group, and no other, read the settings and samples in the session directory @path, and what
+ * is made there under access_umask(). Only root's own files change, and no link is followed.
+ */
+OP_MUST_USE bool access_grant(const char *path, gid_t group, struct op_error *err);
+
+static inline mode_t access_umask(gid_t group)
+{
+	return group == ACCESS_NO_GROUP ? 077 : 027;
+}
