@@ -31,6 +31,7 @@ include fleet/Makefile.inc
 include opreport/Makefile.inc
 include tools/Makefile.inc
 include agents/Makefile.inc
+include systemd/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc
 include doc/Makefile.inc

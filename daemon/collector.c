@@ -17,7 +17,7 @@
 #define SLOW_TICK_NS OP_NS_PER_S
 /* A tick that is only this part of its period away is taken along, to save waking up for it. */
 #define EARLY_PART 3
-#define CHECKS_AFTER_TICKS 4
+#define CHECK_NS OP_NS_PER_S
 /* Unwind rules go when they have been idle for so long, and all of them after so many rounds. */
 #define EVICTION_NS OP_NS_PER_MINUTE
 #define EVICTIONS_IN_CYCLE 60
@@ -227,6 +227,7 @@ void collector_work(struct collector *collector)
 {
 	uint64_t now_ns = op_now_ns();
 	bool is_due = now_ns + collector->tick_ns / EARLY_PART >= collector->next_tick_ns;
+	bool check;
 
 	if (is_due && kernel_notice_changes(&collector->kernel) != collector->n_uevents) {
 		collector->n_uevents = collector->kernel.n_uevents;
@@ -237,10 +238,11 @@ void collector_work(struct collector *collector)
 		follow_waits(collector, now_ns);
 	if (!is_due)
 		return;
-	tick(collector, now_ns >= collector->next_check_ns);
+	check = now_ns + collector->tick_ns / EARLY_PART >= collector->next_check_ns;
+	tick(collector, check);
 	collector->next_tick_ns = now_ns + collector->tick_ns;
-	if (now_ns >= collector->next_check_ns)
-		collector->next_check_ns = now_ns + CHECKS_AFTER_TICKS * collector->tick_ns;
+	if (check)
+		collector->next_check_ns = now_ns + CHECK_NS;
 	if (now_ns >= collector->next_eviction_ns)
 		evict(collector, now_ns);
 }

@@ -1,4 +1,5 @@
 dist_doc_DATA += \
+	doc/always-on.md \
 	doc/annotation.md \
 	doc/architecture.md \
 	doc/archives.md \

@@ -46,6 +46,9 @@ libpp_libpp_la_SOURCES = \
 	libpp/gzip.h \
 	libpp/hiding.c \
 	libpp/hiding.h \
+	libpp/history.c \
+	libpp/history.h \
+	libpp/history_write.c \
 	libpp/html.c \
 	libpp/html_facts.c \
 	libpp/html_parts.h \
@@ -87,6 +90,8 @@ libpp_libpp_la_SOURCES = \
 	libpp/selection.h \
 	libpp/shelf.c \
 	libpp/shelf.h \
+	libpp/slices.c \
+	libpp/slices.h \
 	libpp/source.c \
 	libpp/source.h \
 	libpp/source_files.c \

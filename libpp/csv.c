@@ -5,13 +5,11 @@
 
 #include "libpp/format.h"
 #include "libpp/render.h"
-#include "libutil/escape.h"
 
 struct sheet {
 	const struct pp_report *report;
 	struct op_buffer text;
 	struct op_buffer label;
-	struct op_buffer field;
 	bool has_totals;
 };
 
@@ -24,16 +22,10 @@ struct record {
 	bool is_arc;
 };
 
-/* A spreadsheet would run a name that starts like a formula, so that gets an apostrophe. */
 static void add_text(struct sheet *sheet, const char *text)
 {
-	struct op_buffer *field = &sheet->field;
-
-	field->len = 0;
-	op_buffer_add_text(field, *text && strchr("=+-@", *text) ? "'" : "");
-	pp_add_escaped(field, text, 0);
 	op_buffer_add_text(&sheet->text, ",");
-	op_add_csv(&sheet->text, op_buffer_text(field));
+	pp_add_csv_name(&sheet->text, text);
 }
 
 static void add_cell(struct op_buffer *out, const struct pp_cell *cells, size_t index)
@@ -172,9 +164,8 @@ bool pp_write_csv(const struct pp_report *report, FILE *out, struct op_error *er
 		pp_flush(&sheet.text, out, false);
 	}
 	pp_flush(&sheet.text, out, true);
-	ok = !sheet.text.failed && !sheet.label.failed && !sheet.field.failed;
+	ok = !sheet.text.failed && !sheet.label.failed;
 	op_buffer_release(&sheet.text);
 	op_buffer_release(&sheet.label);
-	op_buffer_release(&sheet.field);
 	return ok || op_fail_memory(err);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "libutil/escape.h"
+#include "libutil/scoped.h"
 #include "libutil/text.h"
 
 #define TIMER_NAME "TIMER"
@@ -196,4 +197,14 @@ const char *pp_class_title(const struct pp_class *class)
 	if (pp_class_is_time(class))
 		return "time";
 	return !strcmp(class->metric.columns[0].name, "calls") ? "calls" : "samples";
+}
+
+void pp_add_csv_name(struct op_buffer *out, const char *name)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer field = { 0 };
+
+	op_buffer_add_text(&field, *name && strchr("=+-@", *name) ? "'" : "");
+	pp_add_escaped(&field, name, 0);
+	op_add_csv(out, op_buffer_text(&field));
+	out->failed |= field.failed;
 }

@@ -22,6 +22,9 @@ void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 /* As op_add_printable(), but @reserved, unless 0, and bytes that are not UTF-8 become \xNN too. */
 void pp_add_escaped(struct op_buffer *out, const char *text, char reserved);
 
+/* A field of CSV. A spreadsheet would run a name that starts like a formula, so that gets a "'". */
+void pp_add_csv_name(struct op_buffer *out, const char *name);
+
 /* Whether its first column is a time, and not a number of samples. */
 bool pp_class_is_time(const struct pp_class *class);
 /* What its first column holds: "samples", "time" or "calls". */

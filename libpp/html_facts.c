@@ -26,6 +26,21 @@ static void add_side(struct op_buffer *out, const struct pp_profile *profile, co
 	op_buffer_add_text(out, "}");
 }
 
+static void add_slices(struct op_buffer *out, const struct pp_profile *profile)
+{
+	pp_json_open(out, "slices", "[");
+	for (size_t i = 0; i < profile->n_slices; i++) {
+		const struct pp_coverage *slice = &profile->slices[i];
+
+		pp_json_open(out, NULL, "{");
+		pp_json_moment(out, "start", slice->span.start_ns);
+		pp_json_moment(out, "end", slice->span.end_ns);
+		pp_json_real(out, "seconds", (double)pp_coverage_recorded_ns(slice) / OP_NS_PER_S);
+		op_buffer_add_text(out, "}");
+	}
+	op_buffer_add_text(out, "]");
+}
+
 bool pp_page_add_facts(struct pp_page *page)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer title = { 0 };
@@ -48,6 +63,7 @@ bool pp_page_add_facts(struct pp_page *page)
 		pp_json_text(out, NULL, report->warnings->items[i]);
 	op_buffer_add_text(out, "]");
 	add_meanings(out);
+	add_slices(out, report->profile);
 	pp_json_open(out, "sides", "[");
 	add_side(out, report->profile, report->old ? "the new side: " : "");
 	if (report->old)

@@ -96,6 +96,7 @@ static void add_context(struct op_buffer *out, const struct pp_flame_context *co
 	pp_json_count(out, "side", context->side);
 	pp_json_count(out, "metric", context->metric);
 	pp_json_count(out, "program", context->program);
+	pp_json_count(out, "slice", context->recorded->slice);
 	if (labels->known & PP_AXIS_TGID) {
 		pp_json_count(out, "tgid", labels->tgid);
 		pp_json_count(out, "started", labels->process_start_ns);

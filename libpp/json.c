@@ -53,6 +53,12 @@ void pp_json_real(struct op_buffer *out, const char *key, double number)
 	op_buffer_printf(out, "%.9g", number);
 }
 
+void pp_json_moment(struct op_buffer *out, const char *key, uint64_t real_ns)
+{
+	pp_json_key(out, key);
+	op_buffer_printf(out, "%.3f", (double)real_ns / 1e9);
+}
+
 static void add_class(struct op_buffer *out, const struct pp_profile *profile,
 		      const struct pp_class *class)
 {
@@ -97,8 +103,7 @@ void pp_json_profile(struct op_buffer *out, const struct pp_profile *profile)
 	pp_json_text(out, "machine", profile->origin.machine);
 	pp_json_text(out, "cpu", profile->origin.cpu_name);
 	pp_json_real(out, "mhz", (double)profile->origin.cpu_khz / 1000);
-	pp_json_key(out, "start");
-	op_buffer_printf(out, "%.3f", (double)profile->start_real_ns / 1e9);
+	pp_json_moment(out, "start", profile->start_real_ns);
 	pp_json_real(out, "seconds", (double)(profile->end_real_ns - profile->start_real_ns) / 1e9);
 	pp_json_open(out, "counters", "{");
 	for (size_t i = 0; i < profile->n_tallies; i++)
@@ -256,6 +261,16 @@ static void add_row(struct op_buffer *out, const struct pp_report *report, const
 	op_buffer_add_text(out, "}");
 }
 
+void pp_json_begin(struct op_buffer *out, const char *view, const struct pp_profile *profile)
+{
+	op_buffer_add_text(out, "{");
+	pp_json_count(out, "version", JSON_VERSION);
+	pp_json_text(out, "view", view);
+	op_buffer_add_text(out, ",\n");
+	pp_json_profile(out, profile);
+	op_buffer_add_text(out, ",\n");
+}
+
 bool pp_write_json(const struct pp_report *report, FILE *out, struct op_error *err)
 {
 	static const char *const views[] = {
@@ -265,12 +280,7 @@ bool pp_write_json(const struct pp_report *report, FILE *out, struct op_error *e
 	};
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 
-	op_buffer_add_text(&text, "{");
-	pp_json_count(&text, "version", JSON_VERSION);
-	pp_json_text(&text, "view", views[report->view->layout]);
-	op_buffer_add_text(&text, ",\n");
-	pp_json_profile(&text, report->profile);
-	op_buffer_add_text(&text, ",\n");
+	pp_json_begin(&text, views[report->view->layout], report->profile);
 	if (report->old) {
 		pp_json_open(&text, "old", "{");
 		pp_json_profile(&text, report->old);

@@ -5,6 +5,7 @@
 #include "libdb/multiplex.h"
 #include "libpp/loader.h"
 #include "libpp/selection.h"
+#include "libpp/slices.h"
 #include "libutil/array.h"
 
 /* What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
@@ -91,7 +92,7 @@ static uint32_t import_context(struct import *import, uint32_t metric, uint32_t 
 		return *known - 1;
 	context = (struct pp_context){ .labels = labels_of(stored),
 				       .state = stored->state,
-				       .host = segment->origin.host };
+				       .host = segment->origin.host, .slice = import->loader->slice };
 	if (stored->application && !import->loader->profile->options.merge_libraries)
 		context.application = import_image(import, stored->application);
 	if (stored->program || stored->application)
@@ -315,7 +316,7 @@ bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment
 
 	if (!pp_spec_takes_origin(loader->spec, &segment->origin))
 		return true;
-	ok = import_all(&import) && add_origin(loader, segment) && add_tallies(loader, segment) &&
+	ok = pp_slices_enter(loader, segment) && import_all(&import) && add_origin(loader, segment) && add_tallies(loader, segment) &&
 	     pp_add_ratios(loader, segment);
 	op_arena_release(&import.arena);
 	return ok;

@@ -29,11 +29,13 @@ struct pp_metric_ratio {
 struct pp_loader {
 	struct pp_profile *profile;
 	const struct pp_spec *spec;
-	struct pp_index images, names, places, nodes, classes, contexts, entries;
+	struct pp_index images, names, places, nodes, classes, contexts, entries, slices;
 	size_t arcs_capacity, values_capacity, tallies_capacity;
 	struct pp_metric_ratio *ratios;
 	size_t n_ratios, ratios_capacity;
 	size_t n_segments;
+	uint64_t step_ns; /* Of the slices; 0 if there are none. */
+	uint32_t slice; /* Of the segment in hand. */
 	bool segment_repeats; /* Nodes or rows of the segment in hand may be equal. */
 };
 

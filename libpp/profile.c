@@ -8,6 +8,7 @@
 #include "libpp/jit.h"
 #include "libpp/loader.h"
 #include "libpp/shelf.h"
+#include "libpp/slices.h"
 #include "libpp/source.h"
 #include "libutil/scoped.h"
 
@@ -22,6 +23,7 @@ static void release_loader(struct pp_loader *loader)
 	op_map_release(&loader->classes.map);
 	op_map_release(&loader->contexts.map);
 	op_map_release(&loader->entries.map);
+	op_map_release(&loader->slices.map);
 	free(loader->ratios);
 }
 
@@ -91,6 +93,8 @@ static bool load_segments(struct pp_loader *loader, struct op_error *err)
 	const struct pp_coverage *coverage = pp_source_coverage(profile->source);
 	size_t count = pp_source_count(profile->source), n_skipped = 0;
 
+	if (!pp_slices_plan(loader))
+		return op_fail_memory(err);
 	for (size_t i = 0; i < count; i++) {
 		if (i % PROGRESS_EVERY_SEGMENTS == PROGRESS_EVERY_SEGMENTS - 1)
 			op_notify(notices, OP_NOTICE_PROGRESS, "reading sample file %zu of %zu",
@@ -127,7 +131,7 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 		return false;
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
-	if (!pp_finish_classes(&loader) || !pp_order_stacks(profile))
+	if (!pp_slices_finish(profile) || !pp_finish_classes(&loader) || !pp_order_stacks(profile))
 		return op_fail_memory(err);
 	pp_report_scaling(profile);
 	pp_report_states(profile);
@@ -188,6 +192,7 @@ void pp_profile_destroy(struct pp_profile *profile)
 	free(profile->values);
 	free(profile->ratios);
 	free(profile->tallies);
+	free(profile->slices);
 	op_arena_release(&profile->arena);
 	free(profile);
 }

@@ -131,6 +131,7 @@ struct pp_context {
 	struct pp_labels labels; /* As recorded. */
 	const char *state;
 	const char *host;
+	uint32_t slice; /* 0 if the profile has none. */
 };
 
 /* What was measured at one stack in one context. */
@@ -163,6 +164,13 @@ enum pp_want {
 	PP_WANT_ADDRESSES = 1 << 6,
 };
 
+/* Keeps the samples of different times apart. A zeroed one does not. */
+struct pp_slicing {
+	size_t max_slices;
+	uint64_t step_ns; /* 0 for the shortest round one that gives at most @max_slices. */
+	bool needs_epochs; /* Without any, there are no slices. */
+};
+
 /* A zeroed one merges nothing and names nothing. */
 struct pp_load_options {
 	unsigned wants;	   /* pp_wants. */
@@ -172,6 +180,7 @@ struct pp_load_options {
 	bool exclude_dependent;
 	/* One symbol for each JIT method; a frame's address may then lie outside its symbol. */
 	bool pool_jit;
+	struct pp_slicing slicing;
 	struct pp_hiding hiding;		/* Whatever it needs counts as wanted. */
 	const struct pp_source_options *source; /* May be NULL. */
 	const struct pp_demangler *demangler;	/* NULL leaves names as they are. */
@@ -185,6 +194,8 @@ struct pp_profile {
 	struct odb_origin origin; /* Of the first segment. */
 	uint64_t start_real_ns;	  /* What the segments cover together. */
 	uint64_t end_real_ns;
+	struct pp_coverage *slices; /* In the order of time. */
+	size_t n_slices;
 
 	struct pp_class *classes; /* At least one, in the order of their columns. */
 	size_t n_classes;

@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-#include "libutil/times.h"
-
 /* An epoch ends a moment after its minute does, which must not bring it into the next minute. */
 #define MAX_SLACK_NS OP_NS_PER_S
 #define RANGE_TEXT_BYTES (2 * OP_TIME_TEXT_BYTES + 16)
@@ -96,7 +94,12 @@ void pp_coverage_leave(struct pp_coverage *coverage, const struct pp_range *rang
 		coverage->after_ns = span.start_ns;
 }
 
-static const char *format_length(uint64_t ns, char out[static OP_TIME_TEXT_BYTES])
+uint64_t pp_coverage_recorded_ns(const struct pp_coverage *coverage)
+{
+	return OP_MIN(coverage->recorded_ns, coverage->span.end_ns - coverage->span.start_ns);
+}
+
+const char *pp_format_length(uint64_t ns, char out[static OP_TIME_TEXT_BYTES])
 {
 	const uint64_t step_ns = ns < OP_NS_PER_S / 2 ? OP_NS_PER_MS : OP_NS_PER_S;
 
@@ -130,12 +133,12 @@ void pp_coverage_report(const struct pp_coverage *coverage, const struct pp_rang
 
 	op_inform(notices, "the samples cover %s to %s (%s)%s%s",
 		  op_format_moment(span.start_ns, start), op_format_moment(span.end_ns, end),
-		  format_length(length_ns, length),
+		  pp_format_length(length_ns, length),
 		  is_wider ? ", because an epoch cannot be cut; you asked for those " : "",
 		  is_wider ? format_range(range, asked) : "");
 	if (coverage->recorded_ns + OP_MAX(slack_ns, OP_NS_PER_S) < length_ns)
 		op_inform(notices, "nothing was recorded for %s of that time",
-			  format_length(length_ns - coverage->recorded_ns, length));
+			  pp_format_length(length_ns - coverage->recorded_ns, length));
 }
 
 bool pp_coverage_fail(const struct pp_coverage *coverage, const struct pp_range *range,

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "libdb/model.h"
-#include "libutil/error.h"
+#include "libutil/times.h"
 
 /* A zeroed one takes everything. */
 struct pp_range {
@@ -47,6 +47,11 @@ struct pp_coverage {
 void pp_coverage_take(struct pp_coverage *coverage, struct odb_span span);
 void pp_coverage_leave(struct pp_coverage *coverage, const struct pp_range *range,
 		       struct odb_span span);
+
+/* The time in which anything was recorded, unless segments both overlap and leave gaps. */
+uint64_t pp_coverage_recorded_ns(const struct pp_coverage *coverage);
+/* Writes a length of time in whole seconds, unless it is shorter, and returns @out. */
+const char *pp_format_length(uint64_t ns, char out[static OP_TIME_TEXT_BYTES]);
 
 /* Tells what the segments that were taken really cover. */
 void pp_coverage_report(const struct pp_coverage *coverage, const struct pp_range *range,

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "libpp/format.h"
+#include "libpp/history.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -12,10 +13,10 @@
 #define FLUSH_BYTES (64 * OP_KIB)
 
 static const struct pp_format formats[] = {
-	{ "text", ".txt ", .needs_one_axis = true, .write = pp_write_text },
+	{ "text", ".txt ", .needs_one_axis = true, .write = pp_write_text, .write_history = pp_write_history_text },
 	{ "xml", ".xml ", .wants = PP_WANT_SYMBOLS, .write = pp_write_xml },
-	{ "json", ".json ", .write = pp_write_json },
-	{ "csv", ".csv ", .write = pp_write_csv },
+	{ "json", ".json ", .write = pp_write_json, .write_history = pp_write_history_json },
+	{ "csv", ".csv ", .write = pp_write_csv, .write_history = pp_write_history_csv },
 	{ "folded", ".folded .collapsed ", .takes_stacks = true, .write = pp_write_folded },
 	{ "pprof", ".pprof .pprof.gz .pb.gz ", .wants = PP_WANT_SYMBOL_LINES | PP_WANT_FRAME_LINES,
 	  .takes_stacks = true, .is_binary = true, .write = pp_write_pprof },

@@ -43,6 +43,8 @@ struct pp_format {
 	bool is_binary;
 	/* The caller looks for errors on @out. */
 	bool (*write)(const struct pp_report *report, FILE *out, struct op_error *err);
+	/* The same for a profile with slices, and no listing. NULL if the format has no history. */
+	bool (*write_history)(const struct pp_report *report, FILE *out, struct op_error *err);
 };
 
 /* Letter case does not matter. The error lists the formats. */

@@ -41,6 +41,7 @@ struct pp_source {
 	struct pp_source_options options;
 	struct pp_range range;
 	struct pp_coverage coverage;
+	bool has_epochs;
 	struct op_strings trees;
 	struct op_buffer name;
 	struct image_search search;
@@ -176,14 +177,14 @@ static bool add_file(struct pp_source *source, const char *session, const char *
 		return op_fail_os(err, "cannot open %s/%s", session, file->name);
 	if (path && !entry)
 		return op_fail_memory(err);
+	if (entry)
+		entry->bounds = file->bounds;
+	source->has_epochs |= file->epochs.series != 0;
 	if (!file->epochs.series || source->archive.root)
 		return true;
-	if (entry) {
-		entry->bounds = file->bounds;
-		/* Reading it will tell of any other failure. */
-		if (odb_pin_open(&entry->pin, AT_FDCWD, path) || errno != ENOENT)
-			return true;
-	}
+	/* Reading it will tell of any other failure. */
+	if (entry && (odb_pin_open(&entry->pin, AT_FDCWD, path) || errno != ENOENT))
+		return true;
 	return op_fail(err, OP_ERR_BUSY, "cannot open %s/%s; remove it if it is a broken link",
 		       session, file->name);
 }
@@ -542,6 +543,26 @@ bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 	if (err->os_errno == EACCES && !entry->is_old)
 		return fail_permission(entry->path, err);
 	return err->os_errno == ENOENT && !entry->is_old;
+}
+
+bool pp_source_start(struct pp_source *source, size_t index, uint64_t *ret_real_ns)
+{
+	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
+	const struct odb_span bounds = source->entries[index].bounds;
+	struct op_error ignored;
+
+	*ret_real_ns = bounds.start_ns;
+	if (bounds.end_ns != UINT64_MAX)
+		return pp_range_takes(&source->range, bounds);
+	if (!pp_source_read(source, index, ODB_READ_NO_SAMPLES, &segment, &ignored) || !segment)
+		return false;
+	*ret_real_ns = segment->origin.start_real_ns;
+	return true;
+}
+
+bool pp_source_has_epochs(const struct pp_source *source)
+{
+	return source->has_epochs;
 }
 
 const struct pp_coverage *pp_source_coverage(const struct pp_source *source)

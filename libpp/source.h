@@ -44,6 +44,9 @@ OP_MUST_USE bool pp_source_read(struct pp_source *source, size_t index, unsigned
 
 /* A descriptor for the file of a segment that has been read, for its timeline; or -1. */
 int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err);
+/* When one starts, at little cost. False if it is sure to give no samples. */
+bool pp_source_start(struct pp_source *source, size_t index, uint64_t *ret_real_ns);
+bool pp_source_has_epochs(const struct pp_source *source);
 /* The time of the segments that have been read. */
 const struct pp_coverage *pp_source_coverage(const struct pp_source *source);
 

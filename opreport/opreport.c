@@ -86,7 +86,7 @@ static bool load(const struct options *options, const struct pp_spec *spec, stru
 		 struct op_error *err)
 {
 	if (!pp_profile_load(spec, &options->common.load, ret, err) ||
-	    (options->format->needs_one_axis && !pp_profile_check_axis(*ret, err)))
+	    (options->format->needs_one_axis && !options->is_history && !pp_profile_check_axis(*ret, err)))
 		return false;
 	if ((*ret)->classes[0].is_traced)
 		report_tracer(*ret);
@@ -138,7 +138,7 @@ static int run(struct options *options)
 	    !options->view.details && !old && options->format->write == pp_write_text &&
 	    !options->style.accumulated)
 		options->view.inclusive = true;
-	if ((!options->format->takes_stacks || options->fail_above >= 0) &&
+	if (!options->is_history && (!options->format->takes_stacks || options->fail_above >= 0) &&
 	    !pp_listing_create(profile, old, &options->view, &listing, &err))
 		return cli_fail(&err);
 	if (listing && !listing->rows.count) {
@@ -155,7 +155,7 @@ static int run(struct options *options)
 				     .source_dirs = &options->source_dirs,
 				     .warnings = &notes.warnings };
 	adapt_to_terminal(&report.style, output.file);
-	if (!options->format->write(&report, output.file, &err) || !pp_output_commit(&output, &err))
+	if (!(options->is_history ? options->format->write_history : options->format->write)(&report, output.file, &err) || !pp_output_commit(&output, &err))
 		return cli_fail(&err);
 	return cli_finish(judge(options, &report));
 }

@@ -8,12 +8,16 @@
 #include "libutil/scoped.h"
 
 #define TREE_THRESHOLD 0.5
+/* An hour goes by minutes, and a day by half hours; on a page, by ten minutes. */
+#define HISTORY_ROWS 64
+#define PAGE_SLICES 150
 #define MAX_GROWTH 1e6
 
 /* Flags go by their letters. Those without one follow. */
 enum {
 	INCLUSIVE = 0x80,
 	TREE,
+	HISTORY,
 	FOCUS,
 	BY_IMAGE,
 	INLINE,
@@ -44,6 +48,8 @@ static struct poptOption view_options[] = {
 	LONG_FLAG("inclusive", INCLUSIVE, "add totals that include callees"),
 	{ "tree", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, TREE,
 	  "a call tree from the roots, or from the sampled functions", "callers" },
+	{ "history", 0, POPT_ARG_STRING | POPT_ARGFLAG_OPTIONAL, NULL, HISTORY,
+	  "the load over time, with its top consumers", "STEP" },
 	{ "focus", 0, POPT_ARG_STRING, NULL, FOCUS, "take only stacks with this symbol; repeatable",
 	  "SYMBOL" },
 	LONG_FLAG("by-image", BY_IMAGE, "treat each image as one symbol"),
@@ -111,6 +117,8 @@ static const char examples[] =
 	"  opreport -o stacks.folded          for other flame graph tools\n"
 	"  opreport -o cpu.pb.gz              for go tool pprof\n"
 	"  opreport -o callgrind.out          for KCachegrind\n"
+	"  opreport --history since:1d        what the daemon saw, over time\n"
+	"  opreport -l { since:2h until:1h } { since:1h }\n"
 	"  opreport -l { session:previous } { session:current }\n";
 
 struct parser {
@@ -175,6 +183,8 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 	case TREE:
 		return cli_parse_choice("--tree", value ?: trees[0], trees, OP_COUNT(trees),
 					&parser->tree, err);
+	case HISTORY:
+		return op_parse_interval("--history", value ?: "0", &options->common.load.slicing.step_ns, err);
 	case FOCUS:
 		return op_strings_add(&options->view.focus, value) || op_fail_memory(err);
 	case INLINE:
@@ -287,10 +297,41 @@ static void choose_wants(const struct parser *parser)
 		load->wants |= PP_WANT_FRAME_LINES;
 }
 
+static void choose_slices(const struct parser *parser)
+{
+	struct options *options = parser->options;
+	struct pp_slicing *slicing = &options->common.load.slicing;
+
+	options->is_history = parser->given[HISTORY] && options->format->write_history;
+	slicing->needs_epochs = !parser->given[HISTORY];
+	if (options->is_history)
+		slicing->max_slices = HISTORY_ROWS;
+	else if (options->format->write == pp_write_html && !options->common.is_differential)
+		slicing->max_slices = PAGE_SLICES;
+}
+
+static const char *find_history_conflict(const struct parser *parser)
+{
+	const struct options *options = parser->options;
+	const bool *given = parser->given;
+
+	if (options->common.is_differential)
+		return "--history is of one profile; leave out the braces";
+	if (options->format->write == pp_write_html)
+		return NULL;
+	if (!options->format->write_history)
+		return "--history can be written as text, json, csv or html";
+	if (given[TREE] || given['c'] || given['d'] || given[INCLUSIVE])
+		return "--history is a view of its own; leave out --tree, -c, -d and --inclusive";
+	return NULL;
+}
+
 static const char *find_conflict(const struct parser *parser)
 {
 	const struct options *options = parser->options;
 
+	if (parser->given[HISTORY] && find_history_conflict(parser))
+		return find_history_conflict(parser);
 	if (parser->given[TREE] && (parser->given['c'] || parser->given['d']))
 		return "--tree is a view of its own; leave out -c and -d";
 	if (!options->common.is_differential &&
@@ -321,6 +362,8 @@ int options_parse(struct options *options, int argc, const char **argv)
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
 		if (!strcmp(argv[i], "--tree"))
 			argv[i] = "--tree=callees";
+		else if (!strcmp(argv[i], "--history"))
+			argv[i] = "--history=0";
 	options->fail_above = -1;
 	status = cli_report_parse(&options->common, &command, argc, argv);
 	if (status != CLI_GO_ON)
@@ -335,6 +378,7 @@ int options_parse(struct options *options, int argc, const char **argv)
 	}
 	choose_view(&parser);
 	choose_wants(&parser);
+	choose_slices(&parser);
 	return CLI_GO_ON;
 }
 

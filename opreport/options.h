@@ -11,6 +11,7 @@ struct options {
 	struct pp_style style;
 	struct pp_source_dirs source_dirs;
 	const struct pp_format *format;
+	bool is_history;
 	char *output_path; /* NULL for standard output. */
 	double fail_above; /* Negative if not given. */
 };

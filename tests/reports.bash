@@ -83,3 +83,19 @@ refused() {
 output_is() {
 	diff -u - <(printf '%s\n' "$output") >&2
 }
+
+# Three epochs from 2026-03-14 03:00 UTC, with loads of 1, 2 and, after a gap, 0.5.
+record_night() {
+	local timer=(event=TIMER count=100000000 period=100000000 column=weight:ns:0 column=samples:count:0)
+	given epoch=1773457200:60:7:1 "${timer[@]}" app=tiler cgroup=/web
+	stack 600 main shade
+	record
+	given epoch=1773457260:60:7:2 "${timer[@]}" app=tiler cgroup=/web
+	stack 300 main shade
+	given app=libmix.so cgroup=$'/a\e'
+	stack 900 libmix.so:blend
+	record
+	given epoch=1773457800:600:8:1:10 "${timer[@]}" app=tiler cgroup=/web
+	stack 3000 main load_map
+	record
+}

@@ -13,13 +13,15 @@ viewer_page_js = \
 	viewer/panels/calls.js \
 	viewer/panels/flame.js \
 	viewer/panels/functions.js \
+	viewer/panels/history.js \
 	viewer/panels/recording.js \
 	viewer/panels/source.js \
 	viewer/search.js \
 	viewer/state.js \
 	viewer/subject.js \
 	viewer/table.js \
-	viewer/tabs.js
+	viewer/tabs.js \
+	viewer/time.js
 viewer_page_css = viewer/theme.css viewer/page.css viewer/panels/panels.css
 viewer_svg_js = viewer/search.js viewer/svg/picture.js
 viewer_sources = viewer/embed viewer/link.awk viewer/head.html viewer/body.html \

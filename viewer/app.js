@@ -4,6 +4,7 @@ import { testFor } from "./choices.js";
 import { Measure, listSeries } from "./measure.js";
 import { findNames } from "./search.js";
 import { State } from "./state.js";
+import { timeRangeFor } from "./time.js";
 
 /** @import { Func, Profile } from "./data.js" */
 
@@ -79,6 +80,10 @@ export class App {
 		return this.#functionsByKey.get(this.state.get("function"));
 	}
 
+	get timeRange() {
+		return timeRangeFor(this.profile, this.state.get("time"));
+	}
+
 	get isDark() {
 		const theme = this.state.get("theme");
 		return theme ? theme === "dark" : this.#darkness.matches;
@@ -117,7 +122,9 @@ export class App {
 		const series = this.series.find(({ name }) => name === state.get("metric")) ??
 			this.series.find((each) => profile.metrics[each.metric].sides[0].wholes[each.column]) ??
 			this.series[0];
-		return new Measure(profile, series, testFor(profile, state.get("process")));
+		const takes = testFor(profile, state.get("process")), range = this.timeRange;
+		return new Measure(profile, series, !range ? takes : (context) =>
+			context.slice >= range.first && context.slice <= range.last && (!takes || takes(context)));
 	}
 
 	#search() {
@@ -131,7 +138,7 @@ export class App {
 
 	/** @param {Set<string>} keys */
 	#update(keys) {
-		if (keys.has("metric") || keys.has("process")) {
+		if (keys.has("metric") || keys.has("process") || keys.has("time")) {
 			this.measure = this.#takeMeasure();
 			this.#hottest = this.#findHottest();
 			keys.add("measure");

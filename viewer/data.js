@@ -25,6 +25,7 @@
  * @property {number} side 1 is the old one of a differential.
  * @property {number} metric
  * @property {number} program A function; 0 if unknown.
+ * @property {number} slice 0 if there are none.
  * @property {number} [tgid]
  * @property {number} [started] Tells two uses of a tgid apart.
  * @property {number} [tid]
@@ -33,6 +34,11 @@
  * @property {string} [cgroup]
  * @property {string} [state]
  * @property {string} [host]
+ *
+ * @typedef {object} Slice Some epochs.
+ * @property {number} start In seconds since 1970.
+ * @property {number} end
+ * @property {number} seconds Those of them that were recorded.
  *
  * @typedef {object} SourceFile
  * @property {string} name
@@ -56,6 +62,7 @@
  * @property {string[]} warnings
  * @property {Record<string, string>} counterMeanings
  * @property {Side[]} sides New, then old.
+ * @property {Slice[]} slices In the order of time.
  * @property {Func[]} functions
  * @property {Metric[]} metrics
  * @property {Context[]} contexts

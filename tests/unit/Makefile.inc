@@ -37,6 +37,12 @@ tests_unit_db_test_LDADD = libdb/libdb.la $(TEST_LIBS)
 
 check_PROGRAMS += tests/unit/collector_test
 tests_unit_collector_test_LDADD = daemon/libcollector.la $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/epochs_test
+tests_unit_epochs_test_LDADD = daemon/libcollector.la libpp/libpp.la $(TEST_LIBS)
+tests_unit_epochs_test_LDFLAGS = $(AM_LDFLAGS) \
+	-Wl,--wrap=unlinkat,--wrap=renameat,--wrap=fsync,--wrap=fdatasync
+
 check_PROGRAMS += tests/unit/events_test
 tests_unit_events_test_SOURCES = tests/unit/events_test.c
 tests_unit_events_test_LDADD = events/libevents.la $(TEST_LIBS)
