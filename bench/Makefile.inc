@@ -1,10 +1,13 @@
 # "make bench" installs into bench-stage/ and measures that. BENCH holds arguments for bench/run.py.
 .PHONY: bench clean-bench
-bench: all
+bench: all bench/mkweek
 	$(AM_V_at)rm -rf bench-stage
 	$(AM_V_at)$(MAKE) -s install DESTDIR='$(abs_builddir)/bench-stage' >/dev/null
-	$(AM_V_at)python3 -B '$(abs_srcdir)/bench/run.py' \
+	$(AM_V_at)OPSCOPE_BUILD='$(abs_builddir)' python3 -B '$(abs_srcdir)/bench/run.py' \
 		--bindir='$(abs_builddir)/bench-stage$(bindir)' $(BENCH)
+
+check_PROGRAMS += bench/mkweek
+bench_mkweek_LDADD = libpp/libpp.la
 
 clean-local: clean-bench
 clean-bench:

@@ -158,6 +158,11 @@ class Browser:
         found = f"document.querySelector({json.dumps(selector)})"
         return dict(self.evaluate(f"{found}.getBoundingClientRect().toJSON()"))
 
+    def drag(self, from_x: float, to_x: float, y: float) -> None:
+        for kind, x in ("mousePressed", from_x), ("mouseMoved", to_x), ("mouseReleased", to_x):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        self.settle()
+
     def click(self, selector: str) -> None:
         box = self.box(selector)
         self.click_at(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)

@@ -178,7 +178,9 @@ bool daemonrc_load(struct settings *settings, const char *session_dir,
 		   const struct op_notices *notices, struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory) char *dir = NULL;
-	bool ok = read_file(settings, op_expand_home("~/.oprofile/" SETTINGS_FILE), notices, err);
+	/* A member of the group may have come here with root's HOME. */
+	bool ok = read_file(settings, op_expand_home("~/.oprofile/" SETTINGS_FILE), notices, err) ||
+		  (err->os_errno == EACCES && geteuid() != 0);
 
 	if (ok && !session_dir)
 		session_dir = settings->session_dir ? settings->session_dir : ODB_SYSTEM_DIR;

@@ -15,7 +15,7 @@ struct pp_history_row {
 	struct odb_span span;
 	uint64_t recorded_ns; /* Less than the span if it has a gap. */
 	uint64_t value;	      /* Of the first column. */
-	uint64_t count; /* The samples as taken, or else the value. */
+	uint64_t count;	      /* The samples as taken, or else the value. */
 	double load;	      /* The mean number of busy CPUs, if the history has that. */
 	struct pp_consumer top[PP_HISTORY_CONSUMERS]; /* The largest first. */
 	size_t n_top;

@@ -7,6 +7,7 @@
 #include "libpp/json_parts.h"
 #include "libpp/table.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 #include "libutil/times.h"
 
 #define BAR_WIDTH 12
@@ -84,8 +85,8 @@ static void put_rows(struct pp_table *table, const struct pp_history *history)
 		peak = OP_MAX(peak, height_of(history, &history->rows[i]));
 	if (has_titles)
 		pp_table_titles(table);
-	for (const struct pp_history_row *row = history->rows; row < history->rows + history->n_rows;
-	     row++) {
+	for (const struct pp_history_row *row = history->rows;
+	     row < history->rows + history->n_rows; row++) {
 		if (has_titles && row->span.start_ns > end_ns + OP_NS_PER_S) {
 			put_time(table, end_ns, row->span.start_ns - end_ns, PP_INK_FAINT);
 			for (int i = 0; i < 3; i++)
@@ -171,7 +172,8 @@ static void add_csv_row(struct op_buffer *out, const struct pp_history *history,
 				 seconds(row->span.end_ns), seconds(row->recorded_ns), row->count);
 		if (history->has_load)
 			op_buffer_printf(out, "%.4f", row->load);
-		op_buffer_printf(out, ",%zu,%.4f,", i + 1, pp_percent(row->top[i].value, row->value));
+		op_buffer_printf(out, ",%zu,%.4f,", i + 1,
+				 pp_percent(row->top[i].value, row->value));
 		pp_add_csv_name(out, row->top[i].name ?: "");
 		op_buffer_add_text(out, "\n");
 	}

@@ -121,7 +121,8 @@ uint32_t pp_intern_context(struct pp_loader *loader, const struct pp_context *co
 	struct pp_context copy = *context;
 	struct op_map_probe probe;
 
-	hash = op_hash_text(op_hash_mix(hash, (uint64_t)context->slice << 32 | context->program), context->host);
+	hash = op_hash_text(op_hash_mix(hash, (uint64_t)context->slice << 32 | context->program),
+			    context->host);
 	probe = op_map_probe(&loader->contexts.map, hash);
 	for (uintptr_t found; (found = op_map_next(&probe));) {
 		const struct pp_context *other = &profile->contexts[found - 1];

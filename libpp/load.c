@@ -92,7 +92,8 @@ static uint32_t import_context(struct import *import, uint32_t metric, uint32_t 
 		return *known - 1;
 	context = (struct pp_context){ .labels = labels_of(stored),
 				       .state = stored->state,
-				       .host = segment->origin.host, .slice = import->loader->slice };
+				       .host = segment->origin.host,
+				       .slice = import->loader->slice };
 	if (stored->application && !import->loader->profile->options.merge_libraries)
 		context.application = import_image(import, stored->application);
 	if (stored->program || stored->application)
@@ -316,7 +317,8 @@ bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment
 
 	if (!pp_spec_takes_origin(loader->spec, &segment->origin))
 		return true;
-	ok = pp_slices_enter(loader, segment) && import_all(&import) && add_origin(loader, segment) && add_tallies(loader, segment) &&
+	ok = pp_slices_enter(loader, segment) && import_all(&import) &&
+	     add_origin(loader, segment) && add_tallies(loader, segment) &&
 	     pp_add_ratios(loader, segment);
 	op_arena_release(&import.arena);
 	return ok;

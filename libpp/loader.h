@@ -34,8 +34,8 @@ struct pp_loader {
 	struct pp_metric_ratio *ratios;
 	size_t n_ratios, ratios_capacity;
 	size_t n_segments;
-	uint64_t step_ns; /* Of the slices; 0 if there are none. */
-	uint32_t slice; /* Of the segment in hand. */
+	uint64_t step_ns;     /* Of the slices; 0 if there are none. */
+	uint32_t slice;	      /* Of the segment in hand. */
 	bool segment_repeats; /* Nodes or rows of the segment in hand may be equal. */
 };
 

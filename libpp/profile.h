@@ -167,7 +167,7 @@ enum pp_want {
 /* Keeps the samples of different times apart. A zeroed one does not. */
 struct pp_slicing {
 	size_t max_slices;
-	uint64_t step_ns; /* 0 for the shortest round one that gives at most @max_slices. */
+	uint64_t step_ns;  /* 0 for the shortest round one that gives at most @max_slices. */
 	bool needs_epochs; /* Without any, there are no slices. */
 };
 

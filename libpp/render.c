@@ -13,7 +13,8 @@
 #define FLUSH_BYTES (64 * OP_KIB)
 
 static const struct pp_format formats[] = {
-	{ "text", ".txt ", .needs_one_axis = true, .write = pp_write_text, .write_history = pp_write_history_text },
+	{ "text", ".txt ", .needs_one_axis = true, .write = pp_write_text,
+	  .write_history = pp_write_history_text },
 	{ "xml", ".xml ", .wants = PP_WANT_SYMBOLS, .write = pp_write_xml },
 	{ "json", ".json ", .write = pp_write_json, .write_history = pp_write_history_json },
 	{ "csv", ".csv ", .write = pp_write_csv, .write_history = pp_write_history_csv },

@@ -86,7 +86,8 @@ static bool load(const struct options *options, const struct pp_spec *spec, stru
 		 struct op_error *err)
 {
 	if (!pp_profile_load(spec, &options->common.load, ret, err) ||
-	    (options->format->needs_one_axis && !options->is_history && !pp_profile_check_axis(*ret, err)))
+	    (options->format->needs_one_axis && !options->is_history &&
+	     !pp_profile_check_axis(*ret, err)))
 		return false;
 	if ((*ret)->classes[0].is_traced)
 		report_tracer(*ret);
@@ -155,7 +156,9 @@ static int run(struct options *options)
 				     .source_dirs = &options->source_dirs,
 				     .warnings = &notes.warnings };
 	adapt_to_terminal(&report.style, output.file);
-	if (!(options->is_history ? options->format->write_history : options->format->write)(&report, output.file, &err) || !pp_output_commit(&output, &err))
+	if (!(options->is_history ? options->format->write_history
+				  : options->format->write)(&report, output.file, &err) ||
+	    !pp_output_commit(&output, &err))
 		return cli_fail(&err);
 	return cli_finish(judge(options, &report));
 }

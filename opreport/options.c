@@ -184,7 +184,8 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 		return cli_parse_choice("--tree", value ?: trees[0], trees, OP_COUNT(trees),
 					&parser->tree, err);
 	case HISTORY:
-		return op_parse_interval("--history", value ?: "0", &options->common.load.slicing.step_ns, err);
+		return op_parse_interval("--history", value ?: "0",
+					 &options->common.load.slicing.step_ns, err);
 	case FOCUS:
 		return op_strings_add(&options->view.focus, value) || op_fail_memory(err);
 	case INLINE:

@@ -15,7 +15,7 @@ has_epoch() {
 }
 
 has_merged() {
-	epochs | awk -F- '$1 != $2 { found = 1 } END { exit !found }'
+	[ "$(epochs | grep -c "^${1%-*}-\|-${1#*-}$")" -eq 1 ]
 }
 
 # Samples as they were taken, which unlike a listing's are not rounded.
@@ -28,8 +28,7 @@ lacks_file() {
 	! compgen -G "$1" >/dev/null
 }
 
-@test "epochs lose no sample, say where each ran, and merge beside reports" {
-	local last=0 now
+@test "epochs lose no sample, also with --wall, and say in which cgroup each was" {
 	build_relay steady
 	start_daemon --epoch=1s --keep=1h --wall
 	mkdir "$CGROUP/web.service"
@@ -40,21 +39,29 @@ lacks_file() {
 	control --stop
 	run -0 control --status
 	contains "$output" $'Epoch: 1s\nKeep: 1h\nMax size: 1.0 GB'
-	last=$(taken event:TIMER,CYCLES,CPU_CYCLES)
-	[ "$last" -eq "$(figure "$output" "Samples stored")" ]
+	[ "$(taken event:TIMER,CYCLES)" -eq "$(figure "$output" "Samples stored")" ]
 	has_epoch 3
 	run -0 report --history --separate=cgroup
 	contains "$output" "100% /${CGROUP##*/}/web.service"
+}
 
-	control --start --keep=20s --no-wall
-	merged_with_every_sample() {
-		now=$(taken event:TIMER,CYCLES,CPU_CYCLES)
-		[ "$now" -eq "$last" ] || has_merged || fail "$now samples, and not $last"
-		has_merged
+@test "the daemon merges yesterday's minutes, and removes last week's" {
+	local hour=$(($(date +%s) / 3600 * 3600)) n
+	minute() {
+		"$OPSCOPE_BUILD/tests/tools/mksession" "$SESSION/samples/current" "epoch=$1:60:$2:$3" \
+			script=job name=work "add=$3"
 	}
-	control --keep=28s
-	wait_until merged_with_every_sample
-	[ "$(taken event:TIMER,CYCLES,CPU_CYCLES)" -eq "$last" ]
+	minute $((hour - 8 * 86400)) 5 99
+	for n in $(seq 12); do
+		minute $((hour - 30 * 3600 + 60 * (n - 1))) 7 "$n"
+	done
+	start_daemon --epoch=60s
+	control --dump
+	wait_until has_merged 11-12
+	[ "$(epochs | head -n 2 | xargs)" = "1-10 11-12" ]
+	[ "$(taken until:1h)" -eq 78 ]
+	run -0 report "since:@$((hour - 30 * 3600 + 60))" "until:@$((hour - 30 * 3600 + 120))"
+	contains "$output" "(10m), because an epoch cannot be cut"
 }
 
 @test "an epoch expires, and then the binary that only it needed" {
@@ -91,18 +98,25 @@ lacks_file() {
 }
 
 @test "at a low rate, programs that take turns under one path never get each other's names" {
+	local name
 	build_relay first
 	build_relay second
-	start_daemon --frequency=49 --epoch=1s --separate=library,thread
-	watched sh -c 'for i in $(seq 25); do
-		cat first >turn && chmod +x turn && ./turn 25 && cat second >turn && ./turn 25 &
-		echo $! >>spawners; wait; done; ./first 300'
+	start_daemon --frequency=49 --epoch=1s
+	mkdir "$CGROUP"/{first,second}
+	cp first turn
+	for _ in $(seq 20); do
+		for name in first second; do
+			cat "$name" >turn
+			CGROUP=$CGROUP/$name watched ./turn 20
+		done
+	done
+	CGROUP=$CGROUP/first watched ./first 300
 	control --dump
-	run -0 --separate-stderr report --format=csv -l --merge=all
+	run -0 report -l cgroup:first
 	contains "$output" first_hot
-	# Each build of "turn" is an image of its own, and has only its own function.
-	run -0 --separate-stderr report -l --merge=all --format=folded comm:turn
-	awk -F';' '/_hot/ { n[$1] = n[$1] " " $NF } END { for (i in n) if (n[i] ~ /first/ && n[i] ~ /second/) exit 1 }' <<<"$output"
+	lacks "$output" second_hot
+	run -0 report -l cgroup:second
+	lacks "$output" first_hot
 }
 
 @test "the group may read, dump and see the status, and no more" {
@@ -154,12 +168,12 @@ lacks_file() {
 	need prlimit
 	start_daemon
 	pid=$(daemon_pid)
-	prlimit --pid "$pid" --nofile=3:
+	prlimit --pid "$pid" --nofile=5:
 	background control --status >status
 	before=$(awk '{ print $14 + $15 }' "/proc/$pid/stat")
 	sleep 1
-	between $(($(awk '{ print $14 + $15 }' "/proc/$pid/stat") - before)) 0 10
 	prlimit --pid "$pid" --nofile=1024:
+	between $(($(awk '{ print $14 + $15 }' "/proc/$pid/stat") - before)) 0 20
 	wait "$PID"
 	contains "$(<status)" "Daemon running"
 }

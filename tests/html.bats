@@ -39,6 +39,13 @@ titles_are() {
 	visit by_mouse
 }
 
+@test "a range on the time strip narrows the other panels, and a differential has no strip" {
+	record_night
+	report -o report.html
+	report -o change.html { until:@1773457260 } { since:@1773457260 }
+	visit by_time
+}
+
 @test "by keyboard, with the view in the fragment" {
 	record_plain
 	report -o report.html

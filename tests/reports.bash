@@ -86,7 +86,7 @@ output_is() {
 
 # Three epochs from 2026-03-14 03:00 UTC, with loads of 1, 2 and, after a gap, 0.5.
 record_night() {
-	local timer=(event=TIMER count=100000000 period=100000000 column=weight:ns:0 column=samples:count:0)
+	local timer=(event=TIMER count=100000000 period=100000000 unit=ns)
 	given epoch=1773457200:60:7:1 "${timer[@]}" app=tiler cgroup=/web
 	stack 600 main shade
 	record

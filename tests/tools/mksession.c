@@ -3,10 +3,10 @@
  * Writes a segment with known contents: mksession DIRECTORY KEY=VALUE...
  *
  * The first word may be epoch=START:LENGTH:SERIES:FIRST[:LAST], in seconds; series 0 is no epoch.
- * event, count, mask, shape, column (NAME:UNIT:RULE) and period describe the metric of the samples
- * that follow; app, program, tgid, tid, cpu, comm and cgroup their context. An empty value unsets.
- * file, kernel, anon, unknown and script choose the image of the frames that follow. at=ADDRESS and
- * name=NAME add a frame, outermost first, and truncated= says that there were more.
+ * event, count, mask, shape, unit, column (NAME:UNIT:RULE) and period describe the metric of the
+ * samples that follow; app, program, tgid, tid, cpu, comm and cgroup their context. An empty value
+ * unsets. file, kernel, anon, unknown and script choose the image of the frames that follow.
+ * at=ADDRESS and name=NAME add a frame, outermost first, and truncated= says that there were more.
  * add=N[,VALUE...] stores N samples at that stack. counter=NAME:N and ratio=NAME (of the first two
  * metrics) do so. wait=FILE leaves the segment live until that file exists.
  */
@@ -148,6 +148,8 @@ static bool set_metric(struct script *script, const char *key, char *value)
 		script->metric.unit_mask = number(value);
 	else if (!strcmp(key, "shape"))
 		script->metric.shape = number(value);
+	else if (!strcmp(key, "unit"))
+		script->metric.columns[0].unit = value;
 	else if (!strcmp(key, "column"))
 		add_column(script, value);
 	else

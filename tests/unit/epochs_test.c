@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Merging and expiry: what they keep, under a clock that the test sets, and when they are cut short.
+/* Merging and expiry: what they keep, under a clock that the test sets, and when they are cut
+ * short.
  */
 #include <signal.h>
 #include <sys/mman.h>
@@ -63,14 +64,16 @@ static struct odb_frame random_frame(struct odb_writer *writer)
 	struct odb_frame frame = { pick(2), odb_writer_image(writer, &image), pick(2), pick(2) };
 
 	if (image.kind == ODB_IMAGE_NAMED)
-		frame.offset = odb_writer_name(writer, &(struct odb_name){ .name = words[pick(3)] });
+		frame.offset =
+			odb_writer_name(writer, &(struct odb_name){ .name = words[pick(3)] });
 	return frame;
 }
 
 static void add_samples(struct odb_writer *writer, uint8_t image_id)
 {
-	const struct odb_image program = { .kind = ODB_IMAGE_FILE,
-					   .binary.id = { OP_ID_BUILD, 4, { 0xaa, 0, 0, image_id } } };
+	const struct odb_image program = {
+		.kind = ODB_IMAGE_FILE, .binary.id = { OP_ID_BUILD, 4, { 0xaa, 0, 0, image_id } }
+	};
 
 	for (int i = 0; i < 40; i++) {
 		const struct odb_metric metric = { .name = pick(2) ? "TIMER" : "WALL_TIME",
@@ -116,8 +119,9 @@ static uint64_t hash_frame(const struct odb_segment *segment, uint64_t hash, str
 	const struct odb_image *image = &segment->images[frame.image];
 
 	hash = op_hash_text(op_hash_mix(hash, frame.detail << 1 | frame.flags), image->path);
-	return image->kind == ODB_IMAGE_NAMED ? op_hash_text(hash, segment->names[frame.offset].name)
-					      : op_hash_mix(hash, frame.offset);
+	return image->kind == ODB_IMAGE_NAMED
+		       ? op_hash_text(hash, segment->names[frame.offset].name)
+		       : op_hash_mix(hash, frame.offset);
 }
 
 /* It adds up over segments, and depends on all that a row means but not on its numbers. */
@@ -133,11 +137,13 @@ static uint64_t digest(const struct odb_segment *segment)
 		for (size_t r = 0; r < table->n_rows; r++) {
 			const struct odb_row *row = &table->rows[r];
 			const struct odb_context *context = &segment->contexts[row->context];
-			uint64_t hash = op_hash_text(segment->images[context->program].binary.id.bytes[3],
-						     context->cgroup);
+			uint64_t hash =
+				op_hash_text(segment->images[context->program].binary.id.bytes[3],
+					     context->cgroup);
 			uint32_t node = row->caller;
 
-			hash = hash_frame(segment, op_hash_text(hash, segment->metrics[table->metric].name),
+			hash = hash_frame(segment,
+					  op_hash_text(hash, segment->metrics[table->metric].name),
 					  (struct odb_node){ row->offset, 0, table->image,
 							     row->detail, row->flags });
 			for (; node >= ODB_FIRST_NODE; node = segment->nodes[node].parent)
@@ -268,8 +274,9 @@ static void a_merge_crosses_no_hole_series_or_damage(void **state)
 	write_epochs(7, 4, 8, BOOT);
 	write_epochs(8, 9, 10, BOOT);
 	write_epochs(0, 1, 1, BOOT);
-	odb_epoch_format(&(struct odb_origin){ .start_real_ns = 5 * S + OFFSET_NS, .epochs = { 7, 6, 6 } },
-			 name);
+	odb_epoch_format(
+		&(struct odb_origin){ .start_real_ns = 5 * S + OFFSET_NS, .epochs = { 7, 6, 6 } },
+		name);
 	snprintf(path, sizeof(path), CURRENT "/%s", name);
 	assert_int_equal(truncate(path, 100), 0);
 	tidy(*state, two_minutes, 50, 0);
@@ -309,7 +316,9 @@ static void the_oldest_make_room_with_their_images(void **state)
 
 	bytes_before = op_tree_bytes(AT_FDCWD, CURRENT);
 	write_epochs(8, 101, 103, BOOT);
-	tidy(*state, (struct epoch_settings){ .max_bytes = op_tree_bytes(AT_FDCWD, CURRENT) - bytes_before },
+	tidy(*state,
+	     (struct epoch_settings){ .max_bytes =
+					      op_tree_bytes(AT_FDCWD, CURRENT) - bytes_before },
 	     122, 0);
 	assert_files("101 102 103");
 	assert_int_equal(access("images/aa000004", F_OK), -1);
@@ -362,7 +371,8 @@ static void a_kill_at_any_step_loses_and_repeats_nothing(void **state)
 		OP_SCOPED(op_drop_fd) int dir = -1;
 		uint64_t before, naive;
 
-		assert_ok(op_remove_tree(AT_FDCWD, CURRENT, &err) && op_make_dirs(CURRENT, 0700, &err));
+		assert_ok(op_remove_tree(AT_FDCWD, CURRENT, &err) &&
+			  op_make_dirs(CURRENT, 0700, &err));
 		write_epochs(7, 8, 13, BOOT);
 		before = digest_session();
 		waitpid(tidy_in_child(*state, steps, 600, 600), &status, 0);

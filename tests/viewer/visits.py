@@ -62,6 +62,27 @@ def by_mouse(page: Page) -> None:
     same(page.text("#matched"), "No match")
 
 
+def by_time(page: Page) -> None:
+    page.open(REPORT)
+    has(page.text("#time-caption"), "load 0.67")
+    has(page.rows("functions")[0], "3,000 62.50%", "load_map")
+    same(page.each("#time i", "Math.round(each.getBoundingClientRect().height)"), [22, 43, 11])
+
+    first, second = (page.box(f"#time > :nth-child({n})") for n in (1, 2))
+    page.drag(first["x"] + 5, second["x"] + 5, first["y"] + 5)
+    has(page.text("#time-caption"), "load 1.50")
+    has(page.text("#summary"), "1,800 samples")
+    same([row.split()[1] for row in page.rows("functions")[:2]], ["50.00%", "50.00%"])
+    has(page.fragment(), "time=1773457200-1773457320")
+
+    page.press("ArrowRight")
+    has(page.rows("functions")[0], "3,000 100.00%", "load_map")
+    page.click("#all-time")
+    has(page.text("#summary"), "4,800 samples")
+    page.open(Path("change.html"))
+    same(page.texts("#time"), [])
+
+
 def by_keyboard(page: Page) -> None:
     page.open(REPORT)
     for _ in range(12):
