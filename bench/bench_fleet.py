@@ -7,8 +7,10 @@ SQL then copies them to every host and minute, in a scrambled order.
 from __future__ import annotations
 
 import os
+import signal
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,7 +23,6 @@ from suite import MB, WORKLOADS, Rounds, Workloads, benchmark, need
 N_HOSTS = 1000
 N_MINUTES = 60
 SAMPLES_AN_EPOCH = 4 * 19 * 60
-RATE_HZ = 4000
 RECORDINGS_A_JOB = 8
 PATIENCE_SECONDS = 600
 CONFIGURE = Path(__file__).resolve().parent.parent / "tests" / "tools" / "clickhouse.py"
@@ -29,8 +30,11 @@ CONFIGURE = Path(__file__).resolve().parent.parent / "tests" / "tools" / "clickh
 
 def sql(url: str, statement: str) -> str:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(url, statement.encode()) as answer:
-        return str(answer.read().decode().strip())
+    try:
+        with opener.open(url, statement.encode()) as answer:
+            return str(answer.read().decode().strip())
+    except urllib.error.HTTPError as error:
+        raise CommandFailed(error.read().decode(errors="replace")) from error
 
 
 def wait_until(what: str, holds: Callable[[], bool]) -> None:
@@ -57,14 +61,14 @@ def start_shards(stack: ExitStack) -> list[str]:
 
 def record() -> int:
     """Returns the number of recordings, which are in one session."""
-    timeout = ["timeout", "--preserve-status", f"{SAMPLES_AN_EPOCH / RATE_HZ}"]
+    one_second = ["operf", "--append", "-F", str(SAMPLES_AN_EPOCH), "prlimit", "--cpu=1"]
     jobs = [
         [sys.executable, str(WORKLOADS / "pyjob.py"), "1000"],
-        ["node", "--perf-basic-prof", str(WORKLOADS / "nodejob.js")],
+        ["node", "--perf-prof", str(WORKLOADS / "nodejob.js")],
     ]
     for job in jobs * RECORDINGS_A_JOB:
-        with Process(["operf", "--append", "-F", str(RATE_HZ), *timeout, *job]) as operf:
-            operf.finish(good_statuses=(0, 143))
+        with Process([*one_second, *job]) as operf:
+            operf.finish(good_statuses=(0, 128 + signal.SIGKILL))
     return len(jobs) * RECORDINGS_A_JOB
 
 
@@ -77,13 +81,14 @@ def copy_epochs(url: str, hosts: range, n_recordings: int) -> None:
         second = f"({end - 60 * (N_MINUTES - minute)} + n % 60)"
         keys = f"day, intHash64(n), intHash64(n * 100 + {minute}), toDateTime({second})"
         copies = (
-            f"ARRAY JOIN arrayFilter(x -> {attempts}[intHash64(x * 100 + {minute}) % "
-            f"{n_recordings} + 1] = attempt, {list(hosts)}) AS n"
+            f"ALL INNER JOIN (SELECT arrayJoin({list(hosts)}) AS n, "
+            f"{attempts}[intHash64(n * 100 + {minute}) % {n_recordings} + 1] AS attempt) "
+            "USING attempt"
         )
         sql(
             url,
-            f"INSERT INTO opscope.samples_local SELECT {keys}, grain, is_peak, context, sites, "
-            f"callers, values1, values2 FROM recorded.samples {copies}",
+            f"INSERT INTO opscope.samples_local SELECT {keys}, grain, is_peak, context, keys, "
+            f"values1, values2 FROM recorded.samples {copies}",
         )
         sql(
             url,
@@ -110,7 +115,7 @@ def report_seconds(url: str, n_hosts: int, *words: str) -> float:
 def fleet(workloads: Workloads) -> Rounds:
     """opreport --fleet on an hour of 1,000 generated hosts, in two shards of ClickHouse."""
     os.environ.update(PATH=f"{os.environ['PATH']}:/usr/sbin", no_proxy="127.0.0.1")
-    need("clickhouse-server", "node")
+    need("clickhouse-server", "node", "prlimit")
     n_hosts = max(2, int(N_HOSTS * workloads.scale))
     with ExitStack() as stack:
         urls = start_shards(stack)

@@ -202,7 +202,9 @@ static uint32_t add_context(struct assembler *assembler, struct fleet_definition
 
 static bool add_sum(struct assembler *assembler, const struct fleet_sum *sum)
 {
-	struct fleet_definition *site = find(assembler, sum->site, FLEET_SITE);
+	const struct fleet_definition *stack = find(assembler, sum->key, FLEET_STACK);
+	struct op_cursor parts = stack ? stack->refs : op_cursor_over(&sum->key, sizeof(sum->key));
+	struct fleet_definition *site = find(assembler, op_cursor_u64(&parts), FLEET_SITE);
 	struct odb_sample sample = { .n_frames = 1 };
 	struct op_cursor refs, record;
 	uint64_t *values;
@@ -217,7 +219,10 @@ static bool add_sum(struct assembler *assembler, const struct fleet_sum *sum)
 	sample.context = add_context(assembler, site, refs, sum->context);
 	sample.truncated = op_cursor_u8(&record);
 	if (!sample.frames || !sample.metric || !sample.context ||
-	    !add_callers(assembler, sum->callers, &node))
+	    !add_callers(assembler,
+			 stack && assembler->remote->has_callers ? op_cursor_u64(&parts)
+								 : ODB_NODE_ROOT,
+			 &node))
 		return false;
 	values = odb_writer_row(assembler->writer, &sample, node);
 	for (size_t i = 0; values && i < OP_COUNT(sum->values); i++) {

@@ -6,9 +6,8 @@
 #include "libpp/remote.h"
 
 struct fleet_sum {
-	uint64_t site;
-	uint64_t callers; /* 0 if they were not asked for. */
-	uint64_t context; /* The same. */
+	uint64_t key;	  /* A site or a stack. */
+	uint64_t context; /* 0 if it was not asked for. */
 	uint64_t values[2];
 };
 
@@ -27,8 +26,9 @@ struct fleet_totals {
 };
 
 /*
- * Fills the segment and places of @remote. @dictionary has all that @totals refer to; its marks are
- * used, and @remote takes over its memory. Fails with OP_ERR_CORRUPT for a bad definition.
+ * Fills the segment and places of @remote, whose @has_callers is set. @dictionary has all that
+ * @totals refer to; its marks are used, and @remote takes over its memory. Fails with
+ * OP_ERR_CORRUPT for a bad definition.
  */
 OP_MUST_USE bool fleet_assemble(const struct fleet_totals *totals,
 				struct fleet_dictionary *dictionary, struct pp_remote *remote,

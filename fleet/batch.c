@@ -19,12 +19,11 @@
 struct element {
 	uint64_t context;
 	bool is_peak;
-	uint64_t fields[4];
+	uint64_t fields[3];
 };
 
 enum {
-	SITE,
-	CALLERS,
+	KEY,
 	VALUE_1,
 	VALUE_2
 };
@@ -112,10 +111,9 @@ static bool gather_columns(struct encoder *encoder, enum fleet_grain grain, stru
 		site.row = &table->rows[i];
 		*element = (struct element){ fleet_identify_context(identifier, site.row->context),
 					     .is_peak = is_peak };
-		element->fields[SITE] = fleet_identify_site(identifier, &site, exact);
-		if (grain != FLEET_GRAIN_FUNCTIONS)
-			element->fields[CALLERS] =
-				fleet_identify_callers(identifier, site.row->caller, exact);
+		element->fields[KEY] = grain == FLEET_GRAIN_FUNCTIONS
+					       ? fleet_identify_site(identifier, &site, false)
+					       : fleet_identify_stack(identifier, &site, exact);
 		element->fields[VALUE_1] = value_of(values, site.columns[0], scale);
 		element->fields[VALUE_2] = value_of(values, site.columns[1], scale);
 		encoder->traits |= encoder->segment->contexts[site.row->context].labels |
@@ -155,8 +153,7 @@ static int compare_elements(const void *left, const void *right)
 {
 	const struct element *a = left, *b = right;
 
-	return compare_rows(a, b) ?: OP_COMPARE(a->fields[SITE], b->fields[SITE]) ?:
-		       OP_COMPARE(a->fields[CALLERS], b->fields[CALLERS]);
+	return compare_rows(a, b) ?: OP_COMPARE(a->fields[KEY], b->fields[KEY]);
 }
 
 static void pool_elements(struct encoder *encoder)

@@ -8,7 +8,7 @@
 #include "libimage/xxh64.h"
 #include "libutil/scoped.h"
 
-#define LAST_KIND (FLEET_CHAIN + FLEET_EXACT)
+#define LAST_KIND (FLEET_STACK + FLEET_EXACT)
 
 void fleet_dictionary_release(struct fleet_dictionary *dictionary)
 {
@@ -134,9 +134,11 @@ void fleet_want(struct fleet_wanted *wanted, unsigned kind, uint64_t id)
 /* The kind of a definition's reference at @position. */
 static unsigned kind_of_ref(unsigned kind, size_t position)
 {
-	const unsigned exact = kind > FLEET_CHAIN ? FLEET_EXACT : 0;
+	const unsigned exact = kind > FLEET_STACK ? FLEET_EXACT : 0;
 
 	switch (kind - exact) {
+	case FLEET_STACK:
+		return (position ? FLEET_CHAIN : FLEET_SITE) + exact;
 	case FLEET_CHAIN:
 		return (position ? FLEET_PLACE : FLEET_CHAIN) + exact;
 	case FLEET_SITE:

@@ -23,7 +23,8 @@ enum fleet_kind {
 	FLEET_SITE = 7,
 	/* A chain, ODB_NODE_ROOT or ODB_NODE_TRUNCATED, and the places below that; none; none. */
 	FLEET_CHAIN = 8,
-	/* Added to the last three in FLEET_GRAIN_ADDRESSES, to keep them out of the others' way. */
+	FLEET_STACK = 9, /* A site, and a chain or one of those roots; none; none. */
+	/* Added to the last four in FLEET_GRAIN_ADDRESSES, to keep them out of the others' way. */
 	FLEET_EXACT = 8,
 };
 

@@ -8,7 +8,7 @@
 
 struct fetch {
 	const struct pp_load_options *options;
-	unsigned wants;
+	enum fleet_grain grain;
 	struct fleet_client client;
 	struct fleet_scope scope;
 	struct fleet_dictionary dictionary;
@@ -27,13 +27,14 @@ static void release_fetch(struct fetch *fetch)
 	fleet_client_release(&fetch->client);
 }
 
-static enum fleet_grain choose_grain(unsigned wants)
+static enum fleet_grain choose_grain(unsigned wants, unsigned traits)
 {
 	/* An inlined function's line is that of its first address. */
 	if ((wants & (PP_WANT_ADDRESSES | PP_WANT_FRAME_LINES | PP_WANT_OWN_LINES)) ||
 	    ((wants & PP_WANT_INLINES) && (wants & PP_WANT_SYMBOL_LINES)))
 		return FLEET_GRAIN_ADDRESSES;
-	return wants & PP_WANT_CALLERS ? FLEET_GRAIN_STACKS : FLEET_GRAIN_FUNCTIONS;
+	return (wants & PP_WANT_CALLERS) || (traits & FLEET_TRAIT_CALLS) ? FLEET_GRAIN_STACKS
+									 : FLEET_GRAIN_FUNCTIONS;
 }
 
 /* Whether the report has a column for each value of some label. */
@@ -46,39 +47,35 @@ static bool needs_contexts(const struct fetch *fetch)
 	       ((traits & ODB_LABEL_TID) && !(merge & (PP_AXIS_TGID | PP_AXIS_TID)));
 }
 
+/* This is where a report's time goes. One 64-bit key takes the database a third as long as two. */
 static bool fetch_sums(struct fetch *fetch, bool of_peaks, struct op_error *err)
 {
+	static const unsigned kinds[] = { [FLEET_GRAIN_FUNCTIONS] = FLEET_SITE,
+					  [FLEET_GRAIN_STACKS] = FLEET_STACK,
+					  [FLEET_GRAIN_ADDRESSES] = FLEET_STACK + FLEET_EXACT };
 	OP_SCOPED(fleet_query_release) struct fleet_query query = { 0 };
-	const enum fleet_grain grain = choose_grain(fetch->wants);
-	const unsigned exact = grain == FLEET_GRAIN_ADDRESSES ? FLEET_EXACT : 0;
-	const bool by_callers = fetch->wants & PP_WANT_CALLERS;
 	const bool by_context = needs_contexts(fetch);
-	const char *chain = by_callers ? ", chain" : "", *context = by_context ? ", context" : "";
-	const char *rule = of_peaks ? "max" : "sum";
+	const char *keys = by_context ? "id, context" : "id", *rule = of_peaks ? "max" : "sum";
 	struct fleet_totals *totals = &fetch->totals;
 
-	op_buffer_printf(
-		&query.sql,
-		"SELECT site%s%s, %s(value1), %s(value2) FROM $.samples ARRAY JOIN sites AS "
-		"site, %svalues1 AS value1, values2 AS value2",
-		chain, context, rule, rule, by_callers ? "callers AS chain, " : "");
-	fleet_scope_samples(&fetch->scope, grain, &query);
-	op_buffer_printf(&query.sql, " AND is_peak = %d GROUP BY site%s%s", of_peaks, chain,
-			 context);
+	op_buffer_printf(&query.sql,
+			 "SELECT %s, %s(value1), %s(value2) FROM $.samples ARRAY JOIN keys AS id, "
+			 "values1 AS value1, values2 AS value2",
+			 keys, rule, rule);
+	fleet_scope_samples(&fetch->scope, fetch->grain, &query);
+	op_buffer_printf(&query.sql, " AND is_peak = %d GROUP BY %s", of_peaks, keys);
 	if (!fleet_select(&fetch->client, &query, err))
 		return false;
 	while (op_cursor_left(&query.rows)) {
-		struct fleet_sum sum = { .site = op_cursor_u64(&query.rows) };
+		struct fleet_sum sum = { .key = op_cursor_u64(&query.rows) };
 
-		sum.callers = by_callers ? op_cursor_u64(&query.rows) : 0;
 		sum.context = by_context ? op_cursor_u64(&query.rows) : 0;
 		sum.values[0] = op_cursor_u64(&query.rows);
 		sum.values[1] = op_cursor_u64(&query.rows);
 		if (!op_reserve(totals->sums, fetch->sums_capacity, totals->n_sums + 1))
 			return op_fail_memory(err);
 		totals->sums[totals->n_sums++] = sum;
-		fleet_want(&fetch->wanted, FLEET_SITE + exact, sum.site);
-		fleet_want(&fetch->wanted, FLEET_CHAIN + exact, sum.callers);
+		fleet_want(&fetch->wanted, kinds[fetch->grain], sum.key);
 		fleet_want(&fetch->wanted, FLEET_CONTEXT, sum.context);
 	}
 	return fleet_check_rows(&fetch->client, &query, err);
@@ -113,8 +110,7 @@ static int compare_sums(const void *left, const void *right)
 {
 	const struct fleet_sum *a = left, *b = right;
 
-	return OP_COMPARE(a->callers, b->callers) ?: OP_COMPARE(a->site, b->site) ?:
-		       OP_COMPARE(a->context, b->context);
+	return OP_COMPARE(a->key, b->key) ?: OP_COMPARE(a->context, b->context);
 }
 
 static bool fetch_totals(struct fetch *fetch, struct op_error *err)
@@ -122,8 +118,7 @@ static bool fetch_totals(struct fetch *fetch, struct op_error *err)
 	const struct fleet_scope *scope = &fetch->scope;
 	struct fleet_totals *totals = &fetch->totals;
 
-	fetch->wants =
-		fetch->options->wants | (scope->traits & FLEET_TRAIT_CALLS ? PP_WANT_CALLERS : 0);
+	fetch->grain = choose_grain(fetch->options->wants, scope->traits);
 	totals->origin = scope->origin;
 	totals->end_ns = scope->span.end_ns - scope->span.start_ns;
 	if (!fetch_sums(fetch, false, err) ||
@@ -146,7 +141,8 @@ bool fleet_fetch(const struct pp_spec *spec, const struct pp_load_options *optio
 	    !fleet_schema_check(&fetch.client, err) ||
 	    !fleet_scope_find(&fetch.scope, &fetch.dictionary, err) || !fetch_totals(&fetch, err))
 		return false;
-	remote->has_callers = fetch.wants & PP_WANT_CALLERS;
+	remote->has_callers =
+		(options->wants & PP_WANT_CALLERS) || (fetch.scope.traits & FLEET_TRAIT_CALLS);
 	return fleet_assemble(&fetch.totals, &fetch.dictionary, remote, err) ||
 	       op_fail_within(err, "cannot read the fleet at %s", fetch.client.endpoint.base);
 }

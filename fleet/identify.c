@@ -178,7 +178,7 @@ void fleet_identifier_release(struct fleet_identifier *identifier)
 	op_arena_release(&identifier->arena);
 }
 
-uint64_t fleet_identify_callers(struct fleet_identifier *identifier, uint32_t node, bool exact)
+static uint64_t identify_callers(struct fleet_identifier *identifier, uint32_t node, bool exact)
 {
 	const struct fleet_node_ids *nodes = identifier->nodes;
 	const uint64_t id = nodes[node].chains[exact];
@@ -215,6 +215,16 @@ uint64_t fleet_identify_site(struct fleet_identifier *identifier, const struct f
 		refs[3] = identify_image(identifier, context->program, exact);
 	op_buffer_add_uint(&identifier->record, identifier->nodes[row->caller].is_truncated, 1);
 	op_buffer_add(&identifier->record, site->columns, sizeof(site->columns));
+	return define(identifier, definition, refs, OP_COUNT(refs));
+}
+
+uint64_t fleet_identify_stack(struct fleet_identifier *identifier, const struct fleet_site *site,
+			      bool exact)
+{
+	const struct fleet_definition definition = { .kind = FLEET_STACK + exact * FLEET_EXACT };
+	const uint64_t refs[] = { fleet_identify_site(identifier, site, exact),
+				  identify_callers(identifier, site->row->caller, exact) };
+
 	return define(identifier, definition, refs, OP_COUNT(refs));
 }
 

@@ -37,7 +37,8 @@ struct fleet_site {
 /* @exact is for FLEET_GRAIN_ADDRESSES. */
 uint64_t fleet_identify_site(struct fleet_identifier *identifier, const struct fleet_site *site,
 			     bool exact);
-uint64_t fleet_identify_callers(struct fleet_identifier *identifier, uint32_t node, bool exact);
+uint64_t fleet_identify_stack(struct fleet_identifier *identifier, const struct fleet_site *site,
+			      bool exact);
 uint64_t fleet_identify_context(struct fleet_identifier *identifier, uint32_t context);
 uint64_t fleet_identify_counter(struct fleet_identifier *identifier,
 				const struct odb_counter *counter);

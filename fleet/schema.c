@@ -15,7 +15,7 @@ static const struct table {
 	  "ReplacingMergeTree", "kind, id", 512 },
 	{ "samples",
 	  "attempt UInt64, time DateTime, grain UInt8, is_peak UInt8, context UInt64, "
-	  "sites Array(UInt64), callers Array(UInt64), values1 Array(UInt64), "
+	  "keys Array(UInt64), values1 Array(UInt64), "
 	  "values2 Array(UInt64)",
 	  "MergeTree", "grain, is_peak, time, attempt", 128 },
 	{ "epochs",

@@ -17,7 +17,7 @@
 /* The columns of each table, in the order of its rows' bytes. */
 #define FLEET_DEFINITIONS "$.definitions (day, series, kind, id, refs, name, record)"
 #define FLEET_SAMPLES                                                                              \
-	"$.samples (day, series, attempt, time, grain, is_peak, context, sites, callers, "         \
+	"$.samples (day, series, attempt, time, grain, is_peak, context, keys, "                   \
 	"values1, values2)"
 #define FLEET_EPOCHS                                                                               \
 	"$.epochs (day, series, attempt, time, first_epoch, last_epoch, start_ns, end_ns, "        \
@@ -26,7 +26,7 @@
 
 /* An epoch's samples are stored once in each grain, and a report reads the coarsest that serves. */
 enum fleet_grain {
-	FLEET_GRAIN_FUNCTIONS = 0, /* Without callers. */
+	FLEET_GRAIN_FUNCTIONS = 0, /* Its keys are sites, and the others' are stacks. */
 	FLEET_GRAIN_STACKS = 1,	   /* Of functions. */
 	FLEET_GRAIN_ADDRESSES = 2, /* Stacks of addresses and lines. */
 	FLEET_N_GRAINS,

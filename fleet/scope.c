@@ -107,12 +107,15 @@ static void add_winners(const struct fleet_scope *scope, struct fleet_query *que
 	op_buffer_add_text(&query->sql, " GROUP BY series, first_epoch + step)");
 }
 
-/* Epochs that arrive meanwhile could have definitions on a day that will not be searched. */
+/*
+ * Epochs that arrive meanwhile could have definitions on a day that will not be searched. WHERE
+ * would test each element of the arrays.
+ */
 static void add_times(const struct fleet_scope *scope, struct fleet_query *query)
 {
 	op_buffer_printf(
 		&query->sql,
-		" WHERE day >= toDate(%u) AND day <= toDate(%u) AND time >= toDateTime(%llu)"
+		" PREWHERE day >= toDate(%u) AND day <= toDate(%u) AND time >= toDateTime(%llu)"
 		" AND time <= toDateTime(%llu)",
 		scope->days[0], scope->days[1], scope->first_end_ns / OP_NS_PER_S,
 		scope->span.end_ns / OP_NS_PER_S);

@@ -29,7 +29,7 @@ OP_MUST_USE bool fleet_scope_find(struct fleet_scope *scope, struct fleet_dictio
 				  struct op_error *err);
 void fleet_scope_release(struct fleet_scope *scope);
 
-/* These end a query with a WHERE clause for its rows of "epochs", or of "samples". */
+/* These end a query with the conditions for its rows of "epochs", or of "samples". */
 void fleet_scope_epochs(const struct fleet_scope *scope, struct fleet_query *query);
 void fleet_scope_samples(const struct fleet_scope *scope, unsigned grain,
 			 struct fleet_query *query);
