@@ -22,6 +22,7 @@ def cpu_seconds(*command: str) -> float:
 
 def peak_mb(*command: str) -> float:
     """Of the command or of its largest child. One that we fork would start with our own size."""
+    run("rm", "-rf", str(SESSION))
     run("time", "-f", "%M", "-o", "peak", *command)
     return int(Path("peak").read_text()) / 1024
 
@@ -46,10 +47,8 @@ def trace(workloads: Workloads) -> Rounds:
         timeline_seconds = cpu_seconds("optrace", "--timeline", "./fib", "32")
         timeline_mb = tree_bytes(SESSION / "samples" / "current") / MB
         # Both fill the timeline's largest chunks; the second makes 18 times the calls.
-        growth = [
-            peak_mb("optrace", *options, "./fib", "33") - peak_mb("optrace", *options, "./fib", "27")
-            for options in ([], ["--timeline"])
-        ]
+        plain, timed = ["optrace", "./fib"], ["optrace", "--timeline", "./fib"]
+        growth = [peak_mb(*command, "35") - peak_mb(*command, "29") for command in (plain, timed)]
         yield [
             Figure(f"Calls of fib more or fewer than {FIB_32_CALLS:,}", miscounted, target=exact),
             Figure("CPU time, s", seconds, their_seconds, times_better(2)),

@@ -13,6 +13,7 @@ struct extent {
 };
 
 struct snapshot {
+	const struct odb_loader *loader;
 	struct extent *extents;
 	size_t count, capacity;
 	bool damaged, has_timeline, has_unknown_blocks;
@@ -39,10 +40,13 @@ static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type, const
 		if (!odb_block_is_valid(&extent.block, position, OP_MIN(end, len)))
 			break;
 		position += extent.block.bytes;
-		if (extent.block.type == ODB_PART_TIMELINE)
+		if (extent.block.type == ODB_PART_TIMELINE) {
 			snapshot->has_timeline = true;
-		else if (extent.block.type > ODB_PART_COUNTERS)
+			odb_loader_skip(snapshot->loader, bytes, len,
+					position - extent.block.bytes);
+		} else if (extent.block.type > ODB_PART_COUNTERS) {
 			snapshot->has_unknown_blocks = true;
+		}
 		if (extent.block.type != type)
 			continue;
 		if (!op_reserve(snapshot->extents, snapshot->capacity, snapshot->count + 1))
@@ -197,7 +201,7 @@ static bool load_snapshot(struct odb_loader *loader, const struct snapshot *snap
 bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 		   struct op_error *err)
 {
-	OP_SCOPED(release_snapshot) struct snapshot snapshot = { 0 };
+	OP_SCOPED(release_snapshot) struct snapshot snapshot = { .loader = loader };
 	const struct odb_file_header *header = (const void *)bytes;
 
 	/* The writer publishes a thing before any that refers to it, so look in the reverse order.

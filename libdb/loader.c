@@ -2,8 +2,12 @@
 #include "libdb/loader.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "libutil/array.h"
+
+/* The most that the kernel maps for one fault. */
+#define NEARBY_BYTES (2 * OP_MIB)
 
 union definition {
 	struct odb_origin origin;
@@ -209,4 +213,15 @@ uint64_t *odb_load_row(struct odb_loader *loader, struct odb_table *table, struc
 	}
 	table->rows[table->n_rows] = row;
 	return &table->values[table->n_rows++ * segment->metrics[table->metric].n_columns];
+}
+
+void odb_loader_skip(const struct odb_loader *loader, const uint8_t *file, size_t len,
+		     size_t position)
+{
+	size_t start = position / NEARBY_BYTES * NEARBY_BYTES;
+
+	start -= OP_MIN(start, NEARBY_BYTES);
+	if (loader->is_mapped)
+		madvise((void *)(file + start), OP_MIN(3 * NEARBY_BYTES, len - start),
+			MADV_DONTNEED);
 }

@@ -12,6 +12,7 @@
 struct odb_loader {
 	struct odb_segment *segment;
 	bool with_callers, with_samples;
+	bool is_mapped; /* The bytes are a shared mapping of the file. */
 	uint32_t n_defined[ODB_DEFINE_LIMIT];
 	bool definitions_ended; /* At a damaged one: the numbers of later ones cannot be trusted. */
 	size_t capacities[ODB_DEFINE_LIMIT];
@@ -20,6 +21,14 @@ struct odb_loader {
 
 /* The caller owns @loader->segment, also on failure. */
 OP_MUST_USE bool odb_loader_start(struct odb_loader *loader, unsigned flags);
+
+/*
+ * After stepping over a timeline's chunk, lets go of the pages of the @file around its
+ * header at @position. Touching a
+ * header maps the pages around it, and so a reader would grow as large as the timeline.
+ */
+void odb_loader_skip(const struct odb_loader *loader, const uint8_t *file, size_t len,
+		     size_t position);
 
 OP_MUST_USE bool odb_load_definitions(struct odb_loader *loader, struct op_cursor records);
 OP_MUST_USE bool odb_load_counter(struct odb_loader *loader, uint32_t metric, const char *name,

@@ -134,10 +134,12 @@ bool odb_load_sealed(struct odb_loader *loader, const uint8_t *bytes, size_t len
 		}
 		if (!header || file.failed)
 			return op_fail(err, OP_ERR_CORRUPT, "the sample file is cut short");
-		if (section.type == ODB_PART_TIMELINE)
+		if (section.type == ODB_PART_TIMELINE) {
 			loader->segment->has_timeline = true;
-		else if (!load_section(loader, &section, contents, err))
+			odb_loader_skip(loader, bytes, len, (const uint8_t *)header - bytes);
+		} else if (!load_section(loader, &section, contents, err)) {
 			return false;
+		}
 	} while (section.type != ODB_PART_END);
 	return true;
 }

@@ -26,8 +26,8 @@ static bool check_header(const void *bytes, size_t len, struct odb_file_header *
 	return true;
 }
 
-bool odb_segment_parse(const void *bytes, size_t len, unsigned flags, struct odb_segment **ret,
-		       struct op_error *err)
+static bool parse(const void *bytes, size_t len, bool is_mapped, unsigned flags,
+		  struct odb_segment **ret, struct op_error *err)
 {
 	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
 	OP_SCOPED(op_drop_memory) void *aligned = NULL;
@@ -44,6 +44,7 @@ bool odb_segment_parse(const void *bytes, size_t len, unsigned flags, struct odb
 		bytes = memcpy(aligned, bytes, len);
 	}
 	ok = odb_loader_start(&loader, flags);
+	loader.is_mapped = is_mapped;
 	segment = loader.segment;
 	if (!ok)
 		return op_fail_memory(err);
@@ -54,6 +55,12 @@ bool odb_segment_parse(const void *bytes, size_t len, unsigned flags, struct odb
 	if (ok)
 		*ret = op_take(segment);
 	return ok;
+}
+
+bool odb_segment_parse(const void *bytes, size_t len, unsigned flags, struct odb_segment **ret,
+		       struct op_error *err)
+{
+	return parse(bytes, len, false, flags, ret, err);
 }
 
 static bool read_mapped(int fd, size_t len, unsigned flags, struct odb_segment **ret,
@@ -67,7 +74,7 @@ static bool read_mapped(int fd, size_t len, unsigned flags, struct odb_segment *
 	bytes = mmap(NULL, len, PROT_READ, MAP_SHARED, fd, 0);
 	if (bytes == MAP_FAILED)
 		return op_fail_os(err, "cannot map the sample file");
-	ok = odb_segment_parse(bytes, len, flags, ret, err);
+	ok = parse(bytes, len, true, flags, ret, err);
 	munmap(bytes, len);
 	return ok;
 }

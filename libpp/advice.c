@@ -16,10 +16,7 @@
 
 static uint64_t tally_of(const struct pp_profile *profile, enum odb_count count)
 {
-	for (size_t i = 0; i < profile->n_tallies; i++)
-		if (!strcmp(profile->tallies[i].name, odb_count_info(count)->name))
-			return profile->tallies[i].value;
-	return 0;
+	return pp_profile_tally(profile, odb_count_info(count)->name);
 }
 
 void pp_report_losses(const struct pp_profile *profile)

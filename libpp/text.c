@@ -101,7 +101,9 @@ static void add_samples_column(struct printer *printer, const struct pp_class *c
 
 static size_t n_extra_columns(const struct printer *printer, const struct pp_class *class)
 {
-	return printer->has_columns && !class->is_sampled ? class->metric.n_columns - 1 : 0;
+	return printer->has_columns && !class->is_sampled && !class->is_traced
+		       ? class->metric.n_columns - 1
+		       : 0;
 }
 
 static void add_call_columns(struct printer *printer, enum look look)

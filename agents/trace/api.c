@@ -116,7 +116,6 @@ static size_t begin_call(uintptr_t id, uintptr_t sp, uintptr_t bound, bool is_co
 {
 	struct call call = { .address = id, .sp = sp };
 	struct lane *lane = lane_acquire(call.sp);
-	bool is_inlined;
 	size_t depth;
 
 	if (!lane)
@@ -124,7 +123,7 @@ static size_t begin_call(uintptr_t id, uintptr_t sp, uintptr_t bound, bool is_co
 	/* The function that calls us may be the one on top, and then has this very stack pointer.
 	 */
 	call.sp--;
-	lane_repair_for_entry(lane, &call, &is_inlined);
+	lane_repair_for_entry(lane, &call);
 	depth = lane->top - lane->frames + 1;
 	/* It has no frame on the machine's stack, and so lives as long as its caller does. */
 	call.sp = bound > sp ? OP_MIN(lane->top->call.sp, bound) : lane->top->call.sp;

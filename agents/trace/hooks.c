@@ -160,23 +160,20 @@ __attribute__((destructor)) static void finish_pending(void)
 static __attribute__((noinline)) void enter_slowly(uintptr_t address, uintptr_t site, uintptr_t sp,
 						   uintptr_t hook_pc)
 {
-	const struct call call = { address, site, sp, hook_pc };
+	struct call call = { address, site, sp, hook_pc };
 	struct lane *lane = lane_acquire(sp);
-	uint32_t frame_bytes;
+	struct layout layout;
 	struct path *path;
-	bool is_inlined;
 
 	if (!lane) {
 		postpone(&call, true);
 		return;
 	}
-	frame_bytes = lane_repair_for_entry(lane, &call, &is_inlined);
+	layout = lane_repair_for_entry(lane, &call);
+	call.sp = settled_sp(lane, &layout, sp);
 	path = lane_enter(lane, &call, 0, false);
-	if (path) {
-		path->hook_pc = hook_pc;
-		path->frame_bytes = frame_bytes;
-		path->is_inlined = is_inlined;
-	}
+	if (path)
+		path->layout = layout;
 	release(lane, sp);
 }
 
@@ -213,10 +210,10 @@ TRACE_INLINE bool is_under_top(const struct lane *lane, const struct path *path,
 {
 	const struct call *top = &lane->top->call;
 
-	if (path->hook_pc != call->hook_pc)
+	if (path->layout.hook_pc != call->hook_pc)
 		return false;
-	return path->is_inlined ? call->site == top->site && call->sp <= top->sp
-				: call->sp + path->frame_bytes < top->sp;
+	return path->layout.is_inlined ? call->site == top->site && call->sp <= top->sp
+				       : call->sp + path->layout.frame_bytes < top->sp;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
@@ -235,7 +232,10 @@ void __cyg_profile_func_enter(void *function, void *site)
 		}
 		if (op_likely(path && is_under_top(lane, path, &call) &&
 			      lane->top != lane->last_frame)) {
-			struct frame *frame = push_frame(lane, &call, path);
+			uintptr_t sp = settled_sp(lane, &path->layout, call.sp);
+			struct frame *frame = push_frame(
+				lane, &(struct call){ call.address, call.site, sp, call.hook_pc },
+				path);
 
 			if (takes_path(lane, path))
 				open_frame(lane, frame, lane_now_ns(lane), false);

@@ -18,16 +18,21 @@ struct function {
 	bool is_hidden;
 };
 
+/* How a call lies on the stack whenever its hook is called from @hook_pc. */
+struct layout {
+	uintptr_t hook_pc;
+	uint32_t frame_bytes; /* Up to the return address; 0 if that is not known. */
+	bool is_inlined;      /* In the call before it on the shadow stack. */
+	bool is_in_prologue;
+};
+
 /* A function with its chain of callers. */
 struct path {
 	uintptr_t address;
 	struct path *last_callee;
 	uint64_t *times; /* Its two rows, once it has been recorded. */
 	uint64_t *calls;
-	/* What repair.c found out when the hook was last called from @hook_pc. */
-	uintptr_t hook_pc;
-	uint32_t frame_bytes;
-	bool is_inlined;
+	struct layout layout; /* At its last call. */
 
 	bool is_hidden;
 	bool is_named;
@@ -161,12 +166,22 @@ static inline struct path *lane_find_path(struct lane *lane, struct path *caller
 
 /* repair.c: each ends the calls that were left without an exit. */
 
-/* Before @call begins. Returns the size of its frame, as far as that is known. */
-uint32_t lane_repair_for_entry(struct lane *lane, const struct call *call, bool *is_inlined);
+/* Before @call begins. */
+struct layout lane_repair_for_entry(struct lane *lane, const struct call *call);
 /* Before it ends. False if it is not on the stack. */
 bool lane_repair_for_exit(struct lane *lane, const struct call *call);
 /* Ends all above @frame. */
 void lane_unwind(struct lane *lane, const struct frame *frame, uint64_t time_ns);
+
+/* What all of a call's callees are below. Past a prologue, arguments may be waiting to be popped.
+ */
+static inline uintptr_t settled_sp(const struct lane *lane, const struct layout *layout,
+				   uintptr_t sp)
+{
+	if (layout->is_inlined)
+		return OP_MAX(sp, lane->top->call.sp);
+	return layout->is_in_prologue ? sp : sp + layout->frame_bytes;
+}
 
 /*
  * Tells a call from deeper ones of the same function that were left. A compiler may call the exit

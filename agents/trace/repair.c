@@ -55,10 +55,15 @@ static uintptr_t frame_end(const struct lane *lane, const struct call *call)
 	return call->sp;
 }
 
+static bool is_in_prologue(const struct call *call)
+{
+	return call->hook_pc - call->address < MAX_PROLOGUE_BYTES;
+}
+
 /* Whether @call, which is within the frame of @host, is a function of its own in @host's place. */
 static bool replaces(const struct call *call, const struct call *host)
 {
-	return call->hook_pc - call->address < MAX_PROLOGUE_BYTES &&
+	return is_in_prologue(call) &&
 	       !(host->address >= call->address && host->address < call->hook_pc);
 }
 
@@ -71,7 +76,7 @@ static const struct frame *find_host(const struct lane *lane, const struct frame
 	if (!call->hook_pc)
 		return caller;
 	for (const struct frame *next = host + 1; next <= lane->top; next++) {
-		if (next->call.sp < call->sp)
+		if (host != caller && next->call.sp < host->call.sp)
 			break;
 		if (!next->call.hook_pc)
 			continue;
@@ -110,24 +115,26 @@ static const struct frame *find_caller(const struct lane *lane, uintptr_t end,
 	return caller;
 }
 
-uint32_t lane_repair_for_entry(struct lane *lane, const struct call *call, bool *is_inlined)
+struct layout lane_repair_for_entry(struct lane *lane, const struct call *call)
 {
 	stack_t signals = lane->jump_ns ? lane->signal_stack : (stack_t){ .ss_flags = SS_DISABLE };
 	uintptr_t end = frame_end(lane, call);
 	const struct frame *caller = find_caller(lane, end, &signals);
 	const struct frame *survivor = find_host(lane, caller, call);
+	struct layout layout = { call->hook_pc, end - call->sp,
+				 .is_in_prologue = is_in_prologue(call) };
 
 	/* Asking takes a system call, so it waits until something looks wrong. */
 	if (survivor != lane->top && !lane->jump_ns && !sigaltstack(NULL, &signals)) {
 		caller = find_caller(lane, end, &signals);
 		survivor = find_host(lane, caller, call);
 	}
-	*is_inlined = survivor != caller;
+	layout.is_inlined = survivor != caller;
 	if (!lane->jump_ns && end > lane->top->call.sp &&
 	    end - lane->top->call.sp > MAX_STACK_BYTES)
 		survivor = lane->top;
 	end_left_calls(lane, survivor);
-	return end - call->sp;
+	return layout;
 }
 
 bool lane_repair_for_exit(struct lane *lane, const struct call *call)

@@ -53,7 +53,9 @@ static void read_settings(void)
 	tracer.has_filters = setting(TRACE_ENV_FILTERED);
 	tracer.max_depth = depth && depth < INT32_MAX ? depth : INT32_MAX;
 	agent_clock_init();
-	map_control();
+	/* Without a launcher, the file is an earlier run's. */
+	if (secure_getenv(AGENT_ENV_LAUNCHER))
+		map_control();
 }
 
 static bool start_process(void)

@@ -46,6 +46,8 @@ static CALLED void glue(int ms)
 static CALLED void request(int ms)
 {
 	nap(ms);
+	/* Its last arguments are still on the stack when the next hook is called. */
+	sink = snprintf(NULL, 0, "%d%d%d%d%d%d%d%d", ms, ms, ms, ms, ms, ms, ms, sink);
 	inlined();
 	inlined();
 }
