@@ -15,6 +15,8 @@ dist_doc_DATA += \
 	doc/performance.md \
 	doc/reports.md \
 	doc/symbols.md \
+	doc/tracing.md \
+	doc/wall-time.md
 	doc/viewer.md \
 	doc/viewer.png \
 	doc/vm.md \
@@ -33,6 +35,7 @@ dist_man_MANS += \
 	doc/man/opjitconv.1 \
 	doc/man/oplua.1 \
 	doc/man/opreport.1 \
+	doc/man/optrace.1 \
 	doc/man/oprofiled.1 \
 	doc/man/optop.1
 

@@ -11,6 +11,9 @@
 
 #define ODB_MAGIC "opscope\n"
 
+/* The most of a file that the kernel maps for one fault. */
+#define ODB_NEARBY_BYTES ((size_t)2 << 20)
+
 enum odb_form {
 	ODB_FORM_LIVE = 1,
 	ODB_FORM_SEALED = 2,

@@ -6,9 +6,6 @@
 
 #include "libutil/array.h"
 
-/* The most that the kernel maps for one fault. */
-#define NEARBY_BYTES (2 * OP_MIB)
-
 union definition {
 	struct odb_origin origin;
 	struct odb_metric metric;
@@ -218,10 +215,10 @@ uint64_t *odb_load_row(struct odb_loader *loader, struct odb_table *table, struc
 void odb_loader_skip(const struct odb_loader *loader, const uint8_t *file, size_t len,
 		     size_t position)
 {
-	size_t start = position / NEARBY_BYTES * NEARBY_BYTES;
+	size_t start = position / ODB_NEARBY_BYTES * ODB_NEARBY_BYTES;
 
-	start -= OP_MIN(start, NEARBY_BYTES);
+	start -= OP_MIN(start, ODB_NEARBY_BYTES);
 	if (loader->is_mapped)
-		madvise((void *)(file + start), OP_MIN(3 * NEARBY_BYTES, len - start),
+		madvise((void *)(file + start), OP_MIN(3 * ODB_NEARBY_BYTES, len - start),
 			MADV_DONTNEED);
 }

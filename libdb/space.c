@@ -97,6 +97,21 @@ void odb_space_pin(struct odb_space *space, int (*get_fd)(uint64_t file_bytes))
 	space->views[space->n_views++] = (struct iovec){ space->base, space->mapped_bytes };
 }
 
+/* Using the part has brought back some of what lies before it, so that goes again too. */
+void odb_space_unload(const struct odb_space *space, const void *start, size_t bytes)
+{
+	for (const struct iovec *view = space->views; view < space->views + space->n_views;
+	     view++) {
+		size_t position = (uintptr_t)start - (uintptr_t)view->iov_base;
+		size_t from = position / ODB_NEARBY_BYTES * ODB_NEARBY_BYTES;
+
+		from -= OP_MIN(from, ODB_NEARBY_BYTES);
+		if (position < view->iov_len)
+			madvise((char *)view->iov_base + from, position + bytes - from,
+				MADV_DONTNEED);
+	}
+}
+
 static bool make_anonymous(void *start, size_t bytes)
 {
 	return mmap(start, bytes, PROT_READ | PROT_WRITE,

@@ -51,6 +51,9 @@ uint64_t odb_space_add_block(struct odb_space *space, const struct odb_block *li
 /* See odb_writer_pin(). Closing a pinned space leaves anonymous memory in its place. */
 void odb_space_pin(struct odb_space *space, int (*get_fd)(uint64_t file_bytes));
 
+/* Takes part of a pinned space out of memory. The pages are shared, so nothing is lost. */
+void odb_space_unload(const struct odb_space *space, const void *start, size_t bytes);
+
 void odb_space_close(struct odb_space *space);
 bool odb_space_rescue(struct odb_space *space, const void *address);
 

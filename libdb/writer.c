@@ -4,7 +4,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "libdb/definition.h"
 #include "libdb/index.h"
@@ -390,15 +389,12 @@ bool odb_writer_chunk(struct odb_writer *writer, enum odb_timeline_kind kind, ui
 					.image = stream,
 					.metric = kind };
 	uint64_t position = odb_space_add_block(&writer->space, &like, sizeof(like) + bytes);
-	size_t lead = (uintptr_t)chunk->bytes % getpagesize();
 	struct odb_block *block;
 
 	assert(writer->space.n_views && bytes <= ODB_MAX_CHUNK_BYTES);
 	if (!position)
 		return fail(writer, errno);
-	/* The pages are shared, so this loses nothing, not even of the blocks on either side. */
-	if (chunk->bytes)
-		madvise(chunk->bytes - lead, lead + chunk->capacity, MADV_DONTNEED);
+	odb_space_unload(&writer->space, chunk->bytes, chunk->capacity);
 	block = odb_space_at(&writer->space, position);
 	*chunk = (struct odb_chunk){ .bytes = (uint8_t *)(block + 1),
 				     .used_bytes = &block->used_bytes,

@@ -177,7 +177,7 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 
 @test "another process can start, pause and reset" {
 	mkfifo to from
-	optrace -d run --paused "$SCENES" serves <to >from 3>&- &
+	optrace -d run --paused --timeline "$SCENES" serves <to >from 3>&- &
 	tracer=$!
 	exec 8>to 9<from
 	ask() {
@@ -191,6 +191,7 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	optrace -d run --pause
 	ask
 	same "$(paths --session-dir=run)" 'serves;leaf 2'
+	same "$(listed -d run)" 'serves [continued]' '  leaf' '  leaf'
 	optrace -d run --reset --start
 	[ -z "$(paths --session-dir=run)" ]
 	ask
@@ -253,6 +254,15 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 		assert spans[0][0] <= spans[1][0] and sum(spans[-1]) <= sum(spans[0])
 		assert spans[0][1] == sum(int(line.split()[-1]) for line in open("folded"))
 	END
+}
+
+@test "a damaged timeline is refused, and the totals are still there" {
+	optrace --timeline "$SCENES" many 20000
+	file=$(echo oprofile_data/samples/current/*)
+	printf damage | dd of="$file" bs=1 seek=$(($(stat -c %s "$file") - 40)) conv=notrunc
+	run -1 optrace --list
+	contains "$output" checksum
+	[ "$(figure leaf calls)" = 20000 ]
 }
 
 @test "a hand-made trace is read, wherever its program was loaded" {

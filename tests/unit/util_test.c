@@ -89,6 +89,28 @@ static void typed_numbers_and_sizes(OP_UNUSED void **state)
 	}
 }
 
+static void durations_have_units(OP_UNUSED void **state)
+{
+	static const struct {
+		const char *typed, *shown;
+	} cases[] = {
+		{ "0", "0ns" },		{ "999ns", "999ns" },	  { " 1.5 US ", "1.500us" },
+		{ "10ms", "10.000ms" }, { "0.25s", "250.000ms" }, { "2h", "7200.000s" },
+		{ "5", NULL },		{ "ms", NULL },		  { "-1s", NULL },
+		{ "1s 2", NULL },	{ "9999999999d", NULL },
+	};
+	struct op_error err;
+	char text[24];
+	uint64_t ns;
+
+	for (size_t i = 0; i < OP_COUNT(cases); i++) {
+		assert_int_equal(op_parse_duration("it", cases[i].typed, &ns, &err),
+				 !!cases[i].shown);
+		if (cases[i].shown)
+			assert_string_equal(op_format_duration(ns, text), cases[i].shown);
+	}
+}
+
 static void cpu_lists_may_have_gaps(OP_UNUSED void **state)
 {
 	struct op_error err;
@@ -161,6 +183,7 @@ int main(void)
 		cmocka_unit_test(numbers_survive_a_buffer_and_a_cursor),
 		cmocka_unit_test(crc_has_the_standard_check_value),
 		cmocka_unit_test(typed_numbers_and_sizes),
+		cmocka_unit_test(durations_have_units),
 		cmocka_unit_test(cpu_lists_may_have_gaps),
 		unit_scratch_test(typed_files_may_be_untidy),
 		cmocka_unit_test(lists_and_names_stay_text),
