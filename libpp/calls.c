@@ -196,7 +196,7 @@ static bool leave(struct walk *walk, bool is_unfinished)
 		call->self_ns = duration_ns - open->callees_ns;
 		call->is_unfinished = is_unfinished;
 	}
-	if (!open->window_index) {
+	if (call && !open->window_index) {
 		for (size_t i = 0; i < walk->n_waiting; i++)
 			deliver(walk, &walk->window[i]);
 		walk->n_waiting = 0;

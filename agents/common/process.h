@@ -12,8 +12,9 @@
 struct agent_process {
 	uint64_t epoch;
 	uint64_t serial;
+	char gap[48]; /* Every thread reads the epoch all the time: keep writes off its line. */
 
-	_Alignas(64) uint32_t lock;
+	uint32_t lock;
 	sigset_t saved_signals;
 	int saved_errno, saved_cancel_state;
 	bool is_roomy;

@@ -170,7 +170,7 @@ static void summarize(const struct recording *recording)
 		  recording->n_calls == 1 ? "call" : "calls",
 		  op_format_duration(recording->traced_ns, traced),
 		  recording->options->launcher.session_dir);
-	if (recording->cost_ns)
+	if (recording->n_calls && recording->cost_ns)
 		op_inform(notices,
 			  "the tracer's own cost is about %" PRIu64
 			  " ns a call, %s in all, and %s for first calls",
