@@ -14,6 +14,7 @@ include_HEADERS = agents/jit/opagent.h
 pkgconfig_DATA = agents/jit/opagent.pc
 EXTRA_DIST += agents/jit/opagent.map
 
+include agents/mem/Makefile.inc
 include agents/trace/Makefile.inc
 
 # It has libopagent inside, so that it is the one file to copy into a container.

@@ -1,5 +1,8 @@
 noinst_LTLIBRARIES += libdb/libdb.la
 libdb_libdb_la_SOURCES = \
+	libdb/blocks.c \
+	libdb/blocks.h \
+	libdb/blocks_settle.c \
 	libdb/calls.c \
 	libdb/calls.h \
 	libdb/counters.c \

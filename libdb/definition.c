@@ -70,6 +70,7 @@ static const struct field metric_fields[] = {
 	FLAG(8, odb_metric, excludes_user),
 	NUMBER(9, odb_metric, shape),
 	ARRAY(10, FIELD_LIST, odb_metric, columns[0], n_columns, ODB_MAX_COLUMNS, column_fields),
+	FLAG(11, odb_metric, is_minor),
 	{ 0 },
 };
 

@@ -86,6 +86,7 @@ struct odb_metric {
 	bool excludes_kernel;
 	bool excludes_user;
 	enum odb_shape shape;
+	bool is_minor; /* Reports leave it out unless they are asked for it. */
 	uint32_t n_columns;
 	struct odb_column columns[ODB_MAX_COLUMNS];
 };

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "libdb/blocks.h"
 #include "libdb/calls.h"
 #include "libdb/loader.h"
 #include "libutil/scoped.h"
@@ -52,6 +53,7 @@ static bool parse(const void *bytes, size_t len, bool is_mapped, unsigned flags,
 					  : odb_load_sealed(&loader, bytes, len, err);
 	if (ok && !(flags & ODB_READ_OPEN_CALLS))
 		odb_close_calls(segment);
+	ok = ok && (odb_settle_blocks(segment, flags & ODB_READ_STABLE) || op_fail_memory(err));
 	if (ok)
 		*ret = op_take(segment);
 	return ok;

@@ -54,6 +54,9 @@ enum odb_read_flag {
 	ODB_READ_NO_SAMPLES = 1 << 1,
 	/* Leaves odb_close_calls() to the caller. */
 	ODB_READ_OPEN_CALLS = 1 << 2,
+	/* Rows that are derived keep their places from one reading to the next, even if they are 0.
+	 */
+	ODB_READ_STABLE = 1 << 3,
 };
 
 /*

@@ -28,9 +28,12 @@ void paged_file_release(struct paged_file *file)
 	file->cache = NULL;
 }
 
-static size_t read_directly(int fd, uint64_t offset, void *out, size_t len)
+static size_t read_directly(const struct paged_file *file, uint64_t offset, void *out, size_t len)
 {
-	ssize_t got = TEMP_FAILURE_RETRY(pread(fd, out, len, (off_t)offset));
+	if (file->read)
+		return file->read(file->context, offset, out, len);
+
+	ssize_t got = TEMP_FAILURE_RETRY(pread(file->fd, out, len, (off_t)offset));
 
 	return got < 0 ? 0 : (size_t)got;
 }
@@ -45,7 +48,7 @@ static const struct paged_slot *fetch(struct paged_file *file, uint64_t number)
 	if (!slot->bytes)
 		slot->bytes = cache->pages[cache->n_taken++];
 	slot->number = number;
-	slot->len = read_directly(file->fd, number * PAGE_BYTES, slot->bytes, PAGE_BYTES);
+	slot->len = read_directly(file, number * PAGE_BYTES, slot->bytes, PAGE_BYTES);
 	return slot;
 }
 
@@ -56,7 +59,7 @@ size_t paged_file_read_some(struct paged_file *file, uint64_t offset, void *out,
 	if (!file->cache && (file->cache = malloc(sizeof(*file->cache))))
 		memset(file->cache, 0, offsetof(struct paged_cache, pages));
 	if (!file->cache || len > PAGE_BYTES)
-		return read_directly(file->fd, offset, out, len);
+		return read_directly(file, offset, out, len);
 
 	while (done < len) {
 		const struct paged_slot *slot = fetch(file, (offset + done) / PAGE_BYTES);

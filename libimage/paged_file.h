@@ -11,6 +11,9 @@
 /* Set @fd, which is borrowed, and zero the rest. */
 struct paged_file {
 	int fd;
+	/* If it is set, this takes the place of @fd. It returns how much it has read. */
+	size_t (*read)(void *context, uint64_t offset, void *out, size_t len);
+	void *context;
 	struct paged_cache *cache;
 };
 

@@ -298,5 +298,6 @@ size_t unwind_stack(const struct unwind_input *input, const struct unwind_space 
 	adopt_registers(&walk, 0);
 	walk.stack.start = walk.at.sp;
 	walk.first_fp = walk.at.fp;
+	walk.at.is_return = input->after_call;
 	return walk_stack(&walk, capacity, complete);
 }

@@ -20,6 +20,14 @@ OP_MUST_USE bool unwind_table_create(int fd, const struct op_binary *binary,
 				     struct unwind_table **ret, struct op_error *err);
 void unwind_table_destroy(struct unwind_table *table); /* Accepts NULL. */
 
+/*
+ * Reads the headers of a new table, which then lets go of its descriptor and gets all else from
+ * @read. That returns how many bytes it has read, which are fewer only at the end of the file.
+ */
+void unwind_table_use_reader(struct unwind_table *table,
+			     size_t (*read)(void *context, uint64_t offset, void *out, size_t len),
+			     void *context);
+
 /* Reads a compressed section in order. @type is the ELFCOMPRESS value; @open may return NULL. */
 struct unwind_inflater {
 	struct unwind_stream *(*open)(uint32_t type, int fd, uint64_t offset, uint64_t len);
@@ -56,7 +64,8 @@ struct unwind_input {
 	/* The kernel's own walk by frame pointers, which reaches past the copy; [0] is the pc. */
 	const uint64_t *chain;
 	size_t chain_len;
-	bool in_kernel; /* The thread was in a system call, a fault or an interrupt. */
+	bool in_kernel;	 /* The thread was in a system call, a fault or an interrupt. */
+	bool after_call; /* The pc is a return address. */
 };
 
 /* An executable mapping. The owner of the address space may embed this in a larger struct. */

@@ -28,7 +28,7 @@ static void find_sections(struct unwind_source *source, const struct elf_headers
 	}
 }
 
-static void open_source(struct unwind_source *source)
+void unwind_source_open(struct unwind_source *source)
 {
 	enum {
 		EH_FRAME,
@@ -89,7 +89,7 @@ bool unwind_source_function(struct unwind_source *source, uint64_t address, uint
 	struct go_function go;
 
 	if (!source->is_open)
-		open_source(source);
+		unwind_source_open(source);
 	if (go_table_find(&source->go, address, &go)) {
 		*start = go.start;
 		*size = go.size;
@@ -107,7 +107,7 @@ uint64_t unwind_source_name_offset(struct unwind_source *source, uint64_t addres
 	struct go_function go;
 
 	if (!source->is_open)
-		open_source(source);
+		unwind_source_open(source);
 	return go_table_find(&source->go, address, &go) ? go.name_offset : 0;
 }
 
@@ -127,7 +127,7 @@ static uint64_t instruction_of(const struct site *site)
 static bool locate(struct unwind_source *source, uint64_t offset, bool is_return, struct site *ret)
 {
 	if (!source->is_open)
-		open_source(source);
+		unwind_source_open(source);
 	if (!source->arch || !op_binary_address(&source->binary, offset - is_return, &ret->address))
 		return false;
 	ret->offset = offset;

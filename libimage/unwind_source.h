@@ -18,6 +18,8 @@ struct unwind_source {
 	struct go_table go;
 };
 
+/* Reads the headers, which otherwise happens at its first use. */
+void unwind_source_open(struct unwind_source *source);
 void unwind_source_release(struct unwind_source *source);
 
 OP_MUST_USE bool unwind_source_function(struct unwind_source *source, uint64_t address,

@@ -51,6 +51,16 @@ void unwind_table_use_inflater(struct unwind_table *table, const struct unwind_i
 	table->source.inflater = inflater;
 }
 
+void unwind_table_use_reader(struct unwind_table *table,
+			     size_t (*read)(void *context, uint64_t offset, void *out, size_t len),
+			     void *context)
+{
+	unwind_source_open(&table->source);
+	table->source.file.fd = -1;
+	table->source.file.read = read;
+	table->source.file.context = context;
+}
+
 static void drop_rows(struct unwind_table *table)
 {
 	op_map_release(&table->rows);

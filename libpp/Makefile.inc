@@ -1,5 +1,5 @@
 noinst_LTLIBRARIES += libpp/libpp.la
-libpp_libpp_la_LIBADD = libdb/libdb.la libimage/libimage.la jit/libjit.la $(ZLIB_LIBS)
+libpp_libpp_la_LIBADD = -lm libdb/libdb.la libimage/libimage.la jit/libjit.la $(ZLIB_LIBS)
 libpp_libpp_la_SOURCES = \
 	libpp/advice.c \
 	libpp/annotate_text.c \
@@ -116,3 +116,30 @@ libpp_libpp_la_SOURCES = \
 	libpp/xml_head.c \
 	libpp/xml_parts.h \
 	libpp/xml_tables.c
+
+# What opmem has recorded.
+libpp_libpp_la_SOURCES += \
+	libpp/allocations.c \
+	libpp/allocations.h \
+	libpp/block_log.c \
+	libpp/block_log.h \
+	libpp/block_replay.c \
+	libpp/draw_heap_map.c \
+	libpp/draw_lifetimes.c \
+	libpp/draw_sizes.c \
+	libpp/drawing.c \
+	libpp/heap_map.c \
+	libpp/heap_map.h \
+	libpp/html_memory.c \
+	libpp/lifetime_bands.c \
+	libpp/lifetimes.c \
+	libpp/lifetimes.h \
+	libpp/memory.c \
+	libpp/memory.h \
+	libpp/memory_data.c \
+	libpp/memory_pictures.c \
+	libpp/memory_pictures.h \
+	libpp/memory_text.c \
+	libpp/places.c \
+	libpp/places.h \
+	libpp/wrappers.c

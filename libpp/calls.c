@@ -10,6 +10,7 @@
 
 #include "libdb/calls.h"
 #include "libdb/timeline.h"
+#include "libpp/places.h"
 #include "libpp/source.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
@@ -38,7 +39,7 @@ struct walk {
 	bool (*visit)(void *context, const struct pp_call *call);
 	void *context;
 	bool has_stopped, has_found_timeline;
-	uint64_t program; /* A key_of_image(), or 0. */
+	uint64_t program; /* A pp_key_of_image(), or 0. */
 	struct pp_call_thread thread;
 
 	const struct odb_segment *segment;
@@ -64,28 +65,12 @@ static void release_walk(struct walk *walk)
 	op_arena_release(&walk->arena);
 }
 
-static uint64_t key_of_image(const struct odb_image *image)
-{
-	return op_hash_bytes(op_hash_text(image->kind, image->path), image->binary.id.bytes,
-			     image->binary.id.len);
-}
-
-/* The same for a frame of a segment and for its place in the profile. */
-static uint64_t key_of_place(const struct odb_image *image, uint64_t offset,
-			     const struct odb_name *names, size_t n_names)
-{
-	if (image->kind == ODB_IMAGE_NAMED && offset < n_names)
-		offset = op_hash_text(op_hash_text(names[offset].line, names[offset].name),
-				      names[offset].file);
-	return op_hash_mix(key_of_image(image), offset);
-}
-
 static uint64_t address_in_program(const struct walk *walk, const struct odb_node *node)
 {
 	const struct odb_image *image = &walk->segment->images[node->image];
 	uint64_t address = 0;
 
-	if (key_of_image(image) == walk->program)
+	if (pp_key_of_image(image) == walk->program)
 		op_binary_address(&image->binary, node->offset, &address);
 	return address;
 }
@@ -98,16 +83,14 @@ static const struct callee *find_callee(struct walk *walk, uint64_t number)
 	struct callee *callee = &walk->callees[number < segment->n_nodes ? number : 0];
 	const struct odb_node *node;
 	struct pp_symbol *symbol;
-	uintptr_t place;
+	uint32_t place;
 
 	if (callee->is_known || number < ODB_FIRST_NODE || number >= segment->n_nodes)
 		return callee;
 	callee->is_known = true;
 	node = &segment->nodes[number];
-	place = op_map_get(&walk->calls->places,
-			   key_of_place(&segment->images[node->image], node->offset, segment->names,
-					segment->n_names));
-	symbol = place ? pp_place_frame(profile, place - 1)->symbol : NULL;
+	place = pp_find_place(&walk->calls->places, segment, node);
+	symbol = place != PP_NO_PLACE ? pp_place_frame(profile, place)->symbol : NULL;
 	if (!symbol || pp_hiding_hides(walk->calls->hiding, symbol->image->record.path,
 				       symbol->name, pp_symbol_name(profile, symbol)))
 		return callee;
@@ -231,7 +214,7 @@ static void begin_thread(struct walk *walk, const struct odb_call_thread *thread
 	walk->now_ns = thread->time_ns;
 	walk->min_ns = OP_MAX(thread->min_ns, walk->calls->min_ns);
 	if (!walk->program && walk->takes_thread && context.program)
-		walk->program = key_of_image(&segment->images[context.program]);
+		walk->program = pp_key_of_image(&segment->images[context.program]);
 }
 
 static bool take_records(struct walk *walk, struct op_cursor *in)
@@ -348,7 +331,6 @@ bool pp_calls_open(struct pp_calls *calls, const struct pp_load_options *options
 					      .merge = PP_AXIS_TGID,
 					      .demangler = options->demangler,
 					      .notices = options->notices };
-	struct pp_profile *profile;
 
 	/* A timeline knows its threads even if the totals do not. This copy owns nothing. */
 	calls->all_threads = *calls->spec;
@@ -356,17 +338,7 @@ bool pp_calls_open(struct pp_calls *calls, const struct pp_load_options *options
 	calls->all_threads.items[PP_TAG_TID] = (struct op_strings){ 0 };
 	if (!pp_profile_load(&calls->all_threads, &load, &calls->profile, err))
 		return false;
-	profile = calls->profile;
-	for (size_t i = 0; i < profile->n_places; i++) {
-		const struct pp_place *place = &profile->places[i];
-
-		if (!op_map_add(&calls->places,
-				key_of_place(&profile->images[place->image]->record, place->offset,
-					     profile->names, profile->n_names),
-				i + 1))
-			return op_fail_memory(err);
-	}
-	return true;
+	return pp_index_places(&calls->places, calls->profile) || op_fail_memory(err);
 }
 
 void pp_calls_close(struct pp_calls *calls)

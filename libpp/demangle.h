@@ -11,6 +11,11 @@ struct pp_demangler;
 OP_MUST_USE bool pp_demangler_create(bool smart, struct pp_demangler **ret, struct op_error *err);
 void pp_demangler_destroy(struct pp_demangler *demangler); /* Accepts NULL. */
 
+static inline void pp_drop_demangler(struct pp_demangler **demangler)
+{
+	pp_demangler_destroy(*demangler);
+}
+
 /* Adds the rewriting rules in a file, one "PATTERN" = "REPLACEMENT" a line. */
 OP_MUST_USE bool pp_demangler_read_patterns(struct pp_demangler *demangler, const char *path,
 					    struct op_error *err);

@@ -82,6 +82,8 @@ bool pp_write_html(const struct pp_report *report, FILE *out, struct op_error *e
 	for (size_t i = 0; i < OP_COUNT(parts); i++)
 		if (!parts[i](&page))
 			return op_fail_memory(err);
+	if (!pp_page_add_memory(&page, report, err))
+		return false;
 	op_buffer_add_text(&page.json, "}");
 	if (!write_head(&page.flame, out) || !write_block("json", &page.json, out) ||
 	    !write_block("numbers", &page.numbers, out))

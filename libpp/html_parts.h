@@ -17,3 +17,7 @@ OP_MUST_USE bool pp_page_add_source(struct pp_page *page);
 
 /* Whether that column is in the menu of metrics. */
 bool pp_page_offers(const struct pp_class *class, size_t column);
+
+/* Adds nothing unless the profile has allocations. Its numbers must be the last. */
+OP_MUST_USE bool pp_page_add_memory(struct pp_page *page, const struct pp_report *report,
+				    struct op_error *err);

@@ -115,6 +115,9 @@ static uint32_t metric_of(const struct import *import, const struct odb_table *t
 
 	if (!metric->n_columns || !pp_spec_takes_metric(import->loader->spec, metric))
 		return 0;
+	if (metric->is_minor && !import->loader->spec->items[PP_TAG_EVENT].count &&
+	    !(import->loader->profile->options.wants & PP_WANT_MINOR_METRICS))
+		return 0;
 	if (metric->shape != ODB_SHAPE_ARCS)
 		return table->metric;
 	for (uint32_t i = 1; import->has_callers && i < segment->n_metrics; i++) {

@@ -162,6 +162,7 @@ enum pp_want {
 	PP_WANT_OWN_LINES = 1 << 5,
 	/* Otherwise, unless lines are wanted, a fleet gives a frame its function's address. */
 	PP_WANT_ADDRESSES = 1 << 6,
+	PP_WANT_MINOR_METRICS = 1 << 7, /* Even if the specification names no event. */
 };
 
 /* Keeps the samples of different times apart. A zeroed one does not. */

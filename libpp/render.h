@@ -26,7 +26,8 @@ struct pp_report {
 	struct pp_profile *profile;
 	struct pp_profile *old; /* NULL unless it is a differential. */
 	const struct pp_view *view;
-	const struct pp_listing *listing; /* NULL for a format that takes stacks. */
+	const struct pp_listing *listing;    /* NULL for a format that takes stacks. */
+	const struct pp_memory_view *memory; /* See memory.h. For other formats it may be NULL. */
 	struct pp_style style;
 	const char *command_line;
 	/* For a page. Either may be NULL. */

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "libdb/blocks.h"
 #include "libdb/session.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
@@ -191,9 +192,16 @@ bool pp_window_step(struct pp_window *window, bool *has_news, struct op_error *e
 	return true;
 }
 
-static struct history *history_of(struct pp_track *track, const struct odb_table *table)
+static struct history *history_of(struct pp_track *track, const struct odb_table *table,
+				  const struct odb_metric *metric)
 {
-	uint64_t key = (uint64_t)table->image << 32 | table->metric;
+	enum odb_resource resource;
+	enum odb_measure measure;
+	/* A derived metric's number changes when the writer defines another. */
+	uint32_t number = odb_measure_find(metric, &resource, &measure)
+				  ? ~(resource * ODB_N_MEASURES + measure)
+				  : table->metric;
+	uint64_t key = (uint64_t)table->image << 32 | number;
 	struct history *history = op_map_get_pointer(&track->histories, key);
 
 	if (history)
@@ -245,7 +253,7 @@ static bool compare(const struct pp_window *window, struct history *history, con
 
 bool pp_window_is_level(const struct odb_metric *metric)
 {
-	return metric->columns[0].merge != ODB_MERGE_SUM;
+	return metric->columns[0].merge != ODB_MERGE_SUM || odb_metric_is_level(metric);
 }
 
 static void narrow(struct odb_table *table, const struct odb_metric *metric,
@@ -281,13 +289,14 @@ static bool follow(struct pp_window *window, struct pp_track *track, struct odb_
 	uint64_t now_ns = window->steps[window->n_steps - 1];
 
 	for (size_t i = 1; track->is_written && i < segment->n_metrics; i++)
-		if (!op_strings_contain(&window->metrics, segment->metrics[i].name) &&
+		if (!segment->metrics[i].is_minor &&
+		    !op_strings_contain(&window->metrics, segment->metrics[i].name) &&
 		    !op_strings_add(&window->metrics, segment->metrics[i].name))
 			return false;
 	for (size_t i = 0; i < segment->n_tables; i++) {
 		struct odb_table *table = &segment->tables[i];
 		const struct odb_metric *metric = &segment->metrics[table->metric];
-		struct history *history = history_of(track, table);
+		struct history *history = history_of(track, table, metric);
 
 		if (!history ||
 		    (track->compared_ns != now_ns &&
@@ -309,7 +318,7 @@ bool pp_window_read(struct pp_window *window, const char *path, unsigned flags,
 	*ret = NULL;
 	if (!track || track->fd < 0)
 		return !window->is_wide_open || odb_session_read(AT_FDCWD, path, flags, ret, err);
-	if (!odb_segment_read(track->fd, flags, &segment, err))
+	if (!odb_segment_read(track->fd, flags | ODB_READ_STABLE, &segment, err))
 		return op_fail_within(err, "cannot read %s", path);
 	if (!follow(window, track, segment))
 		return op_fail_memory(err);

@@ -1,5 +1,7 @@
 bin_PROGRAMS += bin/opreport
 bin_opreport_SOURCES = \
+	opreport/memory.c \
+	opreport/memory.h \
 	opreport/opreport.c \
 	opreport/options.c \
 	opreport/options.h

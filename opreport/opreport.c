@@ -151,6 +151,7 @@ static int run(struct options *options)
 				     .old = old,
 				     .view = &options->view,
 				     .listing = listing,
+				     .memory = &options->memory,
 				     .style = options->style,
 				     .command_line = op_buffer_text(&common->command_line),
 				     .source_dirs = &options->source_dirs,

@@ -6,6 +6,8 @@
 #include "fleet/fetch.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
+#include "opreport/memory.h"
 
 #define TREE_THRESHOLD 0.5
 /* An hour goes by minutes, and a day by half hours; on a page, by ten minutes. */
@@ -96,6 +98,8 @@ static struct poptOption fleet_options[] = {
 
 static const struct poptOption all_options[] = {
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, view_options, 0, "Views:", NULL },
+	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, memory_options, 0,
+	  "Views of what opmem recorded:", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, cli_symbol_options, 0, "Symbols:", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, output_options, 0, "Output:", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, fleet_options, 0, "Many machines:", NULL },
@@ -113,6 +117,7 @@ static const char examples[] =
 	"  opreport -l -t 1                   functions with at least 1%\n"
 	"  opreport --tree=callers comm:java  who calls java's hot functions\n"
 	"  opreport -c --focus=malloc         the call graph around malloc\n"
+	"  opreport --allocators -s bytes     after opmem: who allocates most\n"
 	"  opreport -o report.html            a flame graph and more, for a browser\n"
 	"  opreport -o stacks.folded          for other flame graph tools\n"
 	"  opreport -o cpu.pb.gz              for go tool pprof\n"
@@ -125,7 +130,13 @@ struct parser {
 	struct options *options;
 	bool given[N_CODES];
 	size_t tree;
+	char *sort; /* Its keys depend on the view. */
 };
+
+static void release_parser(struct parser *parser)
+{
+	free(parser->sort);
+}
 
 static bool parse_sort(struct pp_view *view, const char *value, struct op_error *err)
 {
@@ -178,6 +189,8 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 	struct parser *parser = context;
 	struct options *options = parser->options;
 
+	if (code >= FIRST_MEMORY_CODE)
+		return memory_take_option(&options->memory, code, value, err);
 	parser->given[code] = true;
 	switch (code) {
 	case TREE:
@@ -207,7 +220,9 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 	case 't':
 		return cli_parse_percent("--threshold", value, 100, &options->view.threshold, err);
 	case 's':
-		return parse_sort(&options->view, value, err);
+		free(parser->sort);
+		parser->sort = strdup(value);
+		return parser->sort || op_fail_memory(err);
 	case 'o':
 		free(options->output_path);
 		options->output_path = op_expand_home(value);
@@ -347,9 +362,36 @@ static const char *find_conflict(const struct parser *parser)
 	return NULL;
 }
 
+/* popt would take the next word, which is part of the specification, as the option's value. */
+static void add_default_values(int argc, const char **argv)
+{
+	static const char *const defaults[] = { "--tree=callees", "--history=0", "--lifetimes=size",
+						"--fragmentation=latest" };
+
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+		for (size_t d = 0; d < OP_COUNT(defaults); d++)
+			if (strlen(argv[i]) == strcspn(defaults[d], "=") &&
+			    op_after_prefix(defaults[d], argv[i]))
+				argv[i] = defaults[d];
+}
+
+static bool choose_memory(const struct parser *parser, struct op_error *err)
+{
+	const bool *given = parser->given;
+	const struct memory_choices choices = {
+		.sort = parser->sort,
+		.has_format = given[FORMAT] || parser->options->format != pp_format_for_path(NULL),
+		.has_other_view = given['c'] || given[TREE] || given[INCLUSIVE] || given[BY_IMAGE],
+		.has_threshold = given['t'],
+		.no_inline = given[NO_INLINE],
+	};
+
+	return memory_choose(parser->options, &choices, err);
+}
+
 int options_parse(struct options *options, int argc, const char **argv)
 {
-	struct parser parser = { .options = options };
+	OP_SCOPED(release_parser) struct parser parser = { .options = options };
 	const struct cli_report_command command = { .options = all_options,
 						    .examples = examples,
 						    .take_option = take_option,
@@ -357,19 +399,18 @@ int options_parse(struct options *options, int argc, const char **argv)
 						    .compares = true,
 						    .using_for = "samples directory." };
 	const char *conflict;
+	struct op_error err;
 	int status;
 
-	/* popt would take the next word, which is part of the specification, as its value. */
-	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-		if (!strcmp(argv[i], "--tree"))
-			argv[i] = "--tree=callees";
-		else if (!strcmp(argv[i], "--history"))
-			argv[i] = "--history=0";
+	add_default_values(argc, argv);
 	options->fail_above = -1;
 	status = cli_report_parse(&options->common, &command, argc, argv);
 	if (status != CLI_GO_ON)
 		return status;
 	options->format = options->format ?: pp_format_for_path(options->output_path);
+	if (parser.sort && !memory_is_asked(&options->memory) &&
+	    !parse_sort(&options->view, parser.sort, &err))
+		return cli_fail(&err);
 	conflict = find_conflict(&parser);
 	if (conflict)
 		return cli_failf("%s", conflict);
@@ -380,13 +421,14 @@ int options_parse(struct options *options, int argc, const char **argv)
 	choose_view(&parser);
 	choose_wants(&parser);
 	choose_slices(&parser);
-	return CLI_GO_ON;
+	return choose_memory(&parser, &err) ? CLI_GO_ON : cli_fail(&err);
 }
 
 void options_release(struct options *options)
 {
 	cli_report_release(&options->common);
 	op_strings_release(&options->view.focus);
+	op_strings_release(&options->memory.wrappers.globs);
 	op_strings_release(&options->source_dirs.search);
 	op_strings_release(&options->source_dirs.base);
 	free(options->output_path);

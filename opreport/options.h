@@ -3,11 +3,12 @@
 #pragma once
 
 #include "cli/report.h"
-#include "libpp/render.h"
+#include "libpp/memory.h"
 
 struct options {
 	struct cli_report common;
 	struct pp_view view; /* Borrows the common filter. */
+	struct pp_memory_view memory;
 	struct pp_style style;
 	struct pp_source_dirs source_dirs;
 	const struct pp_format *format;

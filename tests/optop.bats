@@ -352,3 +352,12 @@ steer() {
 	ends_with 1
 	shows 'cannot draw on a terminal of type "dumb"'
 }
+
+@test "a program that runs under opmem shows what it holds" {
+	"${CC:-cc}" -O2 -g -pthread -D_GNU_SOURCE -w -I"$OPSCOPE_PREFIX/include" -o counts \
+		"$WORKLOADS/heap/counts.c" -ldl
+	launch sh -c '(until [ -e finish ]; do sleep 0.1; done) | opmem ./counts holes &
+		until [ -e ready ]; do sleep 0.1; done
+		exec optop --delay=0.1 -d oprofile_data event:LEAKED_BYTES'
+	shows LEAKED_BYTES "100.* holes"
+}

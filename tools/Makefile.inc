@@ -1,6 +1,7 @@
 include tools/opannotate/Makefile.inc
 include tools/ocount/Makefile.inc
 include tools/ophelp/Makefile.inc
+include tools/opmem/Makefile.inc
 include tools/optrace/Makefile.inc
 include tools/optop/Makefile.inc
 

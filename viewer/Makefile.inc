@@ -8,12 +8,16 @@ viewer_page_js = \
 	viewer/flame_canvas.js \
 	viewer/frames.js \
 	viewer/header.js \
+	viewer/lifetime_canvas.js \
 	viewer/main.js \
 	viewer/measure.js \
+	viewer/memory.js \
 	viewer/panels/calls.js \
+	viewer/panels/drawings.js \
 	viewer/panels/flame.js \
 	viewer/panels/functions.js \
 	viewer/panels/history.js \
+	viewer/panels/lifetimes.js \
 	viewer/panels/recording.js \
 	viewer/panels/source.js \
 	viewer/search.js \
@@ -22,7 +26,8 @@ viewer_page_js = \
 	viewer/table.js \
 	viewer/tabs.js \
 	viewer/time.js
-viewer_page_css = viewer/theme.css viewer/page.css viewer/panels/panels.css
+viewer_page_css = viewer/theme.css viewer/page.css viewer/panels/panels.css \
+	viewer/panels/memory.css
 viewer_svg_js = viewer/search.js viewer/svg/picture.js
 viewer_sources = viewer/embed viewer/link.awk viewer/head.html viewer/body.html \
 	viewer/svg/picture.css $(viewer_page_css) $(viewer_page_js) $(viewer_svg_js)

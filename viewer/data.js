@@ -69,6 +69,7 @@
  * @property {SourceFile[]} files
  * @property {number} [hotPercent] From where on source is quoted; absent if it never is.
  * @property {number} contextLines
+ * @property {import("./memory.js").Memory} [memory]
  *
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
  */
@@ -83,7 +84,7 @@ function unpack(id) {
 	return new Response(plain).arrayBuffer();
 }
 
-class Numbers {
+export class Numbers {
 	#bytes;
 	#at = 0;
 
@@ -175,5 +176,7 @@ export async function loadProfile() {
 		nodes: readNodes(numbers, spots),
 		rows: readRows(numbers, tables),
 		arcs: readArcs(numbers),
+		/** For panels that read their own numbers. */
+		packed,
 	};
 }

@@ -72,3 +72,8 @@ tests_unit_oprofile_test_SOURCES = tests/unit/oprofile_test.c
 tests_unit_oprofile_test_LDADD = libdb/libdb.la $(TEST_LIBS)
 EXTRA_DIST += tests/tools/old_samples.py
 EXTRA_DIST += tests/tools/chdb_server.js tests/tools/clickhouse.py tests/tools/relay.py
+
+check_PROGRAMS += tests/unit/blocks_test
+tests_unit_blocks_test_SOURCES = tests/unit/blocks_test.c agents/mem/gauge.c agents/mem/sampler.c \
+	agents/mem/spin.c
+tests_unit_blocks_test_LDADD = $(TEST_LIBS) -lm

@@ -286,6 +286,34 @@ def picture(page: Page) -> None:
     same(page.texts("#frames .match text"), ["shade", "blend"])
 
 
+def memory(page: Page) -> None:
+    page.open(REPORT)
+    page.click("#tab-lifetimes")
+    has(page.text("#lifetimes aside"), "acquire")
+    bands = page.box("#lifetime-bands")
+    # The second band's one row, below the first band's three.
+    spot = (bands["x"] + bands["width"] * 0.7, bands["y"] + 33)
+    page.click_at(*spot)
+    has(page.text("#chosen-block"), "4,096 bytes at 0x")
+    allocated, freed = page.texts("#lifetimes aside section")
+    has(allocated, "Allocated", "acquire", "counts.c:", "pattern", "main")
+    has(freed, "Freed", "dispose", "pattern")
+    page.press("+")
+    zoomed = page.fragment()
+    has(zoomed, "span=")
+    page.press("ArrowLeft")
+    assert page.fragment() != zoomed
+    page.press("Escape")
+    has(page.text("#lifetimes aside"), "Allocators")
+    page.choose("#lives", "Heap, by size and stack")
+    page.click_at(*spot)
+    has(page.text("#chosen-block"), " bytes at 0x")
+    page.click("#tab-sizes")
+    has(page.text(".drawing"), "Heap: sizes", "16 allocated")
+    page.click("#tab-fragmentation")
+    has(page.text(".drawing"), "waste at the peak", "4 blocks in")
+
+
 if __name__ == "__main__":
     with Page() as browser:
         globals()[sys.argv[1]](browser, *sys.argv[2:])

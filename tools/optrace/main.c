@@ -26,16 +26,11 @@ static bool write_view(const struct options *options, struct pp_calls *calls, FI
 	}
 }
 
-static void drop_demangler(struct pp_demangler **demangler)
-{
-	pp_demangler_destroy(*demangler);
-}
-
 static bool read_timeline(struct options *options, struct op_error *err)
 {
 	const struct launcher *launcher = &options->launcher;
 	const char *dir = launcher->session_dir ?: launcher->settings.session_dir;
-	OP_SCOPED(drop_demangler) struct pp_demangler *demangler = NULL;
+	OP_SCOPED(pp_drop_demangler) struct pp_demangler *demangler = NULL;
 	OP_SCOPED(pp_output_close) struct pp_output output = { 0 };
 	OP_SCOPED(pp_calls_close)
 	struct pp_calls calls = { &options->spec, &options->hiding, .min_ns = options->min_ns };

@@ -64,7 +64,7 @@ function eventsOf({ classes }) {
  */
 function countsOf({ counterMeanings }, { recording: { counters } }) {
 	const counts = Object.entries(counters)
-		.filter(([name, value]) => value && !name.startsWith("time_"));
+		.filter(([name, value]) => value && !/^(time_|opmem\.)/.test(name));
 	/** @type {Fact[]} */
 	const facts = counts.map(([name, value]) => {
 		const meaning = Object.hasOwn(counterMeanings, name) ? counterMeanings[name] : name;

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "agents/mem/spin.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SPINS 400
+#define NAP_NS 20000
+
+static void relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb");
+#endif
+}
+
+void spin_nap(void)
+{
+	int saved = errno;
+
+	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = NAP_NS }, NULL);
+	errno = saved;
+}
+
+/* Yielding would not let a holder of lower priority run. */
+void spin_wait(uint32_t *word)
+{
+	for (unsigned tries = 0; __atomic_load_n(word, __ATOMIC_RELAXED) ||
+				 __atomic_exchange_n(word, 1, __ATOMIC_SEQ_CST);
+	     tries++) {
+		if (tries < SPINS)
+			relax();
+		else
+			spin_nap();
+	}
+}

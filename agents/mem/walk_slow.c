@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "agents/mem/walk_slow.h"
+
+#include <sys/mman.h>
+
+#include "agents/common/agent.h"
+#include "agents/common/modules.h"
+#include "libimage/unwind_table.h"
+#include "libutil/file.h"
+#include "libutil/scoped.h"
+
+/* How much of a stack that is not the thread's own is tried, in turn. */
+#define FIRST_REACH_BYTES (8 * OP_KIB)
+#define LAST_REACH_BYTES (512 * OP_KIB)
+
+/* Where the loader has put those bytes of the module's file, or 0. */
+static uint64_t loaded_address(const struct agent_module *module, uint64_t offset, size_t len)
+{
+	const struct op_binary *binary = &module->image.binary;
+	const struct op_load *code = NULL, *wanted = NULL;
+
+	for (const struct op_load *load = binary->loads; load < binary->loads + binary->n_loads;
+	     load++) {
+		if (!code && load->offset + load->bytes > module->range.offset)
+			code = load;
+		if (offset >= load->offset && offset + len <= load->offset + load->bytes)
+			wanted = load;
+	}
+	if (!code || !wanted)
+		return 0;
+	return module->range.start - module->range.offset + offset +
+	       (wanted->address - wanted->offset) - (code->address - code->offset);
+}
+
+/* The program owns the descriptors, so none is kept open. Nearly all rules are in memory anyway. */
+static size_t read_module(void *context, uint64_t offset, void *out, size_t len)
+{
+	const struct agent_module *module = context;
+	uint64_t address = loaded_address(module, offset, len);
+	OP_SCOPED(op_drop_fd) int fd = -1;
+	ssize_t got;
+
+	if (address && bounds_is_readable(address, len)) {
+		memcpy(out, (const void *)(uintptr_t)address, len);
+		return len;
+	}
+	fd = agent_open_module(module);
+	if (fd >= 0) {
+		got = pread(fd, out, len, (off_t)offset);
+		return OP_MAX(got, 0);
+	}
+	/* The file is out of reach. What lies beside its loaded parts is of no use. */
+	for (size_t i = 0; i < len; i++) {
+		address = loaded_address(module, offset + i, 1);
+		((uint8_t *)out)[i] = address && bounds_is_readable(address, 1)
+					      ? *(uint8_t *)(uintptr_t)address
+					      : 0;
+	}
+	return len;
+}
+
+static void create_table(struct agent_module *module)
+{
+	OP_SCOPED(op_drop_fd) int fd = agent_open_module(module);
+	uint8_t headers[2 * OP_KIB];
+	struct op_error ignored;
+
+	if (fd < 0) {
+		fd = memfd_create("headers", MFD_CLOEXEC);
+		if (fd < 0 ||
+		    !op_write_all(fd, headers, read_module(module, 0, headers, sizeof(headers))))
+			return;
+	}
+	if (unwind_table_create(fd, &module->image.binary, &module->range.table, &ignored))
+		unwind_table_use_reader(module->range.table, read_module, module);
+}
+
+static const struct unwind_mapping *find_mapping(void *context OP_UNUSED, uint64_t address)
+{
+	struct agent_module *module = agent_find_module(address);
+
+	if (module && !module->range.table && module->image.kind != ODB_IMAGE_ANONYMOUS)
+		create_table(module);
+	return module ? &module->range : NULL;
+}
+
+struct rule_search {
+	uint64_t pc;
+	struct unwind_rule rule;
+};
+
+static void search_rule(void *context)
+{
+	struct rule_search *search = context;
+	const struct unwind_mapping *mapping = find_mapping(NULL, search->pc - 1);
+	int64_t budget = INT64_MAX;
+
+	if (mapping && mapping->table)
+		search->rule = *unwind_table_rule(mapping->table,
+						  search->pc - mapping->start + mapping->offset,
+						  true, &budget);
+}
+
+struct unwind_rule slow_rule(uint64_t pc)
+{
+	struct rule_search search = { pc, { .kind = UNWIND_NO_RULE } };
+
+	agent_run_roomy(search_rule, &search);
+	return search.rule;
+}
+
+struct whole_walk {
+	const struct caller *caller;
+	struct bounds *bounds;
+	struct slow_stack stack;
+};
+
+static void walk_whole(void *context)
+{
+	static struct unwind_frame frames[WALK_MAX_FRAMES];
+	const struct unwind_arch *arch = unwind_arch_get(false);
+	struct whole_walk *whole = context;
+	const struct caller *caller = whole->caller;
+	uint64_t registers[CFI_REGISTERS + 1], reach = FIRST_REACH_BYTES;
+	struct unwind_input input = { .registers = registers,
+				      .stack = (const uint8_t *)(uintptr_t)caller->sp,
+				      .after_call = true };
+	size_t count = 0, n_kept = 0;
+
+	for (size_t i = 0; i < arch->n_sampled; i++) {
+		unsigned number = arch->sampled[i];
+
+		registers[i] = number == UNWIND_PC  ? caller->pc
+			       : number == arch->sp ? caller->sp
+			       : number == arch->fp ? caller->fp
+						    : 0;
+	}
+	for (;; reach *= 8) {
+		size_t last_bytes = input.stack_bytes;
+
+		input.stack_bytes = bounds_probe(whole->bounds, caller->sp, reach) - caller->sp;
+		if (input.stack_bytes == last_bytes)
+			break;
+		count = unwind_stack(&input, &(struct unwind_space){ .find = find_mapping }, frames,
+				     OP_COUNT(frames), &whole->stack.is_complete);
+		if (whole->stack.is_complete || reach >= LAST_REACH_BYTES)
+			break;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (!is_own_code(frames[i].address))
+			frames[n_kept++] = frames[i];
+	if (!n_kept)
+		frames[n_kept++] =
+			(struct unwind_frame){ .address = caller->pc, .is_return = true };
+	whole->stack.frames = frames;
+	whole->stack.n_frames = n_kept;
+}
+
+struct slow_stack slow_walk(const struct caller *caller, struct bounds *bounds)
+{
+	struct whole_walk whole = { caller, bounds, { 0 } };
+
+	agent_run_roomy(walk_whole, &whole);
+	return whole.stack;
+}

@@ -1,0 +1,217 @@
+/* Allocations in awkward places: hard SCENE. */
+#include <alloca.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "scene.h"
+
+FUNCTION void leaf(size_t bytes)
+{
+	free(KEEP(malloc(bytes)));
+	KEEP(0);
+}
+
+/* These two have equal frames, so only their return addresses tell their stacks apart. */
+FUNCTION void middle(size_t bytes)
+{
+	leaf(bytes);
+	KEEP(0);
+}
+
+FUNCTION void left(void)
+{
+	middle(1);
+	KEEP(1);
+}
+
+FUNCTION void right(void)
+{
+	middle(1000);
+	KEEP(2);
+}
+
+FUNCTION void stretchy(size_t bytes)
+{
+	memset(KEEP(alloca(bytes)), 0, bytes);
+	leaf(2);
+	KEEP(0);
+}
+
+FUNCTION void realigned(size_t bytes)
+{
+	_Alignas(256) char aligned[256];
+
+	KEEP(&aligned[0]);
+	stretchy(KEEP(alloca(bytes)) ? bytes : 0);
+	KEEP(0);
+}
+
+FUNCTION void huge_frame(void)
+{
+	char room[128 << 10];
+
+	KEEP(&room[0]);
+	leaf(3);
+	KEEP(0);
+}
+
+FUNCTION void recursive(int depth, size_t bytes)
+{
+	if (depth)
+		recursive(depth - 1, bytes);
+	else
+		leaf(bytes);
+	KEEP(0);
+}
+
+FUNCTION void handler(int number)
+{
+	leaf(number);
+	KEEP(0);
+}
+
+FUNCTION void coroutine(void)
+{
+	leaf(6);
+	KEEP(0);
+}
+
+FUNCTION void stacks(void)
+{
+	static ucontext_t outer, inner;
+	static char stack[32 << 10];
+
+	for (int i = 1; i <= 100; i++) {
+		left();
+		right();
+		stretchy(16 * (i % 7 + 1));
+		realigned(16 * (i % 5 + 1));
+	}
+	huge_frame();
+	recursive(5000, 4);
+	recursive(10000, 5);
+	signal(SIGUSR1, handler);
+	raise(SIGUSR1);
+	getcontext(&inner);
+	inner.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	inner.uc_link = &outer;
+	makecontext(&inner, coroutine, 0);
+	swapcontext(&outer, &inner);
+	KEEP(0);
+}
+
+static volatile sig_atomic_t n_signals;
+
+FUNCTION void on_alarm(int number)
+{
+	int saved = errno;
+	void *frames[8];
+
+	(void)number;
+	close(open("/dev/null", O_RDONLY));
+	backtrace(frames, 8);
+	n_signals++;
+	errno = saved;
+}
+
+/* Prints how many blocks it has allocated, and how many descriptors its handler has opened. */
+FUNCTION void signals(void)
+{
+	const struct itimerval often = { { 0, 300 }, { 0, 300 } };
+	long n_blocks = 0;
+	void *frames[8];
+
+	backtrace(frames, 8);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+	setitimer(ITIMER_REAL, &often, NULL);
+	for (; n_signals < 1000; n_blocks++) {
+		errno = EDOM;
+		recursive(n_blocks % 300, 1 + n_blocks % 3000);
+		CHECK(errno == EDOM);
+	}
+	signal(SIGALRM, SIG_IGN);
+	printf("%ld %d\n", n_blocks, n_signals);
+}
+
+static void *churn(void *argument)
+{
+	for (;;)
+		leaf(8);
+	return argument;
+}
+
+FUNCTION void in_child(void)
+{
+	KEEP(malloc(321));
+}
+
+static void forks(void)
+{
+	void *inherited = KEEP(malloc(123));
+	pthread_t id;
+	int status;
+
+	CHECK(!pthread_create(&id, NULL, churn, NULL));
+	for (int i = 0; i < 10; i++) {
+		if (!fork()) {
+			free(inherited);
+			in_child();
+			if (i)
+				_exit(0);
+			execl("/proc/self/exe", "hard", "in_child", NULL);
+		}
+		CHECK(wait(&status) > 0 && !status);
+	}
+}
+
+/* It makes the file grow after its descriptor has gone. */
+static void closes_all(void)
+{
+	leaf(1);
+	closefrom(3);
+	CHECK(open("own", O_CREAT | O_WRONLY, 0644) == 3);
+	for (int depth = 0; depth < 2000; depth++)
+		recursive(depth, 1);
+}
+
+static void ends(void)
+{
+	in_child();
+	if (!getenv("SIGNAL"))
+		_exit(3);
+	raise(atoi(getenv("SIGNAL")));
+}
+
+/* The second module takes the addresses of the first. */
+static void modules(void)
+{
+	static const char *const names[][2] = { { "./first.so", "first" },
+						{ "./other.so", "other" } };
+
+	for (int i = 0; i < 6; i++) {
+		void *module = dlopen(names[i % 2][0], RTLD_NOW);
+
+		CHECK(module && !dlerror());
+		CHECK(((int (*)(void))dlsym(module, names[i % 2][1]))());
+		dlclose(module);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scene scenes[] = {
+		{ "stacks", stacks },	  { "signals", signals },	{ "forks", forks },
+		{ "in_child", in_child }, { "closes_all", closes_all }, { "ends", ends },
+		{ "modules", modules },
+	};
+
+	return run_scene(scenes, argv[argc - 1]);
+}
