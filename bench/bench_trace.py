@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-import resource
 from pathlib import Path
 
 from figures import Figure, at_most, times_better
 from process import run
 from suite import MB, SESSION, WORKLOADS, Rounds, Workloads, benchmark, need, tree_bytes
+from suite import cpu_seconds, peak_mb
 
 FIB_32_CALLS = 7_049_155
-
-
-def cpu_seconds(*command: str) -> float:
-    """Of the command and of all its children."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def peak_mb(*command: str) -> float:
-    """Of the command or of its largest child. One that we fork would start with our own size."""
-    run("rm", "-rf", str(SESSION))
-    run("time", "-f", "%M", "-o", "peak", *command)
-    return int(Path("peak").read_text()) / 1024
 
 
 def miscounted_calls() -> int:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import resource
 import shutil
 import sys
 from contextlib import contextmanager
@@ -83,6 +84,21 @@ def own_cgroup() -> Iterator[tuple[Path, str]]:
 
 def in_cgroup(cgroup: Path, *command: str) -> list[str]:
     return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup), *command]
+
+
+def cpu_seconds(*command: str) -> float:
+    """Of the command and of all its children."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(*command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def peak_mb(*command: str) -> float:
+    """Of the command or of its largest child. One that we fork would start with our own size."""
+    run("rm", "-rf", str(SESSION))
+    run("time", "-f", "%M", "-o", "peak", *command)
+    return int(Path("peak").read_text()) / 1024
 
 
 def tree_bytes(top: Path) -> int:

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "agents/mem/gauge.h"
 
-#include "agents/mem/spin.h"
 #include "libdb/blocks.h"
 
 /* Calling shares in costs a cache miss each, so they are given out only once a trend has shown. */

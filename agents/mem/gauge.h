@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "libutil/compiler.h"
+#include "agents/mem/spin.h"
 
 enum {
 	SHARE_NONE,
@@ -43,6 +43,16 @@ struct gauge {
 uint64_t gauge_change(struct gauge *gauge, struct gauge_share *share, int64_t bytes,
 		      uint64_t now_ns);
 
+/* False if the share has been called in since @word was read. */
+static inline bool share_replace(struct gauge_share *share, uint64_t word, uint64_t new_word)
+{
+	if (!spin_is_alone())
+		return __atomic_compare_exchange_n(&share->word, &word, new_word, false,
+						   __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	share->word = new_word;
+	return true;
+}
+
 /* These return the number of the latest peak before the change, or 0 if it is part of a peak. */
 
 static inline uint64_t gauge_add(struct gauge *gauge, struct gauge_share *share, uint64_t bytes,
@@ -50,13 +60,9 @@ static inline uint64_t gauge_add(struct gauge *gauge, struct gauge_share *share,
 {
 	uint64_t word = __atomic_load_n(&share->word, __ATOMIC_RELAXED), units = bytes * SHARE_UNIT;
 
-	if (word & SHARE_CREDIT && word > units &&
-	    __atomic_compare_exchange_n(&share->word, &word, word - units, false, __ATOMIC_RELAXED,
-					__ATOMIC_RELAXED))
+	if (word & SHARE_CREDIT && word > units && share_replace(share, word, word - units))
 		return share->peak_number;
-	if (word & SHARE_RISE &&
-	    __atomic_compare_exchange_n(&share->word, &word, word + units, false, __ATOMIC_RELAXED,
-					__ATOMIC_RELAXED))
+	if (word & SHARE_RISE && share_replace(share, word, word + units))
 		return 0;
 	return gauge_change(gauge, share, (int64_t)bytes, now_ns);
 }
@@ -66,9 +72,7 @@ static inline uint64_t gauge_subtract(struct gauge *gauge, struct gauge_share *s
 {
 	uint64_t word = __atomic_load_n(&share->word, __ATOMIC_RELAXED);
 
-	if (word & SHARE_CREDIT &&
-	    __atomic_compare_exchange_n(&share->word, &word, word + bytes * SHARE_UNIT, false,
-					__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+	if (word & SHARE_CREDIT && share_replace(share, word, word + bytes * SHARE_UNIT))
 		return share->peak_number;
 	return gauge_change(gauge, share, -(int64_t)bytes, now_ns);
 }

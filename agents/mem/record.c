@@ -119,6 +119,7 @@ static inline void begin(const struct row_kind *kind, uint64_t address, uint64_t
 	lane = enter(true);
 	if (op_unlikely(!lane))
 		return;
+	table_prefetch(&lane->recording->tables[kind->resource], address);
 	block.row = row_for_stack(lane, caller, kind);
 	block.start_ns = lane_now(lane);
 	if (op_likely(block.row))
@@ -205,6 +206,7 @@ bool record_late_release(enum odb_resource resource, uint64_t address, uint64_t 
 	lane = enter(false);
 	if (op_unlikely(!lane))
 		return false;
+	table_prefetch(&lane->recording->tables[resource], address);
 	found = ledger_release(&(struct release){ lane, resource, lane_now(lane), caller, NULL },
 			       address, bytes, latest_ns);
 	leave(lane);

@@ -15,9 +15,24 @@ static struct shard *shard_of(struct table *table, uint64_t address)
 	return &table->shards[((address >> REGION_SHIFT) + (address >> 30) * 5237) % TABLE_SHARDS];
 }
 
+static uint32_t home_among(uint32_t n_slots, uint64_t address)
+{
+	return (address * 0x9e3779b97f4a7c15 >> 32) * n_slots >> 32;
+}
+
 static uint32_t home_of(const struct shard *shard, uint64_t address)
 {
-	return (address * 0x9e3779b97f4a7c15 >> 32) * shard->n_slots >> 32;
+	return home_among(shard->n_slots, address);
+}
+
+void table_prefetch(struct table *table, uint64_t address)
+{
+	const struct shard *shard = shard_of(table, address);
+	uintptr_t slots = (uintptr_t)__atomic_load_n(&shard->slots, __ATOMIC_RELAXED);
+	uint32_t home = home_among(__atomic_load_n(&shard->n_slots, __ATOMIC_RELAXED), address);
+
+	__builtin_prefetch((const void *)(slots + home * sizeof(struct block)), 1);
+	__builtin_prefetch((const void *)(slots + (home + 2) * sizeof(struct block)), 1);
 }
 
 static struct block *slot_of(const struct shard *shard, uint64_t address)

@@ -40,6 +40,8 @@ struct table {
 
 /* Any thread may call these, but none while it is within one already. */
 
+/* Starts to fetch what the next call for @address will need. */
+void table_prefetch(struct table *table, uint64_t address);
 /* If the address was taken, that block goes to @displaced. False for want of memory. */
 OP_MUST_USE bool table_put(struct table *table, const struct block *block, struct block *displaced);
 /* Removes the block at @address, if there is one that began no later than @latest_ns. */
