@@ -249,6 +249,7 @@ static void pattern(void)
 			usleep(1000), dispose(blocks[i]);
 	}
 	dispose(outer);
+	KEEP(0);
 }
 
 int main(int argc, char **argv)
