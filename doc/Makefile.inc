@@ -12,6 +12,7 @@ dist_doc_DATA += \
 	doc/jit.md \
 	doc/live-view.md \
 	doc/lua.md \
+	doc/memory.md \
 	doc/performance.md \
 	doc/reports.md \
 	doc/symbols.md \
@@ -34,6 +35,7 @@ dist_man_MANS += \
 	doc/man/opimport.1 \
 	doc/man/opjitconv.1 \
 	doc/man/oplua.1 \
+	doc/man/opmem.1 \
 	doc/man/opreport.1 \
 	doc/man/optrace.1 \
 	doc/man/oprofiled.1 \

@@ -305,7 +305,7 @@ def memory(page: Page) -> None:
     assert page.fragment() != zoomed
     page.press("Escape")
     has(page.text("#lifetimes aside"), "Allocators")
-    page.choose("#lives", "Heap, by size and stack")
+    page.choose("lives", "Heap, by size and stack")
     page.click_at(*spot)
     has(page.text("#chosen-block"), " bytes at 0x")
     page.click("#tab-sizes")
