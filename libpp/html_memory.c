@@ -280,6 +280,7 @@ static bool load(struct builder *builder, const struct pp_report *report, struct
 	builder->spec.items[PP_TAG_EVENT] = (struct op_strings){ 0 };
 	options.wants |= PP_WANT_ALLOCATIONS;
 	options.hiding = (struct pp_hiding){ 0 };
+	options.slicing = (struct pp_slicing){ 0 };
 	options.notices = NULL;
 	if (!pp_profile_load(&builder->spec, &options, &builder->profile, err))
 		return false;

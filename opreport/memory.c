@@ -191,7 +191,7 @@ bool memory_choose(struct options *options, const struct memory_choices *choices
 			       memory_options[view->layout - 1].longName);
 	if (choices->has_other_view)
 		return op_fail(err, OP_ERR_INVALID,
-			       "--%s is a view of its own; leave out -c, --tree and "
+			       "--%s is a view of its own; leave out -c, --tree, --history and "
 			       "--inclusive, or use those with event:ALLOC_BYTES or another event",
 			       memory_options[view->layout - 1].longName);
 	view->by_line = options->view.details;

@@ -381,7 +381,8 @@ static bool choose_memory(const struct parser *parser, struct op_error *err)
 	const struct memory_choices choices = {
 		.sort = parser->sort,
 		.has_format = given[FORMAT] || parser->options->format != pp_format_for_path(NULL),
-		.has_other_view = given['c'] || given[TREE] || given[INCLUSIVE] || given[BY_IMAGE],
+		.has_other_view = given['c'] || given[TREE] || given[INCLUSIVE] ||
+				  given[BY_IMAGE] || given[HISTORY],
 		.has_threshold = given['t'],
 		.no_inline = given[NO_INLINE],
 	};
