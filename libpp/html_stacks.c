@@ -78,6 +78,38 @@ static void add_metric(struct op_buffer *out, const struct pp_flame_metric *pool
 	op_buffer_add_text(out, "]}");
 }
 
+static size_t metric_of(const struct pp_flame *flame, size_t class)
+{
+	const struct odb_metric *wanted = &flame->report->profile->classes[class].metric;
+	size_t index = 0;
+
+	while (!pp_is_same_metric(&flame->metrics[index].sides[PP_SIDE_NEW].metric, wanted))
+		index++;
+	return index;
+}
+
+/* A profile has a ratio once for each set of labels, and the page needs only one. */
+static void add_ratios(struct op_buffer *out, const struct pp_flame *flame)
+{
+	const struct pp_profile *profile = flame->report->profile;
+
+	pp_json_open(out, "ratios", "[");
+	for (size_t i = 0; i < profile->n_ratios; i++) {
+		const struct pp_ratio *ratio = &profile->ratios[i];
+
+		if (i && !strcmp(ratio->name, ratio[-1].name))
+			continue;
+		pp_json_open(out, NULL, "{");
+		pp_json_text(out, "name", ratio->name);
+		pp_json_text(out, "unit", ratio->unit);
+		pp_json_count(out, "numerator", metric_of(flame, ratio->numerator));
+		pp_json_count(out, "denominator", metric_of(flame, ratio->denominator));
+		pp_json_real(out, "scale", ratio->scale);
+		op_buffer_add_text(out, "}");
+	}
+	op_buffer_add_text(out, "]");
+}
+
 static void add_label(struct op_buffer *out, const char *key, const char *text)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer shown = { 0 };
@@ -191,6 +223,7 @@ static void add_arcs(struct op_buffer *out, const struct pp_flame *flame)
 bool pp_page_add_stacks(struct pp_page *page)
 {
 	add_tables(&page->json, &page->flame);
+	add_ratios(&page->json, &page->flame);
 	add_tree(&page->numbers, &page->flame);
 	add_rows(&page->numbers, &page->flame);
 	add_arcs(&page->numbers, &page->flame);

@@ -33,10 +33,10 @@ titles_are() {
 	output_is
 }
 
-@test "by mouse: tooltips, zoom, callers, inversion, sorting and search, with no other file" {
+@test "by mouse and by keyboard, with the view in the fragment and no other file" {
 	record_plain
 	report -o report.html
-	visit by_mouse
+	visit by_mouse,by_keyboard
 }
 
 @test "a range on the time strip narrows the other panels, and a differential has no strip" {
@@ -46,19 +46,24 @@ titles_are() {
 	visit by_time
 }
 
-@test "by keyboard, with the view in the fragment" {
-	record_plain
-	report -o report.html
-	visit by_keyboard
-}
-
-@test "each kind of code has a colour, on which names can be read in light and dark" {
+@test "each kind of code has a colour, on which long names too can be read, in light and dark" {
 	given app=tiler
 	stack 5 main libmix.so:blend script=game.lua name=update anon=anon at=0x7f00a010 \
 		kernel=vmlinux at=0
 	record
 	report -o report.html
-	visit kinds_and_themes
+	given app=tiler script=a.cc
+	local long name
+	long=$(printf 'std::pair<int, long>, %.0s' {1..20})int
+	for name in "bool std::operator< <$long>(int)" "std::less<$long>::operator()(int) const" \
+		"sort<main()::<lambda(int)>, $long>" "run($long)::{lambda()#1}::operator()() const" \
+		"Grid<$long>::operator[](std::string&&)" "<Vec<T> as Drop>::drop($long)"; do
+		given "name=$name"
+	done
+	given add=1
+	record templates
+	report -o templates.html session:templates
+	visit kinds_and_themes,long_names
 }
 
 @test "names stay text" {
@@ -99,7 +104,17 @@ titles_are() {
 	stack 1048576,500,3 main shade+8
 	record
 	report -o report.html
-	visit metrics_and_processes
+	given app=tiler tgid=7
+	stack 400 shade
+	stack 100 load_map
+	given event=INSTRUCTIONS
+	stack 100 shade
+	stack 300 load_map
+	stack 5 main
+	given ratio=IPC
+	record derived
+	report -o derived.html session:derived
+	visit metrics_and_processes,derived_metric
 	titles_are event:heap <<-EOF
 		all (4194304 bytes, 100.00%)
 		tiler (4194304 bytes, 100.00%)

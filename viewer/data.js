@@ -65,6 +65,8 @@
  * @property {Slice[]} slices In the order of time.
  * @property {Func[]} functions
  * @property {Metric[]} metrics
+ * @property {{name: string, unit: string, numerator: number, denominator: number,
+ *   scale: number}[]} ratios Derived from the first columns of two metrics.
  * @property {Context[]} contexts
  * @property {SourceFile[]} files
  * @property {number} [hotPercent] From where on source is quoted; absent if it never is.

@@ -15,6 +15,28 @@ const ROWS_AHEAD = 200;
 const FADED = 0.3;
 const ABOVE_ZOOM = 0.55;
 
+/** An operator's name, whose brackets pair with nothing, or else any one character. */
+const TOKENS = /\boperator(?:\(\)|<=>|<<?=?|>>?=?)(?: (?=<))?|->|[^]/g;
+
+/**
+ * Without template arguments, parameters and what qualifies those.
+ * @param {string} name
+ */
+function outline(name) {
+	let kept = "", depth = 0, followsName = false;
+	for (const token of name.replaceAll("(anonymous namespace)::", "").match(TOKENS) ?? []) {
+		if ((depth || followsName) && (token === "<" || token === "(")) {
+			depth++;
+		} else if (depth) {
+			depth -= Number(token === ">" || token === ")");
+		} else {
+			kept += token.trimEnd() || token;
+			followsName = /^\w/.test(token) || /operator\W+$/.test(kept.slice(-12));
+		}
+	}
+	return depth ? name : kept.replace(/( const| &+| \[clone [^\]]*\])+$/, "");
+}
+
 /**
  * A long C++ or Java name is told by its end, so it loses its parameters and scopes first.
  * @param {CanvasRenderingContext2D} pen
@@ -25,11 +47,7 @@ function fit(pen, name, room) {
 	let width = pen.measureText(name).width;
 	if (width <= room)
 		return name;
-	let short = name.replaceAll("(anonymous namespace)::", ""), longer;
-	do
-		[longer, short] = [short, short.replace(/(?<=\w)<[^<>]*>/g, "")];
-	while (short !== longer);
-	short = short.replace(/(?<=\w)\(.*/, "");
+	let short = outline(name);
 	while ((width = pen.measureText(short).width) > room && /^[^(]*\w::./.test(short))
 		short = short.slice(short.indexOf("::") + 2);
 	if (width <= room)

@@ -43,7 +43,7 @@ export function figureColumns(measure, title, pairs) {
 	const change = {
 		id: `${id}-change`,
 		title: "Change",
-		width: "82px",
+		width: "90px",
 		cell: (fn) => changeFigure(measure, pairs.at(fn)),
 		rank: (fn) => measure.change(pairs.at(fn)).points,
 	};

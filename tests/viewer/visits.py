@@ -1,4 +1,4 @@
-"""Runs one visit to the files in the working directory: visits.py NAME [ARGUMENT...]
+"""Visits the files in the working directory, in one browser: visits.py NAME[,NAME...] [ARGUMENT...]
 
 html.bats writes those files, and says what is in them.
 """
@@ -137,6 +137,16 @@ def kinds_and_themes(page: Page) -> None:
         has(page.frame(2 + depth, 90), f" {kind} ")
 
 
+def long_names(page: Page) -> None:
+    page.open(Path("templates.html"))
+    page.evaluate("painted = []; CanvasRenderingContext2D.prototype.fillText = "
+                  "(text) => painted.push(text)")
+    page.press("t")
+    same(page.evaluate("painted.slice(-6)"),
+         ["bool std::operator<", "std::less::operator()", "sort", "run::{lambda#1}::operator()",
+          "Grid::operator[]", "<Vec as Drop>::drop"])
+
+
 def names(page: Page, *given: str) -> None:
     for path in REPORT, Path("graph.svg"):
         page.open(path)
@@ -182,6 +192,13 @@ def metrics_and_processes(page: Page) -> None:
     page.choose("metric", "HEAP: live")
     page.open(REPORT, page.fragment())
     same(page.frame(0, 50), "all Total 100.00% 12")
+
+
+def derived_metric(page: Page) -> None:
+    page.open(Path("derived.html"), "#metric=INSTRUCTIONS")
+    page.click("#functions [data-column=ratio-IPC]")
+    same([row.split()[4:-1] for row in page.rows("functions")],
+         [["3.00", "load_map"], ["0.25", "shade"], ["main"]])
 
 
 def differential(page: Page) -> None:
@@ -316,5 +333,6 @@ def memory(page: Page) -> None:
 
 if __name__ == "__main__":
     with Page() as browser:
-        globals()[sys.argv[1]](browser, *sys.argv[2:])
+        for visit in sys.argv[1].split(","):
+            globals()[visit](browser, *sys.argv[2:])
         same(browser.complaints, [])

@@ -1,23 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Every function with its self and its total. Its state is "sort".
 import { panels } from "../app.js";
+import { testFor } from "../choices.js";
 import { element } from "../dom.js";
 import { baseName, formatCount } from "../figures.js";
+import { Measure } from "../measure.js";
 import { Table, figureColumns, nameColumn } from "../table.js";
 
 /** @import { App, View } from "../app.js" */
-/** @import { Measure } from "../measure.js" */
 /** @import { Column } from "../table.js" */
 
 /**
- * @param {Measure} measure
+ * Derived metrics, such as IPC, of each function's own code.
+ * @param {App} app
  * @returns {Column[]}
  */
-function columnsOf(measure) {
+function ratioColumns({ profile, state }) {
+	const takes = testFor(profile, state.get("process"));
+	return profile.ratios.map(({ name, unit, numerator, denominator, scale }) => {
+		const [above, below] = [numerator, denominator].map((metric) =>
+			new Measure(profile, { name, metric, column: 0 }, takes).functions.self.now);
+		/** @param {number} fn */
+		const rank = (fn) => (below[fn] ? scale * above[fn] / below[fn] : -1);
+		return {
+			id: `ratio-${name}`,
+			title: `${name} ${unit}`.trim(),
+			width: `${Math.max(9, name.length + unit.length + 6)}ch`,
+			cell: (fn) => (below[fn] ? rank(fn).toFixed(2) : ""),
+			rank,
+		};
+	});
+}
+
+/**
+ * @param {App} app
+ * @returns {Column[]}
+ */
+function columnsOf(app) {
+	const { measure } = app;
 	const { self, total } = measure.functions, { functions } = measure.profile;
 	return [
 		...figureColumns(measure, "Self", self),
 		...measure.metric.hasStacks ? figureColumns(measure, "Total", total) : [],
+		...ratioColumns(app),
 		nameColumn(measure, "Function"),
 		{
 			id: "image",
@@ -43,6 +68,9 @@ function create(app) {
 		visit: (fn) => app.select(fn),
 	});
 
+	/** @type {Column[]} */
+	let columns = [];
+
 	function list() {
 		const { measure, matches, profile } = app;
 		const all = measure.functions.total.used()
@@ -51,7 +79,7 @@ function create(app) {
 		tools.textContent = (matches ? `${formatCount(functions.length)} of ` : "") +
 			formatCount(all.length);
 		table.show({
-			columns: columnsOf(measure),
+			columns,
 			functions,
 			order: app.state.get("sort") || (profile.isDifferential ? "self-change" : "self"),
 			ifEmpty: matches ? "No function matches the search." : "Nothing was measured here.",
@@ -62,6 +90,8 @@ function create(app) {
 		element: table.element,
 		tools,
 		update(changed) {
+			if (changed("measure"))
+				columns = columnsOf(app);
 			if (changed("measure", "search", "sort"))
 				list();
 			if (changed("measure", "search", "sort", "function"))
