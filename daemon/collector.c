@@ -71,7 +71,10 @@ static bool set_up(struct collector *collector, const struct collector_options *
 		   struct op_error *err)
 {
 	const struct settings *settings = options->settings;
-	struct target target = { .kind = options->target, .pid = options->pid, .cgroup_fd = -1 };
+	struct target target = { .kind = options->target,
+				 .pid = options->pid,
+				 .cgroup_fd = -1,
+				 .with_family = options->with_family };
 
 	collector->notices = collector->files.notices = options->store.notices;
 	collector->cgroup_fd = -1;
@@ -112,6 +115,7 @@ static bool set_up(struct collector *collector, const struct collector_options *
 bool collector_create(const struct collector_options *options, struct collector **ret,
 		      struct op_error *err)
 {
+	OP_SCOPED(id_list_release) struct id_list family = { 0 };
 	struct collector *collector = calloc(1, sizeof(*collector));
 
 	if (!collector)
@@ -123,6 +127,9 @@ bool collector_create(const struct collector_options *options, struct collector 
 	/* The side band is running, so nothing falls between what is read here and its records. */
 	if (options->target == TARGET_COMMAND)
 		tasks_expect_exec(&collector->tasks, options->pid);
+	else if (options->with_family && procfs_list_family(options->pid, &family))
+		for (size_t i = 0; i < family.count; i++)
+			tasks_scan(&collector->tasks, family.ids[i]);
 	else
 		tasks_scan(&collector->tasks, options->target == TARGET_SYSTEM ? 0 : options->pid);
 	*ret = collector;

@@ -14,6 +14,7 @@ struct collector_options {
 	const struct plan *plan;
 	enum target_kind target;
 	pid_t pid;
+	bool with_family; /* As in struct target. */
 	struct store_options store;
 	const struct op_notices *setup_notices; /* For collector_create() alone. */
 };

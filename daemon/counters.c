@@ -15,6 +15,8 @@
 
 /* Threads that start while we attach are met in the next round. */
 #define MAX_ATTACH_ROUNDS 16
+/* So are processes, but each round reads all of /proc, and a build starts new ones for ever. */
+#define MAX_FAMILY_ROUNDS 3
 /* Each change restarts the period and so loses half a sample: 0.2% at this distance. */
 #define PERIODS_BETWEEN_VARIATIONS 250
 #define MIN_VARIATION_PPM 5000
@@ -201,7 +203,7 @@ static bool open_task(struct counters *counters, pid_t tid, int cpu, struct op_e
 	return true;
 }
 
-static bool attach(struct counters *counters, struct op_error *err)
+static bool attach_threads(struct counters *counters, uint32_t pid, struct op_error *err)
 {
 	OP_SCOPED(id_list_release) struct id_list tids = { 0 };
 	OP_SCOPED(op_map_release) struct op_map attached = { 0 };
@@ -209,7 +211,7 @@ static bool attach(struct counters *counters, struct op_error *err)
 
 	for (int round = 0; found_more && round < MAX_ATTACH_ROUNDS; round++) {
 		found_more = false;
-		procfs_list_threads(counters->target.pid, &tids);
+		procfs_list_threads(pid, &tids);
 		for (size_t i = 0; i < tids.count; i++) {
 			if (op_map_get(&attached, tids.ids[i]))
 				continue;
@@ -221,6 +223,41 @@ static bool attach(struct counters *counters, struct op_error *err)
 		}
 	}
 	return true;
+}
+
+/* Those that start later inherit their counters. One that changed its user is out of reach. */
+static bool attach_family(struct counters *counters, const struct op_notices *notices,
+			  struct op_error *err)
+{
+	OP_SCOPED(id_list_release) struct id_list family = { 0 };
+	OP_SCOPED(op_map_release) struct op_map attached = { 0 };
+	bool found_more = true;
+
+	for (int round = 0; found_more && round < MAX_FAMILY_ROUNDS; round++) {
+		found_more = false;
+		if (!procfs_list_family(counters->target.pid, &family))
+			return op_fail_os(err, "cannot list the processes in /proc");
+		for (size_t i = 1; i < family.count; i++) {
+			if (op_map_get(&attached, family.ids[i]))
+				continue;
+			if (!op_map_add(&attached, family.ids[i], 1))
+				return op_fail_memory(err);
+			found_more = true;
+			if (attach_threads(counters, family.ids[i], err))
+				continue;
+			if (err->code != OP_ERR_PERMISSION)
+				return false;
+			op_warn(notices, "process %u is not sampled: %s", family.ids[i], err->text);
+		}
+	}
+	return true;
+}
+
+static bool attach(struct counters *counters, const struct op_notices *notices,
+		   struct op_error *err)
+{
+	return attach_threads(counters, counters->target.pid, err) &&
+	       (!counters->target.with_family || attach_family(counters, notices, err));
 }
 
 bool counters_open(struct counters *counters, const struct plan *plan,
@@ -244,7 +281,7 @@ bool counters_open(struct counters *counters, const struct plan *plan,
 	counters->sample_types[FEED_WAIT_STACKS] =
 		PERF_SAMPLE_CALLCHAIN | sample_type_of(counters, &(struct event){ .count = 1 });
 	if (target->kind == TARGET_PROCESS
-		    ? !attach(counters, err)
+		    ? !attach(counters, notices, err)
 		    : !open_task(counters, target->kind == TARGET_SYSTEM ? -1 : target->pid, -1,
 				 err))
 		return false;

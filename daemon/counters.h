@@ -15,7 +15,8 @@ enum target_kind {
 struct target {
 	enum target_kind kind;
 	pid_t pid;
-	int cgroup_fd; /* Confines TARGET_SYSTEM; otherwise -1. */
+	int cgroup_fd;	  /* Confines TARGET_SYSTEM; otherwise -1. */
+	bool with_family; /* TARGET_PROCESS also takes the descendants that exist already. */
 };
 
 struct counter {

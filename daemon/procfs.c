@@ -13,6 +13,7 @@
 
 #define MAX_MAPS_BYTES (256 * OP_MIB)
 /* In /proc/PID/stat, counting from the state. */
+#define PARENT_FIELD 1
 #define START_TIME_FIELD 19
 #define CPU_FIELD 36
 /* PROC_PID_INIT_INO: the inode of the first pid namespace. */
@@ -103,6 +104,31 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
 	ret->is_runnable = *at == 'R';
 	ret->start_ns = number_at(at, START_TIME_FIELD) * tick_ns();
 	ret->cpu = (int)number_at(at, CPU_FIELD);
+	ret->parent = (uint32_t)number_at(at, PARENT_FIELD);
+	return true;
+}
+
+/* /proc/PID/task/TID/children would be quicker, but not every kernel has it. */
+bool procfs_list_family(uint32_t pid, struct id_list *list)
+{
+	OP_SCOPED(id_list_release) struct id_list all = { 0 };
+	OP_SCOPED(op_drop_memory) uint32_t *parents = NULL;
+	struct procfs_status status;
+
+	list->count = 0;
+	if (!procfs_list_processes(&all) || !op_reserve(list->ids, list->capacity, all.count + 1))
+		return false;
+	parents = calloc(all.count, sizeof(*parents));
+	if (!parents)
+		return false;
+	for (size_t i = 0; i < all.count; i++)
+		if (all.ids[i] != pid && procfs_read_status(all.ids[i], all.ids[i], &status))
+			parents[i] = status.parent;
+	list->ids[list->count++] = pid;
+	for (size_t member = 0; member < list->count; member++)
+		for (size_t i = 0; i < all.count; i++)
+			if (parents[i] == list->ids[member])
+				list->ids[list->count++] = all.ids[i];
 	return true;
 }
 

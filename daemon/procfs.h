@@ -23,11 +23,14 @@ void id_list_release(struct id_list *list);
 /* These replace the list's contents. */
 bool procfs_list_processes(struct id_list *list);
 bool procfs_list_threads(uint32_t pid, struct id_list *list);
+/* @pid, whether or not it exists, and then its descendants. Orphans are no longer among those. */
+bool procfs_list_family(uint32_t pid, struct id_list *list);
 
 struct procfs_status {
 	char comm[COMM_BYTES];
 	uint64_t start_ns; /* CLOCK_BOOTTIME, in whole clock ticks. */
 	int cpu;	   /* The last that it ran on. */
+	uint32_t parent;
 	bool is_runnable;
 	bool is_dead; /* A zombie. */
 };

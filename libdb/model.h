@@ -31,6 +31,9 @@ struct odb_epochs {
 	uint32_t last;
 };
 
+/* Readers merge the threads and processes of this writer's segments, unless some are named. */
+#define ODB_WRITER_OPTOP "optop"
+
 /* Who wrote a segment, where and when. */
 struct odb_origin {
 	const char *writer;  /* "operf", "oprofiled"... */

@@ -81,12 +81,25 @@ static struct pp_labels labels_of(const struct odb_context *context)
 	return labels;
 }
 
+/* optop keeps threads apart unasked, and a column for each would help nobody who names none. */
+static struct pp_labels class_labels(const struct import *import, struct pp_labels labels)
+{
+	const struct pp_spec *spec = import->loader->spec;
+
+	if (!strcmp(import->segment->origin.writer, ODB_WRITER_OPTOP) &&
+	    !pp_spec_value(spec, PP_TAG_TID))
+		labels.known &=
+			~(PP_AXIS_TID | (pp_spec_value(spec, PP_TAG_TGID) ? 0 : PP_AXIS_TGID));
+	return labels;
+}
+
 static uint32_t import_context(struct import *import, uint32_t metric, uint32_t number)
 {
 	const struct odb_segment *segment = import->segment;
 	const struct odb_context *stored = &segment->contexts[number];
 	uint32_t *known = &import->contexts[metric * segment->n_contexts + number];
 	struct pp_context context;
+	struct pp_labels labels;
 
 	if (*known)
 		return *known - 1;
@@ -98,8 +111,8 @@ static uint32_t import_context(struct import *import, uint32_t metric, uint32_t 
 		context.application = import_image(import, stored->application);
 	if (stored->program || stored->application)
 		context.program = import_image(import, stored->program ?: stored->application);
-	context.class_index =
-		pp_intern_class(import->loader, &segment->metrics[metric], &context.labels);
+	labels = class_labels(import, context.labels);
+	context.class_index = pp_intern_class(import->loader, &segment->metrics[metric], &labels);
 	if (context.application == PP_NO_INDEX || context.program == PP_NO_INDEX ||
 	    context.class_index == PP_NO_INDEX)
 		return PP_NO_INDEX;

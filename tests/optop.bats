@@ -256,7 +256,7 @@ steer() {
 	shows 'stopped.*whole session' 'split +sixty'
 	press S kept Enter
 	shows 'Saved' 's starts sampling'
-	contains "$(opreport --session-dir="$1" -l --merge=tgid session:kept)" sixty
+	contains "$(opreport --session-dir="$1" -l session:kept)" sixty
 	press s
 	shows 'live' 'split +sixty'
 	press S kept Enter
@@ -318,6 +318,27 @@ steer() {
 	shows 'split +sixty'
 	kill "$PID"
 	shows 'finished.*whole session'
+}
+
+@test "a command's children are sampled after a stop, saved as one column, and ended" {
+	build split
+	top sh -c './split 600000 & echo $! >child; ./split 600000 | cat'
+	shows 'live' 'split +sixty'
+	press s
+	shows 'stopped.*whole session'
+	press r y
+	shows 'was reset' 'no samples'
+	press s 2
+	shows live " $(cat child)  split"
+	press S kept Enter
+	shows Saved
+	press q
+	ends_with 0
+	wait_until sh -c '! grep -qs "^State:.[RS]" "/proc/$(cat child)/status"'
+	run -0 opreport -l session:kept
+	contains "$output" sixty
+	lacks "$output" "tid:"
+	contains "$(opreport -l session:kept "tgid:$(cat child)")" sixty
 }
 
 @test "a command's output and status are passed on" {

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "daemon/procfs.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -88,14 +89,25 @@ bool command_output(const struct command *command, struct op_buffer *out)
 	return start;
 }
 
+/* A shell that is told to end leaves its pipeline running. */
+static void signal_family(pid_t pid, int signal)
+{
+	OP_SCOPED(id_list_release) struct id_list family = { 0 };
+
+	if (!procfs_is_ours() || !procfs_list_family(pid, &family))
+		kill(pid, signal);
+	for (size_t i = 0; i < family.count; i++)
+		kill((pid_t)family.ids[i], signal);
+}
+
 static void end_child(struct command *command)
 {
 	uint64_t deadline_ns = op_now_ns() + KILL_AFTER_MS * OP_NS_PER_MS;
 
-	kill(command->child.pid, SIGTERM);
+	signal_family(command->child.pid, SIGTERM);
 	while (!command_tend(command)) {
 		if (op_now_ns() >= deadline_ns)
-			kill(command->child.pid, SIGKILL);
+			signal_family(command->child.pid, SIGKILL);
 		usleep(LOOK_EVERY_MS * 1000);
 	}
 	command->status = EXIT_SUCCESS;

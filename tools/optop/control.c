@@ -91,10 +91,9 @@ void control_order(struct top *top, enum order order, const char *argument)
 
 static void tell_of_saving(struct top *top)
 {
-	top_say(top, false, "Saved. To read it: opreport%s%s%s session:%s",
+	top_say(top, false, "Saved. To read it: opreport%s%s session:%s",
 		top->scratch.janitor ? "" : " --session-dir=",
-		top->scratch.janitor ? "" : session_dir(top),
-		top->recorder.pid ? " --merge=tgid" : "", top->argument);
+		top->scratch.janitor ? "" : session_dir(top), top->argument);
 }
 
 static void conclude(struct top *top, const char *failure)

@@ -28,7 +28,7 @@ struct recording {
 	enum target_kind target;
 	pid_t pid;
 	bool is_temporary, has_target_ended;
-	size_t n_processes; /* When sampling last stopped. */
+	bool with_family; /* Once sampling has begun, the target may have started processes. */
 	struct plan plans[2], *plan;
 	struct directory directory;
 	struct store_options store;
@@ -66,6 +66,7 @@ static bool create(struct recording *recording, const struct plan *plan, struct 
 						   .plan = plan,
 						   .target = recording->target,
 						   .pid = recording->pid,
+						   .with_family = recording->with_family,
 						   .store = recording->store,
 						   .setup_notices = &recording->notices };
 
@@ -79,7 +80,6 @@ static void stop(struct recording *recording)
 	if (!recording->collector)
 		return;
 	collector_stop(recording->collector, (struct completion){ 0 });
-	recording->n_processes = collector_count_processes(recording->collector);
 	collector_destroy(op_take(recording->collector));
 }
 
@@ -94,10 +94,7 @@ static bool begin(struct recording *recording, struct collector *collector, stru
 	recording->collector = collector;
 	if (recording->target == TARGET_COMMAND)
 		recording->target = TARGET_PROCESS;
-	if (recording->target == TARGET_PROCESS && recording->n_processes > 1)
-		op_warn(&recording->notices,
-			"process %d is sampled again, but not the processes that it started before",
-			recording->pid);
+	recording->with_family = recording->target == TARGET_PROCESS;
 	return true;
 }
 
@@ -251,7 +248,7 @@ static void record(struct recording *recording, const char *path)
 	recording->plan = recording->plans;
 	recording->store.directory = &recording->directory;
 	recording->store.notices = &recording->notices;
-	recording->store.writer = "optop";
+	recording->store.writer = ODB_WRITER_OPTOP;
 	if (set_up(recording, path, &err)) {
 		answer(recording, NULL);
 		serve(recording);
