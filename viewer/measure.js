@@ -75,6 +75,7 @@ export class Measure {
 		const { nodes } = profile;
 		this.profile = profile;
 		this.series = series;
+		this.takes = takes;
 		/** @type {Metric} */
 		this.metric = profile.metrics[series.metric];
 		this.column = this.metric.columns[series.column];

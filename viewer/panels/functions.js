@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 // Every function with its self and its total. Its state is "sort".
 import { panels } from "../app.js";
-import { testFor } from "../choices.js";
 import { element } from "../dom.js";
 import { baseName, formatCount } from "../figures.js";
 import { Measure } from "../measure.js";
@@ -12,11 +11,10 @@ import { Table, figureColumns, nameColumn } from "../table.js";
 
 /**
  * Derived metrics, such as IPC, of each function's own code.
- * @param {App} app
+ * @param {Measure} measure
  * @returns {Column[]}
  */
-function ratioColumns({ profile, state }) {
-	const takes = testFor(profile, state.get("process"));
+function ratioColumns({ profile, takes }) {
 	return profile.ratios.map(({ name, unit, numerator, denominator, scale }) => {
 		const [above, below] = [numerator, denominator].map((metric) =>
 			new Measure(profile, { name, metric, column: 0 }, takes).functions.self.now);
@@ -33,16 +31,15 @@ function ratioColumns({ profile, state }) {
 }
 
 /**
- * @param {App} app
+ * @param {Measure} measure
  * @returns {Column[]}
  */
-function columnsOf(app) {
-	const { measure } = app;
+function columnsOf(measure) {
 	const { self, total } = measure.functions, { functions } = measure.profile;
 	return [
 		...figureColumns(measure, "Self", self),
 		...measure.metric.hasStacks ? figureColumns(measure, "Total", total) : [],
-		...ratioColumns(app),
+		...ratioColumns(measure),
 		nameColumn(measure, "Function"),
 		{
 			id: "image",
@@ -91,7 +88,7 @@ function create(app) {
 		tools,
 		update(changed) {
 			if (changed("measure"))
-				columns = columnsOf(app);
+				columns = columnsOf(app.measure);
 			if (changed("measure", "search", "sort"))
 				list();
 			if (changed("measure", "search", "sort", "function"))
