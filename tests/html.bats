@@ -42,7 +42,7 @@ titles_are() {
 @test "a range on the time strip narrows the other panels, and a differential has no strip" {
 	record_night
 	report -o report.html
-	report -o change.html { until:@1773457260 } { since:@1773457260 }
+	report -o change.html '{' until:@1773457260 '}' '{' since:@1773457260 '}'
 	visit by_time
 }
 
