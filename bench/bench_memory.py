@@ -76,7 +76,7 @@ def allocations_sampled(workloads: Workloads) -> Rounds:
                 for name, user, system in re.findall(r"^(alone|sampled) (\S+) (\S+)$", log, re.M)
             }
             slowdowns.append(100 * (seconds["sampled"] / seconds["alone"] - 1))
-        yield [Figure("More CPU time, with the launcher's, %", median(slowdowns), target=at_most(5))]
+        yield [Figure("More CPU time, launcher included, %", median(slowdowns), target=at_most(5))]
 
 
 @benchmark
@@ -102,8 +102,8 @@ def allocations_pictures(workloads: Workloads) -> Rounds:
             Figure("Recording, CPU ns a block", 1e9 * seconds / count),
             Figure("Timeline, bytes a block", disk_bytes / count),
         ]
-        for name, options in (("lifetimes.svg", ["--lifetimes"]), ("report.html", [])):
-            outcome = run("opreport", *options, "-o", name)
+        for name, option in (("lifetimes.svg", "--lifetimes"), ("report.html", "--no-source")):
+            outcome = run("opreport", option, "-o", name)
             figures += [
                 Figure(f"{name}, s", outcome.wall_seconds),
                 Figure(f"{name}, MB", Path(name).stat().st_size / MB),

@@ -37,10 +37,12 @@ enum odb_measure {
 #define ODB_SHORT_LIVED_NS 1000000
 
 #define ODB_COUNTER_PID "opmem.pid"
-#define ODB_COUNTER_BREAK "opmem.break"	      /* An address in the arena that grows by brk(). */
-#define ODB_COUNTER_PARTIAL "opmem.partial"   /* 1 if some of the heap's blocks were left out. */
-#define ODB_COUNTER_SNAPSHOT "opmem.snapshot" /* The segment is one, of the process with this ID.  \
-					       */
+/* An address in the arena that grows by brk(). */
+#define ODB_COUNTER_BREAK "opmem.break"
+/* 1 if some of the heap's blocks were left out. */
+#define ODB_COUNTER_PARTIAL "opmem.partial"
+/* The segment is a snapshot, of the process with this ID. */
+#define ODB_COUNTER_SNAPSHOT "opmem.snapshot"
 /* These two go on with a resource's name. */
 #define ODB_COUNTER_PROCESSES "opmem.processes." /* 1 */
 #define ODB_COUNTER_PEAK_NS "opmem.peak_ns."	 /* From the segment's start; 0 if at its end. */
@@ -90,8 +92,7 @@ enum odb_running_column {
 	ODB_RUNNING_SHORT_LIVED,
 	ODB_RUNNING_LIFESPAN,
 	ODB_RUNNING_HELD,
-	/* If the next is the number of the latest peak, what was held then; else that is still so.
-	 */
+	/* Only if the next is the latest peak's number; otherwise that is what is held now. */
 	ODB_RUNNING_HELD_AT_PEAK,
 	ODB_RUNNING_PEAK,
 	ODB_N_RUNNING_COLUMNS,

@@ -21,8 +21,7 @@ struct pp_block {
 /* Returning false ends the replay, for want of memory. */
 struct pp_block_visitor {
 	bool (*begin)(void *context, struct pp_block *block);
-	/* At last also for those never freed. If it is NULL, blocks begin in no particular order.
-	 */
+	/* At last also for those never freed. May be NULL, which is faster. */
 	bool (*end)(void *context, const struct pp_block *block);
 	void *context;
 };

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One replay finds how many rows each band has. That sets the scale, and a second makes the bars.
- */
+/* One replay counts the rows of each band, which sets the scale. A second makes the bars. */
 #include "libpp/lifetimes.h"
 
 #include <math.h>
@@ -144,11 +143,22 @@ static bool begin_block(void *context, struct pp_block *block)
 	return true;
 }
 
+static bool joins(const struct layout *layout, const struct row *row, const struct pp_bar *last,
+		  const struct pp_block *block)
+{
+	if (!block->is_freed ||
+	    OP_MAX(block->end_ns - block->start_ns, row->longest_ns) >= row->short_ns)
+		return false;
+	/* What can be zoomed into keeps its bars short. */
+	if (layout->options->max_bars)
+		return block->start_ns - last->start_ns < row->short_ns;
+	return block->start_ns - last->end_ns < row->short_ns / 2;
+}
+
 static bool paint(struct layout *layout, struct pp_band *band, struct packing *packing,
 		  const struct pp_block *block)
 {
 	struct row *row = &packing->rows[block->row];
-	struct pp_bar *last = row->last_bar ? &band->bars[row->last_bar - 1] : NULL;
 	uint64_t length_ns = block->end_ns - block->start_ns;
 	struct pp_bar bar = { block->start_ns,
 			      block->end_ns,
@@ -160,10 +170,9 @@ static bool paint(struct layout *layout, struct pp_band *band, struct packing *p
 			      block->row / band->row_step,
 			      block->is_freed };
 
-	/* What can be zoomed into keeps its bars short. */
-	if (last && block->is_freed && OP_MAX(length_ns, row->longest_ns) < row->short_ns &&
-	    block->start_ns - (layout->options->max_bars ? last->start_ns : last->end_ns) <
-		    row->short_ns / (layout->options->max_bars ? 1 : 2)) {
+	if (row->last_bar && joins(layout, row, &band->bars[row->last_bar - 1], block)) {
+		struct pp_bar *last = &band->bars[row->last_bar - 1];
+
 		layout->all[block->resource].is_abridged = true;
 		bar.start_ns = last->start_ns;
 		bar.count += last->count;

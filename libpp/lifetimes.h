@@ -35,9 +35,9 @@ struct pp_band {
 
 struct pp_lifetimes {
 	enum odb_resource resource;
+	bool is_abridged; /* Rows are left out, or blocks share bars. */
 	uint64_t start_ns, end_ns;
 	uint64_t n_blocks;
-	bool is_abridged;      /* Rows are left out, or blocks share bars. */
 	struct pp_band *bands; /* By size. */
 	size_t n_bands;
 	uint64_t *curve; /* The most that was in use, in each of equal spans of time. */
@@ -53,8 +53,7 @@ struct pp_lifetime_options {
 	uint64_t start_ns, end_ns; /* An end of 0 is the process's. */
 	const bool *is_wrapper;
 	size_t n_points;
-	/* Either what fits a picture @n_points wide; or, to be zoomed into, about this many bars.
-	 */
+	/* For a picture to zoom into; with 0, what fits one that is @n_points wide. */
 	size_t max_bars;
 };
 

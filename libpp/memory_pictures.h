@@ -36,8 +36,7 @@ enum pp_pen {
 	PP_PEN_WHITE = 1 << 4,
 };
 
-/* These take @drawing->text. The first cuts it to about @width pixels, and returns how many it has.
- */
+/* These take @drawing->text. The first cuts it to about @width pixels, and returns its width. */
 double pp_draw_text(struct pp_drawing *drawing, double x, double y, double width, unsigned pens);
 /* The text, if there is any, is what a pointer over it shows. */
 void pp_draw_box(struct pp_drawing *drawing, double x, double y, double width, double height,

@@ -60,7 +60,8 @@ library() {
 	report --allocators
 	allocator_is operators "blocks bytes leaked" "9 1324 1000"
 	THROW=1 opmem ./operators
-	LD_PRELOAD=$jemalloc opmem ./counts every_function
+	# shellcheck disable=SC2016
+	opmem sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec ./counts every_function' "$jemalloc"
 	report --allocators
 	allocator_is every_function "blocks bytes reallocs leaked" "11 300206 1 300000"
 }

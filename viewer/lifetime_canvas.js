@@ -76,8 +76,8 @@ function paintLabel(pen, colour, label, figure, y) {
 export class Plot {
 	/**
 	 * @param {Picture} picture
-	 * @param {{start: number, end: number, width: number, open: number}} view `open` is the index of
-	 *   a band that gets all the room that it needs.
+	 * @param {{start: number, end: number, width: number, open: number}} view `open` is the index
+	 *   of a band that gets all the room that it needs.
 	 */
 	constructor(picture, { start, end, width, open }) {
 		this.picture = picture;
@@ -147,7 +147,7 @@ export class Plot {
 	 */
 	#paintRow(pen, bars, y, thickness, colours) {
 		let reached = 0;
-		for (let i = firstAfter(bars, this.start); i < bars.length && bars[i].start <= this.end; i++) {
+		for (let i = firstAfter(bars, this.start); bars[i]?.start <= this.end; i++) {
 			const bar = bars[i], left = Math.max(Math.round(this.x(bar.start)), reached);
 			const right = Math.round(this.x(bar.end));
 			if (right < reached)
@@ -200,8 +200,9 @@ export class Plot {
 			Math.max(...curve.subarray(pointAt(GUTTER + x), pointAt(GUTTER + x + 1) + 1)));
 		const most = Math.max(1, ...levels);
 		pen.fillStyle = colour("thumb");
-		levels.forEach((level, x) => pen.fillRect(GUTTER + x, bottom, 1, -level / most * (bottom - 6)));
-		paintLabel(pen, colour, "Total in use", formatAmount(most, hasBytes ? "bytes" : "count"), 16);
+		for (const [x, level] of levels.entries())
+			pen.fillRect(GUTTER + x, bottom, 1, -level / most * (bottom - 6));
+		paintLabel(pen, colour, "Total in use", formatAmount(most, hasBytes ? "bytes" : ""), 16);
 
 		const rough = 110 / this.scale, power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
 		const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);

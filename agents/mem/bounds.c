@@ -13,8 +13,7 @@
 #define PAGE_BYTES (4 * OP_KIB)
 #define MAX_STACK_BYTES OP_GIB
 
-/* The kernel reads the mask before it finds the request wrong, and every sandbox allows the call.
- */
+/* The kernel reads the mask before it finds the request wrong. Sandboxes allow the call. */
 static bool is_readable(uint64_t address)
 {
 	return syscall(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) < 0 && errno != EFAULT;

@@ -13,13 +13,13 @@
 extern AGENT_PRIVATE uint32_t filter_counts[N_FILTER_COUNTS];
 extern AGENT_PRIVATE bool records_all_blocks;
 
+/* Neighbours share a cache line of counts, which a hash would not let them. */
 static inline uint32_t *filter_count(uint64_t address)
 {
-	return &filter_counts[(uint32_t)address * 0x9e3779b1 / (UINT32_MAX / N_FILTER_COUNTS + 1)];
+	return &filter_counts[address / 256 % N_FILTER_COUNTS];
 }
 
-/* Whether a block of the heap at @address may be live. This is all that most frees cost a sampler.
- */
+/* Whether the heap may have a block there. This is all that most frees cost a sampler. */
 static inline bool may_be_live(const void *address)
 {
 	return address && (__atomic_load_n(&records_all_blocks, __ATOMIC_RELAXED) ||

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* It does without libm, which the program may not have, and without touching its exception flags.
- */
+/* In integers: the program may not have libm, and may trap on floating-point exceptions. */
 #include "agents/mem/sampler.h"
 
 #include "libutil/hash.h"

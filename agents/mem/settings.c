@@ -8,8 +8,7 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-/* A block's weight, times any size that is not always sampled, must fit 64 bits with room to add.
- */
+/* The sampler's fixed-point numbers hold no more. */
 #define MAX_SAMPLE_BYTES OP_GIB
 
 const char *mem_setting_variable(enum mem_setting setting)

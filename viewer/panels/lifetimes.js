@@ -29,7 +29,8 @@ function createStack(title, frames) {
  */
 function describeBar(lives, { hasBytes, noun, freed }, bar) {
 	const length = formatAmount(bar.end - bar.start, "ns");
-	const what = hasBytes ? `${formatCount(bar.bytes)} bytes at 0x${bar.address.toString(16)}` :
+	const size = `${formatCount(bar.bytes)} ${bar.bytes === 1 ? "byte" : "bytes"}`;
+	const what = hasBytes ? `${size} at 0x${bar.address.toString(16)}` :
 		`Descriptor ${bar.address - 1}`;
 	const life = bar.isFreed ? `lived for ${length}` : `was never ${freed}`;
 	return [

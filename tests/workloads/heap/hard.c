@@ -50,7 +50,8 @@ FUNCTION void realigned(size_t bytes)
 	_Alignas(256) char aligned[256];
 
 	KEEP(&aligned[0]);
-	stretchy(KEEP(alloca(bytes)) ? bytes : 0);
+	KEEP(alloca(bytes));
+	stretchy(bytes);
 	KEEP(0);
 }
 
@@ -98,7 +99,7 @@ FUNCTION void stacks(void)
 	huge_frame();
 	recursive(5000, 4);
 	recursive(10000, 5);
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	getcontext(&inner);
 	inner.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
@@ -184,10 +185,12 @@ static void closes_all(void)
 
 static void ends(void)
 {
+	const char *number = getenv("SIGNAL");
+
 	in_child();
-	if (!getenv("SIGNAL"))
+	if (!number)
 		_exit(3);
-	raise(atoi(getenv("SIGNAL")));
+	raise(atoi(number));
 }
 
 /* The second module takes the addresses of the first. */

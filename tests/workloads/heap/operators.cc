@@ -20,7 +20,9 @@ extern "C" __attribute__((noinline)) int NAME()
 	delete[] KEEP(new (std::nothrow) short[5]);
 	delete KEEP(new Wide);
 	delete[] KEEP(new (std::nothrow) Wide[2]);
+#ifdef __cpp_aligned_new
 	operator delete(KEEP(operator new(10, std::align_val_t(32))), std::align_val_t(32));
+#endif
 	KEEP(new char[1000]);
 	if (!getenv("THROW"))
 		return 1;
