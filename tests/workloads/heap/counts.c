@@ -1,4 +1,5 @@
 /* Allocations with known answers: counts SCENE. */
+/* NOLINTBEGIN(clang-analyzer-*): these are the odd cases, on purpose. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -271,3 +272,4 @@ int main(int argc, char **argv)
 
 	return run_scene(scenes, argv[argc - 1]);
 }
+/* NOLINTEND(clang-analyzer-*) */

@@ -1,4 +1,5 @@
 // Every form of operator new, in the function NAME. As a program, it calls that.
+// NOLINTBEGIN(clang-analyzer-*): it leaks on purpose, and KEEP hides the other pointers.
 #include <cstdint>
 #include <new>
 #include <vector>
@@ -38,3 +39,4 @@ int main()
 {
 	return !NAME();
 }
+// NOLINTEND(clang-analyzer-*)
