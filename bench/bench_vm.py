@@ -3,33 +3,43 @@
 from __future__ import annotations
 
 import math
+import os
+import random
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 from figures import Figure, at_most
-from process import run
+from process import Outcome, Process, run
 from suite import WORKLOADS, Rounds, Unavailable, Workloads, benchmark, need
 
 EXAMPLES = WORKLOADS.parent.parent / "doc" / "examples"
-PAIRS = 7
+TRIALS = 9
 CALLS_PER_ROUND = 100_001
 
 
+def side_by_side(*commands: list[str]) -> list[Outcome]:
+    """Runs them at once on one CPU, so that its changes of speed fall on all alike."""
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    with ExitStack() as stack:
+        processes = [stack.enter_context(Process(pinned + command)) for command in commands]
+        return [process.finish() for process in processes]
+
+
 def slowdown_percent(lua: str, job: str, rounds: int, *options: str) -> float:
-    """The median over short runs in turn, so that drift falls on both alike."""
-    script = [str(WORKLOADS / "luajob.lua"), job, str(rounds)]
-    ratios = []
-    for _ in range(PAIRS):
-        plain = float(run(lua, *script).stdout)
-        ratios.append(float(run("oplua", f"--lua={lua}", *options, *script).stdout) / plain)
-    return 100 * (median(ratios) - 1)
+    """A few KB more or less in the heap move the time by 3%, so each trial has another heap."""
+    pairs = []
+    for _ in range(TRIALS):
+        script = [str(WORKLOADS / "luajob.lua"), job, str(rounds), str(random.randrange(2000))]
+        pairs.append(side_by_side([lua, *script], ["oplua", f"--lua={lua}", *options, *script]))
+    return 100 * (median(float(ours.stdout) / float(plain.stdout) for plain, ours in pairs) - 1)
 
 
 @benchmark
 def lua_sampling(workloads: Workloads) -> Rounds:
     """A script's own CPU time under oplua, against the same interpreter without it."""
-    need("lua5.1", "lua5.4")
+    need("lua5.1", "lua5.4", "taskset")
     rounds = math.ceil(60 * workloads.scale)
     while True:
         yield [
@@ -48,7 +58,7 @@ def lua_sampling(workloads: Workloads) -> Rounds:
 @benchmark
 def vm_counter(workloads: Workloads) -> Rounds:
     """The example VM's tail calls, against a build with the counter compiled out."""
-    need("cc", "oplua")
+    need("cc", "oplua", "taskset")
     prefix = Path(shutil.which("oplua") or "").parent.parent
     library = next(prefix.glob("lib*/**/libopvm.so"), None)
     if not library:
@@ -57,19 +67,17 @@ def vm_counter(workloads: Workloads) -> Rounds:
              f"-Wl,-rpath,{library.parent}"]
     run(*build, "-o", "with")
     run(*build, "-o", "without", "-DOPVM_NO_COUNTER")
-    rounds = math.ceil(100 * workloads.scale)
+    rounds = math.ceil(50 * workloads.scale)
+    job = ["--no-samples", str(EXAMPLES / "split.tvm"), str(rounds)]
 
-    def call_ns(*command: str) -> float:
-        outcome = run(*command, "--no-samples", str(EXAMPLES / "split.tvm"), str(rounds))
-        return 1e9 * outcome.cpu_seconds / (rounds * CALLS_PER_ROUND)
+    def added_ns(*command: str) -> float:
+        pairs = [side_by_side(["./without", *job], [*command, *job]) for _ in range(TRIALS)]
+        seconds = median(ours.cpu_seconds - none.cpu_seconds for none, ours in pairs)
+        return 1e9 * seconds / (rounds * CALLS_PER_ROUND)
 
     while True:
-        trials = [
-            (call_ns("./without"), call_ns("./with"), call_ns("./with", "-d", "data", "--calls"))
-            for _ in range(PAIRS)
-        ]
         yield [
-            Figure("Counting, ns a call", median(on - none for none, _, on in trials),
+            Figure("Counting, ns a call", added_ns("./with", "-d", "data", "--calls"),
                    target=at_most(5)),
-            Figure("Switched off, ns a call", median(off - none for none, off, _ in trials)),
+            Figure("Switched off, ns a call", added_ns("./with")),
         ]

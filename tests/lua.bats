@@ -81,10 +81,10 @@ stacks() {
 	export LUA_INIT='from_init = "general"' LUA_INIT_5_4='from_init = "for 5.4"'
 	for version in "${VERSIONS[@]}"; do
 		run -1 "lua$version" "$SCRIPTS/unchanged.lua" -x "a b"
-		expected=${output//0x[0-9a-f]*/}
+		expected=$output
 		for option in -F997 "-wF10000" -cw; do
 			run -1 oplua "$option" -l "$version" "$SCRIPTS/unchanged.lua" -x "a b"
-			diff <(echo "$expected") <(echo "${output//0x[0-9a-f]*/}")
+			diff <(echo "$expected") <(echo "$output")
 		done
 	done
 }
@@ -94,6 +94,13 @@ stacks() {
 		MALLOC_PERTURB_=165 oplua -l "$version" --wall -F 10000 "$SCRIPTS/churn.lua" 0.4
 		contains "$(stacks)" "coroutine.resume;body;pcall;deep"
 	done
+}
+
+@test "a stack overflow is survived, and a tick's cost does not grow with the depth" {
+	echo 'local function down() return 1 + down() end
+		assert(select(2, pcall(down)):find("overflow"))' >overflow.lua
+	timeout 60 oplua -l 5.4 --wall -F 10000 overflow.lua
+	contains "$(stacks)" "[truncated];down;down"
 }
 
 @test "states in many threads are profiled apart, into one session" {

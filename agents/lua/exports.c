@@ -8,6 +8,7 @@
 
 /* A module may be a huge table of data. */
 #define MAX_FIELDS 20000
+#define MAX_SEARCHERS 8
 
 /* Other modules often have the standard functions too, and globals are often short for fields. */
 enum rank {
@@ -78,6 +79,20 @@ static const char *next_field(lua_State *L, int table, size_t *n_seen)
 	return NULL;
 }
 
+/* Where require() compiles a module. */
+static void search_searchers(struct search *search, const char *field)
+{
+	char item[32];
+
+	for (int i = 1; i <= MAX_SEARCHERS; i++) {
+		lua_rawgeti(search->L, -1, i);
+		snprintf(item, sizeof(item), "%.12s[%d]", field, i);
+		if (lua_rawequal(search->L, -1, search->function))
+			offer(search, STANDARD, "package", item);
+		lua_pop(search->L, 1);
+	}
+}
+
 /* In the table on top of the stack. With @index, also in its __index table. */
 /* NOLINTNEXTLINE(misc-no-recursion): one level. */
 static void search_table(struct search *search, enum rank rank, const char *owner, bool index)
@@ -91,6 +106,9 @@ static void search_table(struct search *search, enum rank rank, const char *owne
 			offer(search, rank, owner, field);
 		else if (index && lua_istable(L, -1) && !strcmp(field, "__index"))
 			search_table(search, rank, owner, false);
+		else if (lua_istable(L, -1) && !strcmp(owner, "package") &&
+			 !strcmp(field, LUA_VERSION_NUM == 501 ? "loaders" : "searchers"))
+			search_searchers(search, field);
 	}
 }
 

@@ -116,12 +116,17 @@ void oplua_hook_arm(lua_State *L, int steps)
 	set_mask(L, hook.program_mask, wanted & ~hook.program_mask);
 }
 
-void oplua_hook_trap(lua_State *L)
+/* lua_sethook() would set it in every call, and a deep stack has a million. */
+void oplua_hook_trap(OP_UNUSED lua_State *L)
 {
-	struct hook hook = read_hook(L);
+#if LUA_VERSION_NUM == 504
+	lua_Debug ar;
+	volatile int *trap =
+		oplua_hook_is_armed(L) && oplua_first_call(L, &ar) ? oplua_trap_of(&ar) : NULL;
 
-	if (LUA_VERSION_NUM == 504 && hook.is_armed && hook.added_mask & LUA_MASKCOUNT)
-		lua_sethook(L, ours[hook.slot][true], (int)mask_of(L), 1);
+	if (trap)
+		*trap = 1;
+#endif
 }
 
 void oplua_hook_disarm(lua_State *L, unsigned standing_mask)

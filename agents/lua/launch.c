@@ -113,6 +113,8 @@ int opscope_launch(lua_State *L)
 		agent_warn("nothing is recorded: %s", opvm_strerror(status));
 		agent_unlock();
 	}
+	/* The time so far is ours, not the script's. */
+	opvm_sample(vm->profiler, NULL, 0);
 	run_users_init(L);
 	return 0;
 }

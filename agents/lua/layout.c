@@ -103,6 +103,11 @@ static void measure_call(OP_UNUSED lua_State *L, OP_UNUSED lua_Debug *ar)
 	oplua_layout.call_bytes = bytes_from(words);
 	oplua_layout.caller = lua_getstack(L, 1, &caller) ? find_pointer(words, caller.i_ci) : 0;
 #endif
+#if LUA_VERSION_NUM == 504
+	if (oplua_layout.pc && oplua_layout.caller &&
+	    (oplua_trap_of(&caller) || !oplua_trap_of(ar) || *oplua_trap_of(ar) != 1))
+		oplua_layout.pc = 0;
+#endif
 }
 
 static void measure_code_length(const int *proto)

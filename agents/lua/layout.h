@@ -101,6 +101,19 @@ static inline const uint32_t *volatile *oplua_pc_of(OP_UNUSED lua_State *L, OP_U
 #endif
 }
 
+#if LUA_VERSION_NUM == 504
+/* What makes a Lua call look for a hook at its next jump; NULL in a C call. The layout checks it.
+ */
+static inline volatile int *oplua_trap_of(const lua_Debug *ar)
+{
+	const unsigned in_c = 1 << 1;
+
+	if (OPLUA_FIELD(uint16_t, ar->i_ci, oplua_layout.call_bytes - sizeof(uint16_t)) & in_c)
+		return NULL;
+	return &OPLUA_FIELD(int, ar->i_ci, oplua_layout.pc + sizeof(void *));
+}
+#endif
+
 /* Of the Lua function on top of the stack: what all closures of one definition share. */
 static inline void *oplua_proto_of(lua_State *L)
 {

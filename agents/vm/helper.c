@@ -23,9 +23,13 @@ static uint64_t random_below(uint64_t limit)
 	return op_hash_mix(op_hash_mix(0, ++n_drawn), op_now_ns()) % limit;
 }
 
-static void tick(struct vm_profiler *vm, uint64_t now_ns)
+static void tick(struct vm_profiler *vm)
 {
+	uint64_t now_ns;
+
 	vm_sampler_tick(vm);
+	/* The VM may have to wait for a tick, so even slow ones must leave it time to run. */
+	now_ns = op_now_ns();
 	if (vm->next_wall_tick_ns + vm->period_ns / 2 < now_ns)
 		vm->next_wall_tick_ns = now_ns;
 	vm->next_wall_tick_ns += vm->period_ns * 3 / 4 + random_below(vm->period_ns / 2);
@@ -45,7 +49,7 @@ static bool serve(void)
 		if (vm->options.clock == OPVM_WALL_TIME) {
 			/* A little early, so that many profilers share their wake-ups. */
 			if (vm->next_wall_tick_ns <= now_ns + vm->period_ns / 4)
-				tick(vm, now_ns);
+				tick(vm);
 			wake_ns = OP_MIN(wake_ns, vm->next_wall_tick_ns);
 		}
 		vm_sampler_drain(vm);

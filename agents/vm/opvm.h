@@ -114,7 +114,7 @@ struct opvm_options {
 
 /* Private to the inline code below. */
 struct opvm_counter {
-	uint64_t calls;
+	uint64_t plain_calls;
 	uint64_t tail_calls;
 	uint64_t *stored;
 };
@@ -184,10 +184,8 @@ static __inline__ void opvm_increment_(uint64_t *count)
 
 static __inline__ void opvm_add_call_(struct opvm_counter *counter, int is_tail)
 {
-	opvm_increment_(&counter->calls);
 	opvm_increment_(counter->stored);
-	if (is_tail)
-		opvm_increment_(&counter->tail_calls);
+	opvm_increment_(is_tail ? &counter->tail_calls : &counter->plain_calls);
 }
 
 void opvm_count_first_(struct opvm *vm, uint32_t code, int is_tail);

@@ -47,7 +47,8 @@ static struct opvm_entry *make_entry(struct op_arena *arena, const struct opvm *
 		const struct opvm_counter *counter = &shared->counters[entry->code];
 
 		entry->tail_calls = __atomic_load_n(&counter->tail_calls, __ATOMIC_RELAXED);
-		entry->calls = __atomic_load_n(&counter->calls, __ATOMIC_RELAXED);
+		entry->calls = entry->tail_calls +
+			       __atomic_load_n(&counter->plain_calls, __ATOMIC_RELAXED);
 	}
 	if (!entry->name || (info->file && !entry->file) || !copy_places(arena, tally, entry))
 		return NULL;

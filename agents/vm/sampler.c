@@ -96,7 +96,7 @@ static uint64_t take_due_ns(struct vm_profiler *vm)
 /* What is left over goes into the next sample, so that many short runs add up. */
 void vm_sampler_stop(struct vm_profiler *vm)
 {
-	uint64_t now_ns;
+	uint64_t now_ns, unticked_ns;
 
 	if (!vm->timer && !vm->needs_helper)
 		return;
@@ -105,7 +105,11 @@ void vm_sampler_stop(struct vm_profiler *vm)
 	vm->needs_helper = false;
 	vm_sampler_drain(vm);
 	now_ns = op_clock_ns(vm->clock);
-	vm->carried_ns = take_due_ns(vm) + (now_ns ? now_ns - vm->last_tick_ns : 0);
+	unticked_ns = now_ns ? now_ns - vm->last_tick_ns : 0;
+	/* A helper that had to wait for a CPU is only late. A signal that does not come is lost. */
+	if (vm->options.clock == OPVM_WALL_TIME)
+		unticked_ns = OP_MIN(unticked_ns, vm->period_ns);
+	vm->carried_ns = take_due_ns(vm) + unticked_ns;
 	if (vm->carried_ns > PATIENCE_NS + PATIENCE_PERIODS * vm->period_ns) {
 		vm_tally_loss(vm, VM_LOSS_UNTAKEN, vm_samples_in(vm, vm->carried_ns));
 		vm->carried_ns = 0;

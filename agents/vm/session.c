@@ -227,7 +227,7 @@ void vm_session_withdraw(struct vm_profiler *vm)
 			slot->key < vm->shared.n_counters ? &vm->shared.counters[slot->key] : NULL;
 
 		if (counter && counter->stored)
-			add_to(counter->stored, -counter->calls);
+			add_to(counter->stored, -(counter->plain_calls + counter->tail_calls));
 	}
 	for (size_t i = 0; i < OP_COUNT(counts); i++)
 		tell(vm, i, 0);

@@ -1,5 +1,7 @@
--- CPU-bound work of the kind arg[1], for arg[2] rounds. Prints the CPU time that it took.
-local jobs = {}
+-- CPU-bound work of the kind arg[1], for arg[2] rounds, in a heap with arg[3] other objects.
+-- Prints the CPU time that it took.
+local jobs, ballast = {}, {}
+for i = 1, tonumber(arg[3]) do ballast[i] = ("x"):rep(i % 90) .. i end
 
 local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
 local function tree(depth) return depth > 0 and { tree(depth - 1), tree(depth - 1) } or {} end
