@@ -24,7 +24,8 @@ def side_by_side(*commands: list[str]) -> list[Outcome]:
     pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     with ExitStack() as stack:
         processes = [stack.enter_context(Process(pinned + command)) for command in commands]
-        return [process.finish() for process in processes]
+        outcomes = [process.finish() for process in processes]
+    return outcomes
 
 
 def slowdown_percent(lua: str, job: str, rounds: int, *options: str) -> float:
