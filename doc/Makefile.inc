@@ -17,7 +17,6 @@ dist_doc_DATA += \
 	doc/reports.md \
 	doc/symbols.md \
 	doc/tracing.md \
-	doc/wall-time.md
 	doc/viewer.md \
 	doc/viewer.png \
 	doc/vm.md \
