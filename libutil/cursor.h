@@ -47,6 +47,9 @@ static inline const void *op_cursor_bytes(struct op_cursor *cursor, uint64_t len
 		op_cursor_fail(cursor);
 		return NULL;
 	}
+	/* Only an empty cursor is over NULL, which the analyzer cannot tell. */
+	if (len && !start)
+		__builtin_unreachable();
 	if (len)
 		cursor->at += len;
 	return start;
