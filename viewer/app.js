@@ -124,7 +124,8 @@ export class App {
 			this.series[0];
 		const takes = testFor(profile, state.get("process")), range = this.timeRange;
 		return new Measure(profile, series, !range ? takes : (context) =>
-			context.slice >= range.first && context.slice <= range.last && (!takes || takes(context)));
+			context.slice >= range.first && context.slice <= range.last &&
+			(!takes || takes(context)));
 	}
 
 	#search() {

@@ -13,7 +13,8 @@
  */
 export function timeRangeFor({ slices }, key) {
 	const [since, until] = key.split("-").map(Number);
-	const isIn = slices.map(({ start, end }) => start + end >= 2 * since && start + end <= 2 * until);
+	const isIn = slices.map(({ start, end }) =>
+		start + end >= 2 * since && start + end <= 2 * until);
 	const first = isIn.indexOf(true);
 	return first < 0 ? undefined : { first, last: isIn.lastIndexOf(true) };
 }

@@ -20,7 +20,9 @@ const MAX_GAP_SHARE = 0.05;
 function sliceValues({ profile, measure, state }) {
 	const { rows, contexts, slices } = profile, takes = testFor(profile, state.get("process"));
 	const sliceOf = contexts.map((context) =>
-		(context.metric === measure.series.metric && (!takes || takes(context)) ? context.slice : -1));
+		(context.metric === measure.series.metric && (!takes || takes(context))
+			? context.slice
+			: -1));
 	const values = slices.map(() => 0);
 	for (let row = 0; row < rows.count; row++) {
 		const slice = sliceOf[rows.context[row]];
@@ -168,7 +170,8 @@ class TimeStrip {
 			seconds += slices[i].seconds;
 		}
 		this.#caption.textContent =
-			`${formatSpan(slices[first], slices[last])}: ${formatLoad(this.#app, seconds && value / seconds)}`;
+			`${formatSpan(slices[first], slices[last])}: ` +
+			formatLoad(this.#app, seconds && value / seconds);
 	}
 
 	/** @param {TimeRange | undefined} range */
@@ -185,9 +188,11 @@ class TimeStrip {
 	update() {
 		const { slices } = this.#app.profile;
 		this.#values = sliceValues(this.#app);
-		const rates = this.#values.map((value, i) => slices[i].seconds && value / slices[i].seconds);
+		const rates = this.#values.map((value, i) =>
+			slices[i].seconds && value / slices[i].seconds);
 		const peak = Math.max(...rates);
-		this.#bars.forEach((bar, i) => bar.style.setProperty("--height", `${peak && rates[i] / peak}`));
+		this.#bars.forEach((bar, i) =>
+			bar.style.setProperty("--height", `${peak && rates[i] / peak}`));
 		this.#show(this.#app.timeRange);
 	}
 }
