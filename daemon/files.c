@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "daemon/jit_files.h"
 #include "daemon/reach.h"
 #include "libimage/identity.h"
 #include "libutil/clock.h"
@@ -126,15 +127,34 @@ static bool is_current(const struct files *files, struct code *code,
 	return false;
 }
 
+enum opening {
+	OPEN_NOW,
+	OPEN_IF_SAMPLED, /* It may be gone by then. */
+	OPEN_WHILE_HELD, /* A running process holds it in place. */
+};
+
+/* Whether @code can wait for a sample on behalf of this mapping too. */
+static bool can_share_unopened(const struct files *files, const struct code *code,
+			       const struct mapping_report *mapping, enum opening opening)
+{
+	if (!code->is_unopened || opening == OPEN_NOW)
+		return false;
+	/* Once the file has been overwritten, all who share it are left without names. */
+	return opening == OPEN_WHILE_HELD || (code->checked_round == files->round &&
+					      code->inode_generation == mapping->inode_generation);
+}
+
 static struct code *add(struct files *files, const struct mapping_report *mapping, uint64_t real_ns,
-			bool open_now)
+			enum opening opening)
 {
 	char label[PATH_MAX];
 	struct mapping_report normal = normalize(mapping, label, sizeof(label));
 	struct code *code = find(files, &normal);
 
-	if (code &&
-	    (is_current(files, code, &normal, real_ns) || (code->is_unopened && !open_now))) {
+	if (code && (is_current(files, code, &normal, real_ns) ||
+		     can_share_unopened(files, code, &normal, opening))) {
+		if (code->is_unopened)
+			code->seen_real_ns = OP_MIN(code->seen_real_ns, real_ns);
 		code->used_ns = 0;
 		return code_hold(code);
 	}
@@ -150,7 +170,8 @@ static struct code *add(struct files *files, const struct mapping_report *mappin
 	code->inode_generation = normal.inode_generation;
 	code->seen_real_ns = real_ns;
 	code->is_unopened = normal.inode;
-	if (code->is_unopened && open_now)
+	code->checked_round = files->round;
+	if (code->is_unopened && opening == OPEN_NOW)
 		open_code(files, code, &normal);
 	return op_map_add(&files->by_inode, key_of(&normal), (uintptr_t)code) ? code_hold(code)
 									      : code;
@@ -159,12 +180,16 @@ static struct code *add(struct files *files, const struct mapping_report *mappin
 struct code *files_add_new(struct files *files, const struct mapping_report *mapping,
 			   uint64_t real_ns)
 {
-	return add(files, mapping, real_ns, true);
+	/* Opening tells what the others are, and that is needed before their first sample. */
+	const bool can_wait = files->doubt_ns && mapping->path[0] == '/' &&
+			      !is_memory_file(mapping->path) && !jit_is_marker(mapping->path);
+
+	return add(files, mapping, real_ns, can_wait ? OPEN_IF_SAMPLED : OPEN_NOW);
 }
 
 struct code *files_add_found(struct files *files, const struct mapping_report *mapping)
 {
-	return add(files, mapping, op_clock_ns(CLOCK_REALTIME), false);
+	return add(files, mapping, op_clock_ns(CLOCK_REALTIME), OPEN_WHILE_HELD);
 }
 
 void files_open(struct files *files, struct code *code, uint32_t pid, uint64_t start, uint64_t end)
@@ -174,6 +199,7 @@ void files_open(struct files *files, struct code *code, uint32_t pid, uint64_t s
 					  .end = end,
 					  .device = code->device,
 					  .inode = code->inode,
+					  .inode_generation = code->inode_generation,
 					  .path = code->image.path };
 
 	open_code(files, code, &mapping);

@@ -19,7 +19,8 @@ void files_release(struct files *files);
 
 /*
  * Call it before each batch of records. A file is examined once for all of them. With @is_late
- * they were left to wait, so that a file may well have been replaced since.
+ * they were left to wait, in a stream of processes: a file may well have been replaced since, and
+ * new ones wait for files_open() too, because few of them are ever sampled.
  */
 void files_begin_round(struct files *files, bool is_late);
 
