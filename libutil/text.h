@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #include "libutil/buffer.h"
-#include "libutil/times.h"
+#include "libutil/error.h"
 
 /* Cuts white space off the end of @text, and returns where it starts without any. */
 char *op_trim(char *text);

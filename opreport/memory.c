@@ -6,6 +6,7 @@
 
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 
 /* A view's code is the first plus its layout. */
 #define VIEW(layout) (FIRST_MEMORY_CODE + (layout))

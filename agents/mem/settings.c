@@ -7,6 +7,7 @@
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 
 /* The sampler's fixed-point numbers hold no more. */
 #define MAX_SAMPLE_BYTES OP_GIB

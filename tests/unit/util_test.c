@@ -7,6 +7,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 
 static bool is_odd(uintptr_t value, void *calls)
 {

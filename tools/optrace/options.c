@@ -8,6 +8,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/times.h"
 #include "tools/optrace/optrace.h"
 
 #define MAX_SLOWEST 10000
