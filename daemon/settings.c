@@ -26,9 +26,9 @@ struct setting {
 	const char *key;
 	const char *option;
 	enum kind kind;
+	bool may_be_none; /* Which is 0. */
 	size_t offset;
 	uint64_t min, max;
-	bool may_be_none;     /* Which is 0. */
 	const char *obsolete; /* What to use in its place. */
 };
 

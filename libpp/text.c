@@ -188,7 +188,8 @@ static void put_value(struct printer *printer, const struct pp_class *class, siz
 	const char *unit = class->is_sampled ? "" : class->metric.columns[column].unit;
 	char text[PP_NUMBER_BYTES];
 
-	if (printer->has_units && !strcmp(unit, "ns"))
+	if (!strcmp(unit, "ns") &&
+	    (printer->on_terminal || (printer->has_units && pp_class_is_time(class))))
 		put_text(printer, op_format_duration(value, text), PP_INK_PLAIN);
 	else if (printer->on_terminal && !strcmp(unit, "bytes"))
 		put_text(printer, op_format_bytes(value, text), PP_INK_PLAIN);
