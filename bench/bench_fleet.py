@@ -1,6 +1,6 @@
 """Reports on an hour of a thousand hosts, from two shards of ClickHouse on this machine.
 
-Real recordings, each with the samples of a minute at 19 Hz on four busy CPUs, go through opfleet.
+Real recordings, each with the samples of a minute at 19 Hz on two busy CPUs, go through opfleet.
 SQL then copies them to every host and minute, in a scrambled order.
 """
 
@@ -22,7 +22,7 @@ from suite import MB, WORKLOADS, Rounds, Workloads, benchmark, need
 
 N_HOSTS = 1000
 N_MINUTES = 60
-SAMPLES_AN_EPOCH = 4 * 19 * 60
+SAMPLES_AN_EPOCH = 2 * 19 * 60
 RECORDINGS_A_JOB = 8
 PATIENCE_SECONDS = 600
 CONFIGURE = Path(__file__).resolve().parent.parent / "tests" / "tools" / "clickhouse.py"

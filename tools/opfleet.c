@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Sets up a fleet's database, and ships sealed epochs to it. */
 #include <string.h>
+#include <strings.h>
 #include <sys/random.h>
 
 #include "cli/report.h"
 #include "fleet/push.h"
 #include "fleet/schema.h"
 #include "libutil/scoped.h"
-#include "libutil/text.h"
 #include "libutil/times.h"
 
+#define USAGE "say what to do, and where: \"opfleet init URL\" or \"opfleet push URL\""
 #define DEFAULT_INTERVAL_NS (5 * OP_NS_PER_S)
 #define MIN_INTERVAL_NS (10 * OP_NS_PER_MS)
 /* After failures the interval doubles, this many times at most. */
@@ -113,24 +114,21 @@ static bool take_option(void *context, int code, const char *value, struct op_er
 /* The action comes first, and then its URLs. */
 static bool take_word(void *context, const char *word, bool *taken, struct op_error *err)
 {
-	static const char *const actions[] = { "init", "push" };
 	struct options *options = context;
-	size_t choice;
 
 	*taken = options->action != PUSH || !options->urls.count;
 	if (options->action)
 		return !*taken || op_strings_add(&options->urls, word) || op_fail_memory(err);
-	if (!cli_parse_choice("the first word", strchr(word, ':') ? "URL" : word, actions,
-			      OP_COUNT(actions), &choice, err))
-		return false;
-	options->action = choice ? PUSH : INIT;
-	return true;
+	options->action = !strcasecmp(word, "init")   ? INIT
+			  : !strcasecmp(word, "push") ? PUSH
+						      : NO_ACTION;
+	return options->action || op_fail(err, OP_ERR_INVALID, USAGE);
 }
 
 static const char *find_conflict(const struct options *options)
 {
 	if (!options->urls.count)
-		return "say what to do, and where: \"opfleet init URL\" or \"opfleet push URL\"";
+		return USAGE;
 	if (options->action == PUSH)
 		return options->cluster ? "--cluster is for init; push to any of its servers"
 					: NULL;
