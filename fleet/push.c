@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "fleet/push.h"
 
+#include <sys/stat.h>
+
 #include "fleet/ledger.h"
 #include "fleet/schema.h"
 #include "libdb/session.h"
@@ -8,6 +10,9 @@
 #include "libpp/source.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
+
+/* Two changes to a directory within this time may leave it with one time stamp. */
+#define STAMP_GRAIN_NS OP_NS_PER_S
 
 struct fleet_pusher {
 	struct fleet_client *client;
@@ -18,6 +23,10 @@ struct fleet_pusher {
 	struct fleet_binaries binaries;
 	struct op_map done; /* Hashes of the paths of the files that need no second look. */
 	struct odb_epochs latest;
+	struct op_strings sessions;
+	uint64_t stamp;	     /* Of their directories. */
+	uint64_t changed_ns; /* When it was first seen. */
+	bool is_settled;     /* Nothing is to be done until it changes. */
 };
 
 /* A sealed segment that the fleet may lack. */
@@ -82,6 +91,7 @@ void fleet_pusher_destroy(struct fleet_pusher *pusher)
 		return;
 	fleet_binaries_release(&pusher->binaries);
 	op_strings_release(&pusher->kept_dirs);
+	op_strings_release(&pusher->sessions);
 	op_map_release(&pusher->done);
 	free(pusher);
 }
@@ -154,6 +164,15 @@ static bool is_same_list(const struct op_strings *a, const struct op_strings *b)
 	return a->count == b->count;
 }
 
+static bool copy_list(struct op_strings *to, const struct op_strings *from, struct op_error *err)
+{
+	op_strings_release(to);
+	for (size_t i = 0; i < from->count; i++)
+		if (!op_strings_add(to, from->items[i]))
+			return op_fail_memory(err);
+	return true;
+}
+
 /*
  * Binaries stay open for longer than a source does, so they get a copy of where it says to look.
  * An archive, or a session of OProfile's, is somewhere else each time.
@@ -167,10 +186,8 @@ static bool find_binaries(struct pass *pass, struct op_error *err)
 	    is_same_list(search->kept_dirs, &pusher->kept_dirs))
 		return true;
 	fleet_binaries_release(&pusher->binaries);
-	op_strings_release(&pusher->kept_dirs);
-	for (size_t i = 0; i < search->kept_dirs->count; i++)
-		if (!op_strings_add(&pusher->kept_dirs, search->kept_dirs->items[i]))
-			return op_fail_memory(err);
+	if (!copy_list(&pusher->kept_dirs, search->kept_dirs, err))
+		return false;
 	pusher->search = *search;
 	pusher->search.kept_dirs = &pusher->kept_dirs;
 	return image_finder_create(&pusher->search, &pusher->binaries.finder, err);
@@ -233,13 +250,14 @@ static bool push_candidate(struct pass *pass, size_t position, struct op_error *
 	       fleet_batch_add(&pass->batch, segment, pusher->sender, &pusher->binaries, err);
 }
 
-bool fleet_pusher_run(struct fleet_pusher *pusher, struct fleet_push_counts *counts,
-		      struct op_error *err)
+static bool run_pass(struct fleet_pusher *pusher, struct fleet_push_counts *counts,
+		     struct op_error *err)
 {
 	OP_SCOPED(release_pass) struct pass pass = { pusher, counts, .first_day = UINT16_MAX };
 	struct fleet_client *client = pusher->client;
 
 	if (!pp_source_open(pusher->spec, NULL, client->notices, &pass.source, err) ||
+	    !copy_list(&pusher->sessions, pp_source_sessions(pass.source), err) ||
 	    !find_candidates(&pass, err))
 		return false;
 	if (!pass.n_candidates)
@@ -252,4 +270,35 @@ bool fleet_pusher_run(struct fleet_pusher *pusher, struct fleet_push_counts *cou
 		if (!push_candidate(&pass, i, err))
 			return false;
 	return flush(&pass, pass.n_candidates, err);
+}
+
+/* Sealing and merging rename files, and operf renames the session. */
+static uint64_t stamp_of(const struct op_strings *sessions)
+{
+	uint64_t stamp = 0;
+	struct stat st;
+
+	for (size_t i = 0; i < sessions->count; i++)
+		if (!stat(sessions->items[i], &st))
+			stamp = op_hash_mix(op_hash_mix(stamp, st.st_ino),
+					    op_timespec_ns(st.st_ctim));
+	return stamp;
+}
+
+bool fleet_pusher_run(struct fleet_pusher *pusher, struct fleet_push_counts *counts,
+		      struct op_error *err)
+{
+	const uint64_t stamp = stamp_of(&pusher->sessions), now_ns = op_now_ns();
+
+	if (stamp != pusher->stamp) {
+		pusher->stamp = stamp;
+		pusher->changed_ns = now_ns;
+		pusher->is_settled = false;
+	}
+	if (pusher->is_settled)
+		return true;
+	if (!run_pass(pusher, counts, err))
+		return false;
+	pusher->is_settled = stamp && now_ns - pusher->changed_ns > STAMP_GRAIN_NS;
+	return true;
 }

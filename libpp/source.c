@@ -596,3 +596,8 @@ const struct image_search *pp_source_search(const struct pp_source *source)
 {
 	return &source->search;
 }
+
+const struct op_strings *pp_source_sessions(const struct pp_source *source)
+{
+	return &source->sessions;
+}

@@ -53,6 +53,7 @@ const struct pp_coverage *pp_source_coverage(const struct pp_source *source);
 /* These last until the source is closed. A name is for messages. */
 const char *pp_source_segment_name(const struct pp_source *source, size_t index);
 const char *pp_source_name(const struct pp_source *source);
+const struct op_strings *pp_source_sessions(const struct pp_source *source); /* Their paths. */
 const struct image_search *pp_source_search(const struct pp_source *source);
 
 struct pp_segment_home {

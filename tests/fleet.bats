@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # opfleet and opreport --fleet, on two real shards of ClickHouse.
-# shellcheck disable=SC2154,SC1083
+# shellcheck disable=SC2154,SC1083,SC2030,SC2031
 
 load helpers
 load reports
