@@ -65,8 +65,8 @@ static uint32_t add_metric(struct assembler *assembler, uint64_t id)
 	struct odb_metric metric = { 0 };
 	uint32_t number;
 
-	if (definition && definition->mark)
-		return definition->mark;
+	if (!definition || definition->mark)
+		return definition ? definition->mark : 0;
 	if (!fleet_read_item(definition, FLEET_METRIC, &metric, &assembler->arena) ||
 	    !metric.n_columns)
 		return 0;
@@ -85,7 +85,9 @@ static uint32_t add_image(struct assembler *assembler, uint64_t id, struct odb_i
 {
 	struct fleet_definition *definition = find(assembler, id, FLEET_IMAGE);
 
-	if (definition && definition->mark && !image)
+	if (!definition)
+		return 0;
+	if (definition->mark && !image)
 		return definition->mark;
 	image = image ?: &(struct odb_image){ 0 };
 	if (!fleet_read_item(definition, FLEET_IMAGE, image, &assembler->arena))

@@ -156,6 +156,15 @@ static int compare_elements(const void *left, const void *right)
 	return compare_rows(a, b) ?: OP_COMPARE(a->fields[KEY], b->fields[KEY]);
 }
 
+/* Most values are equal, and in runs the database unpacks them faster. */
+static int compare_by_values(const void *left, const void *right)
+{
+	const struct element *a = left, *b = right;
+
+	return compare_rows(a, b) ?: OP_COMPARE(a->fields[VALUE_2], b->fields[VALUE_2]) ?:
+		       OP_COMPARE(a->fields[VALUE_1], b->fields[VALUE_1]) ?: compare_elements(a, b);
+}
+
 static void pool_elements(struct encoder *encoder)
 {
 	struct element *elements = encoder->elements;
@@ -174,6 +183,7 @@ static void pool_elements(struct encoder *encoder)
 		}
 	}
 	encoder->n_elements = kept;
+	op_sort(elements, kept, sizeof(*elements), compare_by_values);
 }
 
 static void start_row(const struct encoder *encoder, struct op_buffer *out)

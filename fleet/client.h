@@ -78,6 +78,11 @@ static inline void fleet_add_array(struct op_buffer *out, const struct op_buffer
 	out->failed |= numbers->failed;
 }
 
+static inline bool fleet_has_rows(const struct op_cursor *in)
+{
+	return in->at && op_cursor_left(in);
+}
+
 static inline struct op_cursor fleet_take_string(struct op_cursor *in)
 {
 	return op_cursor_slice(in, op_cursor_uleb(in));

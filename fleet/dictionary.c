@@ -91,7 +91,7 @@ bool fleet_dictionary_push(struct fleet_dictionary *dictionary, struct fleet_cli
 	start_lookup(&query, "DISTINCT id", (uint16_t[]){ day, day }, &ids);
 	if (!fleet_select(client, &query, err))
 		return false;
-	while (op_cursor_left(&query.rows)) {
+	while (fleet_has_rows(&query.rows)) {
 		struct fleet_definition *known =
 			fleet_dictionary_get(dictionary, op_cursor_u64(&query.rows));
 
@@ -154,7 +154,7 @@ static bool take_rows(struct fleet_dictionary *dictionary, struct op_cursor *row
 {
 	OP_SCOPED(op_arena_release) struct op_arena names = { 0 };
 
-	while (op_cursor_left(rows)) {
+	while (fleet_has_rows(rows)) {
 		struct fleet_definition definition = { .id = op_cursor_u64(rows) };
 
 		definition.kind = op_cursor_u8(rows);

@@ -66,7 +66,7 @@ static bool fetch_sums(struct fetch *fetch, bool of_peaks, struct op_error *err)
 	op_buffer_printf(&query.sql, " AND is_peak = %d GROUP BY %s", of_peaks, keys);
 	if (!fleet_select(&fetch->client, &query, err))
 		return false;
-	while (op_cursor_left(&query.rows)) {
+	while (fleet_has_rows(&query.rows)) {
 		struct fleet_sum sum = { .key = op_cursor_u64(&query.rows) };
 
 		sum.context = by_context ? op_cursor_u64(&query.rows) : 0;
@@ -92,7 +92,7 @@ static bool fetch_notes(struct fetch *fetch, struct op_error *err)
 	op_buffer_add_text(&query.sql, " GROUP BY note ORDER BY note");
 	if (!fleet_select(&fetch->client, &query, err))
 		return false;
-	while (op_cursor_left(&query.rows)) {
+	while (fleet_has_rows(&query.rows)) {
 		struct fleet_note note = { .id = op_cursor_u64(&query.rows) };
 
 		note.count = op_cursor_u64(&query.rows);

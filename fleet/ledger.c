@@ -13,11 +13,13 @@ void fleet_ledger_release(struct fleet_ledger *ledger)
 
 static bool append(struct fleet_ledger *ledger, struct odb_epochs next)
 {
-	struct odb_epochs *last = ledger->count ? &ledger->runs[ledger->count - 1] : NULL;
+	if (ledger->count) {
+		struct odb_epochs *last = &ledger->runs[ledger->count - 1];
 
-	if (last && last->series == next.series && next.first <= (uint64_t)last->last + 1) {
-		last->last = OP_MAX(last->last, next.last);
-		return true;
+		if (last->series == next.series && next.first <= (uint64_t)last->last + 1) {
+			last->last = OP_MAX(last->last, next.last);
+			return true;
+		}
 	}
 	if (!op_reserve(ledger->runs, ledger->capacity, ledger->count + 1))
 		return false;
@@ -36,7 +38,7 @@ bool fleet_ledger_fetch(struct fleet_ledger *ledger, struct fleet_client *client
 			 day);
 	if (!fleet_select(client, &query, err))
 		return false;
-	while (op_cursor_left(&query.rows)) {
+	while (fleet_has_rows(&query.rows)) {
 		struct odb_epochs epochs = { .series = op_cursor_u64(&query.rows) };
 
 		epochs.first = op_cursor_u32(&query.rows);

@@ -106,12 +106,12 @@ static bool check_cluster(struct fleet_client *client, const char *cluster, stru
 				       "system.clusters GROUP BY cluster ORDER BY cluster");
 	if (!fleet_select(client, &query, err))
 		return false;
-	while (op_cursor_left(&query.rows)) {
+	while (fleet_has_rows(&query.rows)) {
 		struct op_cursor name = fleet_take_string(&query.rows);
 		const uint64_t n_replicas = op_cursor_u64(&query.rows);
 		const size_t len = op_cursor_left(&name);
 
-		if (len == strlen(cluster) && !memcmp(name.at, cluster, len))
+		if (name.at && len == strlen(cluster) && !memcmp(name.at, cluster, len))
 			return n_replicas == 1 ||
 			       op_fail(err, OP_ERR_UNSUPPORTED,
 				       "the cluster %s has replicas, which could disagree about an "

@@ -179,7 +179,7 @@ static bool choose_senders(struct fleet_scope *scope, struct op_error *err)
 	op_buffer_add_text(&query.sql, " GROUP BY sender ORDER BY any(host)");
 	if (!fleet_select(scope->client, &query, err))
 		return false;
-	while (op_cursor_left(&query.rows))
+	while (fleet_has_rows(&query.rows))
 		if (!take_sender(scope, &query.rows, &hosts, &labels))
 			return op_fail_memory(err);
 	if (!fleet_check_rows(scope->client, &query, err))
@@ -296,7 +296,7 @@ static bool choose_contexts(struct fleet_scope *scope, struct fleet_dictionary *
 		fleet_want(&wanted, FLEET_CONTEXT, op_cursor_u64(&ids));
 	if (!fleet_dictionary_fetch(dictionary, scope->client, scope->days, &wanted, err))
 		return false;
-	while (op_cursor_left(&query.rows)) {
+	while (fleet_has_rows(&query.rows)) {
 		const uint64_t id = op_cursor_u64(&query.rows);
 		struct odb_context context = { 0 };
 

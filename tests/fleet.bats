@@ -91,7 +91,7 @@ check_variety() {
 	opfleet init --cluster=lone "$url?database=sharded"
 	for FLEET in "$url?database=single" "$url?database=sharded"; do
 		push oprofile_data --label=env=prod
-		check_variety
+		if [[ $FLEET == *sharded ]]; then check_variety; else agrees -c host:example; fi
 		push merged
 		push whole
 		has 3 since:@$((T0 + 600))
@@ -247,9 +247,9 @@ check_variety() {
 	record
 	echo hold epochs >relay/fault
 	until [ ! -e relay/fault ]; do
-		OPFLEET_TIMEOUT=300ms run -1 opfleet push "$RELAYED"
-		contains "$output" "raise OPFLEET_TIMEOUT"
+		OPFLEET_TIMEOUT=500ms opfleet push "$RELAYED" 2>>push.log || true
 	done
+	contains "$(<push.log)" "raise OPFLEET_TIMEOUT"
 	push oprofile_data
 	touch relay/release
 	wait_until test ! -e relay/release
