@@ -84,7 +84,8 @@ static bool choose_image(struct gmon *gmon, struct op_error *err)
 		uint32_t image = profile->places[profile->entries[i].place].image;
 		uint32_t program = profile->contexts[profile->entries[i].context].program;
 
-		if (!program || program == image)
+		/* In the midst of an exec, a kernel sample has no program. */
+		if (program == image || (!program && !profile->images[image]->is_kernel))
 			best = presence[image] = AS_PROGRAM;
 		else if (presence[image] == ABSENT)
 			presence[image] = AS_DEPENDENT;

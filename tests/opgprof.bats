@@ -104,6 +104,15 @@ check_tiler() {
 	contains "$(flat split)" "sixty=$(samples_of "$output" sixty)/"
 }
 
+@test "a kernel sample that has no program does not count as a second binary" {
+	build_tiler
+	record_tiler
+	stack 1 kernel=vmlinux at=0
+	record
+	convert
+	contains "$(flat tiler)" "shade=600/"
+}
+
 @test "it needs one event and one binary, which must be at hand" {
 	build_tiler
 	record_tiler
