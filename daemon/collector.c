@@ -27,6 +27,7 @@
 /* How long to wait for news of JIT code while the rings fill, and once they no longer do. */
 #define JIT_PATIENCE_MS 40
 #define JIT_LAST_PATIENCE_MS 10000
+#define JIT_HURRY_NS (2 * OP_NS_PER_MS)
 /* While waits come without stacks, sleeping threads are looked at this often, so many at a time. */
 #define PEEK_NS (7 * OP_NS_PER_MS)
 #define PEEKS_IN_ROUND 16
@@ -195,6 +196,7 @@ static void drain(struct collector *collector)
 	files_begin_round(&collector->files, collector->pace.nap_until_ns);
 	collector->pace.nap_until_ns = 0;
 	drain_rings(&collector->drain);
+	jits_hurry(&collector->jits);
 	if (collector->counters.plan->is_slow)
 		pace_note_drain(&collector->pace, op_now_ns(), collector->drain.sideband_bytes,
 				collector->counters.feeds.sideband_ring_bytes);
@@ -267,6 +269,7 @@ int collector_timeout_ms(const struct collector *collector)
 
 	due_ns = OP_MIN(due_ns, collector->pace.nap_until_ns ?: UINT64_MAX);
 	due_ns = OP_MIN(due_ns, collector->store.epochs.due_ns);
+	due_ns = OP_MIN(due_ns, collector->jits.is_urgent ? now_ns + JIT_HURRY_NS : UINT64_MAX);
 	return now_ns < due_ns ? (int)((due_ns - now_ns) / OP_NS_PER_MS) + 1 : 0;
 }
 

@@ -37,6 +37,7 @@ struct jit_process {
 	char program[NAME_MAX + 1];
 	struct jit_sites sites;
 	struct code *marker;
+	bool has_new_marker; /* No look has started since it was mapped. */
 	bool has_new_samples, wants_look, is_looking, has_ended, has_warned_of_lag;
 	bool has_times, lags; /* As of the last look. */
 	uint64_t looked_ns, convert_ns, end_real_ns;
@@ -106,7 +107,7 @@ static void look(struct jit_process *process)
 	process->follower.since_ns = process->image.time_base_ns;
 	process->looked_ns = tasks_now_ns(process->jits->tasks);
 	process->n_applied = 0;
-	process->wants_look = process->has_new_samples = false;
+	process->wants_look = process->has_new_samples = process->has_new_marker = false;
 	process->is_looking = true;
 	worker_submit(process->jits->scout, &process->look);
 }
@@ -302,10 +303,21 @@ void jits_note_mapping(struct jits *jits, struct process *owner, struct code *co
 		return;
 	code_drop(process->marker);
 	process->marker = code_hold(code);
-	process->wants_look = true;
-	/* By the next tick it may be gone, and its container with it. */
+	process->wants_look = process->has_new_marker = jits->is_urgent = true;
+}
+
+void jits_hurry(struct jits *jits)
+{
+	if (!jits->is_urgent)
+		return;
+	jits->is_urgent = false;
 	worker_collect(jits->scout);
-	advance(process, 0);
+	for (struct jit_process *process = LIST_FIRST(&jits->processes); process;
+	     process = LIST_NEXT(process, link)) {
+		if (process->has_new_marker)
+			advance(process, 0);
+		jits->is_urgent |= process->has_new_marker && process->is_looking;
+	}
 }
 
 static void run_conversion(struct job *generic)

@@ -23,12 +23,18 @@ struct jits {
 	struct jit_recent recent;
 	uint32_t recent_generation;
 	uint64_t turned_ns;
+	bool is_urgent; /* See jits_hurry(). */
 };
 
 void jits_release(struct jits *jits); /* After the tasks. */
 
 /* @process has just mapped @code. */
 void jits_note_mapping(struct jits *jits, struct process *process, struct code *code);
+/*
+ * Looks for the dumps that were just mapped: by the next tick a process may be gone, and its
+ * container with it. Call it after each drain, and again soon while @jits->is_urgent.
+ */
+void jits_hurry(struct jits *jits);
 /* The program that @process ran has ended at @time_ns, or at an unknown time if that is 0. */
 void jits_note_end(struct process *process, uint64_t time_ns);
 
