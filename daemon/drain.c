@@ -92,7 +92,9 @@ static void read_sideband(struct drain *drain, struct feed *feed)
 		struct sideband record;
 
 		if (header->type == PERF_RECORD_LOST) {
+			/* A short record may still fit where a mapping did not. */
 			feed->lost_in_records += record_lost_count(header);
+			queue(drain, &gap, NULL);
 		} else if (record_read_sideband(header, &record)) {
 			gap.time_ns = record.time_ns;
 			take_in(drain, &record);

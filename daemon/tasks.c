@@ -192,7 +192,8 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 			is_same = false;
 		}
 	}
-	process->blind_until_ns = is_same ? 0 : process->read_ns;
+	if (!is_same)
+		process->blind_until_ns = process->read_ns;
 }
 
 /* A thread that no record has told of may have had its exit record lost too. */
