@@ -8,6 +8,8 @@
 
 #define STACK_RING_BYTES (4 * OP_MIB)
 #define MAX_STACK_RING_BYTES (32 * OP_MIB)
+/* So few rings get twice the size, which saves two wake-ups in three. */
+#define FEW_RINGS 4
 #define FLAT_RING_BYTES (512 * OP_KIB)
 #define SIDEBAND_RING_BYTES (256 * OP_KIB)
 #define MIN_SIDEBAND_RING_BYTES (32 * OP_KIB)
@@ -42,7 +44,9 @@ static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *
 	} else if (settings->depth) {
 		/* At high rates, room for 60 ms. */
 		bytes = power_of_two_from(plan->frequency_hz * settings->stack_bytes / 16);
-		bytes = OP_MIN(OP_MAX(bytes, STACK_RING_BYTES), MAX_STACK_RING_BYTES);
+		bytes = OP_MAX(bytes,
+			       n_rings <= FEW_RINGS ? 2 * STACK_RING_BYTES : STACK_RING_BYTES);
+		bytes = OP_MIN(bytes, MAX_STACK_RING_BYTES);
 	}
 	while (bytes > FLAT_RING_BYTES &&
 	       bytes * n_rings > (plan->is_slow ? TOTAL_SLOW_RING_BYTES : TOTAL_RING_BYTES))
@@ -66,6 +70,8 @@ static size_t watermark_of(size_t event, size_t ring_bytes, bool is_slow)
 	if (event == FEED_SIDEBAND)
 		return 1;
 	/* Waking up costs as much as a dozen samples, so a steady ring with room fills further. */
+	if (event < EVENT_MAX_EVENTS && ring_bytes == 2 * STACK_RING_BYTES)
+		return ring_bytes / 4 * 3;
 	return ring_bytes /
 	       (event < EVENT_MAX_EVENTS && (is_slow || ring_bytes >= STACK_RING_BYTES) ? 2 : 4);
 }

@@ -12,7 +12,7 @@ const struct poptOption settings_options[] = {
 	{ "cgroup", 0, POPT_ARG_STRING, NULL, SHARED(2),
 	  "sample only this cgroup and those below it", "PATH" },
 	{ "ring-size", 0, POPT_ARG_STRING, NULL, SHARED(3),
-	  "the kernel's buffer for each CPU and event (default 4M; 512K without stacks)", "BYTES" },
+	  "the kernel's buffer for each CPU and event (default 4M or 8M; flat, 512K)", "BYTES" },
 	{ "stack-size", 0, POPT_ARG_STRING, NULL, SHARED(4),
 	  "how much of a user stack to read for each sample (default 32K)", "BYTES" },
 	{ "keep-images", 0, POPT_ARG_STRING, NULL, SHARED(5),
