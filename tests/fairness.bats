@@ -25,12 +25,13 @@ is_unfair() {
 	between "$samples" 50 1e9 && between "$share" 30 100
 }
 
-# Within five standard deviations of independent samples.
+# Within five standard deviations. The sampler's phase only drifts through a function, and a context
+# switch may push it back, so ten samples in a row are worth one independent one.
 is_fair() {
 	local share samples
 	read -r share samples < <(largest_share)
-	between "$samples" 500 1e9
-	between "$share" 10 "$(awk -v n="$samples" 'BEGIN { print 10 + 5 * 30 / sqrt(n) }')"
+	between "$samples" 1000 1e9
+	between "$share" 10 "$(awk -v n="$samples" 'BEGIN { print 10 + 5 * 30 / sqrt(n / 10) }')"
 }
 
 @test "operf is fair to a workload that repeats every millisecond" {
@@ -40,7 +41,7 @@ is_fair() {
 	}
 	wait_until fool
 
-	operf -d session --no-callgraph ./lockstep cpu 1000000 1000
+	operf -d session --no-callgraph ./lockstep cpu 1000000 2000
 	is_fair
 }
 
@@ -56,8 +57,10 @@ is_fair() {
 		taskset -c "$cpu" ./lockstep wall $period_ns "$2"
 		opcontrol --session-dir=session --shutdown
 	}
-	sample TIMER:$period_ns 300
-	is_unfair
+	fool() {
+		sample TIMER:$period_ns 300 && is_unfair
+	}
+	wait_until fool
 
 	sample TIMER 1500
 	is_fair
