@@ -23,6 +23,8 @@ libutil_libutil_la_SOURCES = \
 	libutil/hash.h \
 	libutil/map.c \
 	libutil/map.h \
+	libutil/parallel.c \
+	libutil/parallel.h \
 	libutil/path.c \
 	libutil/path.h \
 	libutil/scoped.h \
