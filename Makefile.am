@@ -11,6 +11,8 @@ AM_LDFLAGS = -Wl,--as-needed
 # Commands are built into bin/, because two of them share a name with their folder.
 bin_PROGRAMS =
 check_PROGRAMS =
+# Only agents go through libtool. Each archive has a variable, such as LIBDB, with all that it needs.
+noinst_LIBRARIES =
 noinst_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA =

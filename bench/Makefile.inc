@@ -7,7 +7,7 @@ bench: all bench/mkweek
 		--bindir='$(abs_builddir)/bench-stage$(bindir)' $(BENCH)
 
 check_PROGRAMS += bench/mkweek
-bench_mkweek_LDADD = libpp/libpp.la
+bench_mkweek_LDADD = $(LIBPP)
 
 clean-local: clean-bench
 clean-bench:

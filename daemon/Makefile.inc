@@ -1,7 +1,7 @@
 # What a client shares with the daemon: settings, the session directory and the protocol.
-noinst_LTLIBRARIES += daemon/libcontrol.la
-daemon_libcontrol_la_LIBADD = libdb/libdb.la
-daemon_libcontrol_la_SOURCES = \
+noinst_LIBRARIES += daemon/libcontrol.a
+LIBCONTROL = daemon/libcontrol.a $(LIBDB)
+daemon_libcontrol_a_SOURCES = \
 	daemon/access.c \
 	daemon/access.h \
 	daemon/catalog.c \
@@ -19,10 +19,9 @@ daemon_libcontrol_la_SOURCES = \
 	daemon/settings.h
 
 # The collector, which operf shares with the daemon.
-noinst_LTLIBRARIES += daemon/libcollector.la
-daemon_libcollector_la_LIBADD = daemon/libcontrol.la libimage/libimage.la events/libevents.la \
-	jit/libjit.la
-daemon_libcollector_la_SOURCES = \
+noinst_LIBRARIES += daemon/libcollector.a
+LIBCOLLECTOR = daemon/libcollector.a $(LIBCONTROL) $(LIBIMAGE) $(LIBEVENTS) $(LIBJIT)
+daemon_libcollector_a_SOURCES = \
 	daemon/attribute.c \
 	daemon/attribute.h \
 	daemon/attribute_time.c \
@@ -101,7 +100,7 @@ daemon_libcollector_la_SOURCES = \
 	daemon/worker.h
 
 bin_PROGRAMS += bin/oprofiled
-bin_oprofiled_LDADD = daemon/libcollector.la cli/libcli.la
+bin_oprofiled_LDADD = $(LIBCOLLECTOR) $(LIBCLI)
 bin_oprofiled_SOURCES = \
 	daemon/oprofiled.c \
 	daemon/server.c \

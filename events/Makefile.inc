@@ -1,5 +1,5 @@
-noinst_LTLIBRARIES += events/libevents.la
-events_libevents_la_SOURCES = \
+noinst_LIBRARIES += events/libevents.a
+events_libevents_a_SOURCES = \
 	events/catalog.c \
 	events/catalog.h \
 	events/counting.c \
@@ -21,11 +21,11 @@ events_libevents_la_SOURCES = \
 	events/tables.h \
 	events/tracepoint.c
 if HAVE_LIBPFM
-events_libevents_la_SOURCES += events/pfm.c events/pfm.h events/vendor.c
+events_libevents_a_SOURCES += events/pfm.c events/pfm.h events/vendor.c
 else
-events_libevents_la_SOURCES += events/no_vendor.c
+events_libevents_a_SOURCES += events/no_vendor.c
 endif
-events_libevents_la_LIBADD = libutil/libutil.la
+LIBEVENTS = events/libevents.a $(LIBUTIL)
 
 eventsdir = $(pkgdatadir)/events
 dist_events_DATA = events/aliases.events events/metrics.events

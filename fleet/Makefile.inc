@@ -1,6 +1,7 @@
-noinst_LTLIBRARIES += fleet/libfleet.la
-# libcurl is loaded when it is needed, and libpp comes with cli/libreport.la.
-fleet_libfleet_la_SOURCES = \
+noinst_LIBRARIES += fleet/libfleet.a
+# libcurl is loaded when it is needed.
+LIBFLEET = fleet/libfleet.a $(LIBPP)
+fleet_libfleet_a_SOURCES = \
 	fleet/assemble.c \
 	fleet/assemble.h \
 	fleet/batch.c \

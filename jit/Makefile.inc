@@ -1,6 +1,7 @@
 # JIT dumps, and their conversion to ELF.
-noinst_LTLIBRARIES += jit/libjit.la
-jit_libjit_la_SOURCES = \
+noinst_LIBRARIES += jit/libjit.a
+LIBJIT = jit/libjit.a $(LIBDB) $(LIBIMAGE)
+jit_libjit_a_SOURCES = \
 	agents/jit/format.h \
 	jit/dump.c \
 	jit/dump.h \

@@ -1,7 +1,7 @@
 # What the commands that run a program under an agent share.
-noinst_LTLIBRARIES += launcher/liblauncher.la
-launcher_liblauncher_la_LIBADD = daemon/libcollector.la cli/libcli.la
-launcher_liblauncher_la_SOURCES = \
+noinst_LIBRARIES += launcher/liblauncher.a
+LIBLAUNCHER = launcher/liblauncher.a $(LIBCOLLECTOR) $(LIBCLI)
+launcher_liblauncher_a_SOURCES = \
 	launcher/launcher.c \
 	launcher/launcher.h \
 	launcher/listener.c \

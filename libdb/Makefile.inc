@@ -1,5 +1,5 @@
-noinst_LTLIBRARIES += libdb/libdb.la
-libdb_libdb_la_SOURCES = \
+noinst_LIBRARIES += libdb/libdb.a
+libdb_libdb_a_SOURCES = \
 	libdb/blocks.c \
 	libdb/blocks.h \
 	libdb/blocks_settle.c \
@@ -51,4 +51,4 @@ libdb_libdb_la_SOURCES = \
 	libdb/timeline.h \
 	libdb/writer.c \
 	libdb/writer.h
-libdb_libdb_la_LIBADD = libutil/libutil.la $(ZSTD_LIBS) $(ZLIB_LIBS)
+LIBDB = libdb/libdb.a $(LIBUTIL) $(ZSTD_LIBS) $(ZLIB_LIBS)

@@ -1,8 +1,8 @@
 # Symbols and lines, through elfutils.
-noinst_LTLIBRARIES += libimage/libimage.la
-libimage_libimage_la_LIBADD = libimage/libunwinder.la $(DW_LIBS) $(ELF_LIBS) $(IBERTY_LIBS) \
+noinst_LIBRARIES += libimage/libimage.a
+LIBIMAGE = libimage/libimage.a $(LIBUNWINDER) $(DW_LIBS) $(ELF_LIBS) $(IBERTY_LIBS) \
 	$(DEFLATE_LIBS) $(LZMA_LIBS) $(ZSTD_LIBS) $(ZLIB_LIBS)
-libimage_libimage_la_SOURCES = \
+libimage_libimage_a_SOURCES = \
 	libimage/alias.c \
 	libimage/alias.h \
 	libimage/code.c \
@@ -56,9 +56,9 @@ libimage_libimage_la_SOURCES = \
 	libimage/unit.h
 
 # Identity and unwinding, which need only libc.
-noinst_LTLIBRARIES += libimage/libunwinder.la
-libimage_libunwinder_la_LIBADD = libutil/libutil.la
-libimage_libunwinder_la_SOURCES = \
+noinst_LIBRARIES += libimage/libunwinder.a
+LIBUNWINDER = libimage/libunwinder.a $(LIBUTIL)
+libimage_libunwinder_a_SOURCES = \
 	libimage/elf_headers.c \
 	libimage/elf_headers.h \
 	libimage/identity.c \
@@ -68,8 +68,8 @@ libimage_libunwinder_la_SOURCES = \
 	libimage/xxh64.h
 
 # The stack walker. Only its reader of compressed sections needs more than libc.
-libimage_libimage_la_SOURCES += libimage/unwind_inflate.c
-libimage_libunwinder_la_SOURCES += \
+libimage_libimage_a_SOURCES += libimage/unwind_inflate.c
+libimage_libunwinder_a_SOURCES += \
 	libimage/cfi.h \
 	libimage/cfi_apply.c \
 	libimage/cfi_file.c \

@@ -1,6 +1,6 @@
-noinst_LTLIBRARIES += libpp/libpp.la
-libpp_libpp_la_LIBADD = -lm libdb/libdb.la libimage/libimage.la jit/libjit.la $(ZLIB_LIBS)
-libpp_libpp_la_SOURCES = \
+noinst_LIBRARIES += libpp/libpp.a
+LIBPP = libpp/libpp.a $(LIBJIT) $(ZLIB_LIBS) -lm
+libpp_libpp_a_SOURCES = \
 	libpp/advice.c \
 	libpp/annotate_text.c \
 	libpp/annotate_text.h \
@@ -118,7 +118,7 @@ libpp_libpp_la_SOURCES = \
 	libpp/xml_tables.c
 
 # What opmem has recorded.
-libpp_libpp_la_SOURCES += \
+libpp_libpp_a_SOURCES += \
 	libpp/allocations.c \
 	libpp/allocations.h \
 	libpp/block_log.c \

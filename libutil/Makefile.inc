@@ -1,5 +1,6 @@
-noinst_LTLIBRARIES += libutil/libutil.la
-libutil_libutil_la_SOURCES = \
+noinst_LIBRARIES += libutil/libutil.a
+LIBUTIL = libutil/libutil.a
+libutil_libutil_a_SOURCES = \
 	libutil/arena.c \
 	libutil/arena.h \
 	libutil/array.c \

@@ -1,5 +1,5 @@
 bin_PROGRAMS += bin/opcontrol
-bin_opcontrol_LDADD = daemon/libcontrol.la events/libevents.la cli/libcli.la
+bin_opcontrol_LDADD = $(LIBCONTROL) $(LIBEVENTS) $(LIBCLI)
 bin_opcontrol_SOURCES = \
 	opcontrol/arguments.c \
 	opcontrol/arguments.h \

@@ -5,6 +5,6 @@ bin_opreport_SOURCES = \
 	opreport/opreport.c \
 	opreport/options.c \
 	opreport/options.h
-bin_opreport_LDADD = fleet/libfleet.la cli/libreport.la
+bin_opreport_LDADD = $(LIBFLEET) $(LIBREPORT)
 schemadir = $(pkgdatadir)
 dist_schema_DATA = opreport/opreport.xsd

@@ -1,5 +1,5 @@
 # "make check" installs into stage/ and tests that, as a user would run it.
-TEST_LIBS = libutil/libutil.la $(CMOCKA_LIBS)
+TEST_LIBS = $(LIBUTIL) $(CMOCKA_LIBS)
 
 include tests/unit/Makefile.inc
 

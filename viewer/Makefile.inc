@@ -42,7 +42,7 @@ viewer/assets.c: $(viewer_sources) viewer/Makefile.inc
 		viewer/embed viewer_svg_css viewer/svg/picture.css && \
 		viewer/embed viewer_svg_js $(viewer_svg_js)) >$@.tmp && mv $@.tmp $@
 
-libpp_libpp_la_SOURCES += viewer/assets.h
-nodist_libpp_libpp_la_SOURCES = viewer/assets.c
+libpp_libpp_a_SOURCES += viewer/assets.h
+nodist_libpp_libpp_a_SOURCES = viewer/assets.c
 DISTCLEANFILES = viewer/assets.c
 EXTRA_DIST += $(viewer_sources) viewer/eslint.config.mjs viewer/package.json viewer/tsconfig.json

@@ -26,5 +26,5 @@ agents_common_libagent_la_SOURCES = \
 	libdb/origin.c \
 	libdb/space.c \
 	libdb/writer.c \
-	$(libutil_libutil_la_SOURCES) \
-	$(libimage_libunwinder_la_SOURCES)
+	$(libutil_libutil_a_SOURCES) \
+	$(libimage_libunwinder_a_SOURCES)

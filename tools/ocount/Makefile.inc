@@ -4,4 +4,4 @@ bin_ocount_SOURCES = \
 	tools/ocount/ocount.h \
 	tools/ocount/options.c \
 	tools/ocount/print.c
-bin_ocount_LDADD = events/libevents.la cli/libcli.la
+bin_ocount_LDADD = $(LIBEVENTS) $(LIBCLI)

@@ -5,4 +5,4 @@ bin_opannotate_SOURCES = \
 	tools/opannotate/options.h \
 	tools/opannotate/tree.c \
 	tools/opannotate/tree.h
-bin_opannotate_LDADD = cli/libreport.la
+bin_opannotate_LDADD = $(LIBREPORT)

@@ -4,4 +4,4 @@ bin_ophelp_SOURCES = \
 	tools/ophelp/list.c \
 	tools/ophelp/main.c \
 	tools/ophelp/ophelp.h
-bin_ophelp_LDADD = events/libevents.la cli/libcli.la
+bin_ophelp_LDADD = $(LIBEVENTS) $(LIBCLI)

@@ -6,4 +6,4 @@ bin_opmem_SOURCES = \
 	tools/opmem/opmem.h \
 	tools/opmem/options.c \
 	tools/opmem/snapshot.c
-bin_opmem_LDADD = launcher/liblauncher.la cli/libreport.la
+bin_opmem_LDADD = $(LIBLAUNCHER) $(LIBREPORT)

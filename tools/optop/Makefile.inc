@@ -1,6 +1,6 @@
 if HAVE_NCURSES
 bin_PROGRAMS += bin/optop
-bin_optop_LDADD = daemon/libcollector.la cli/libreport.la $(NCURSES_LIBS)
+bin_optop_LDADD = $(LIBCOLLECTOR) $(LIBREPORT) $(NCURSES_LIBS)
 bin_optop_SOURCES = \
 	opcontrol/client.c \
 	tools/optop/command.c \

@@ -9,4 +9,4 @@ bin_optrace_SOURCES = \
 	tools/optrace/record.c \
 	tools/optrace/text_trace.c \
 	tools/optrace/text_trace.h
-bin_optrace_LDADD = launcher/liblauncher.la cli/libreport.la
+bin_optrace_LDADD = $(LIBLAUNCHER) $(LIBREPORT)
