@@ -13,7 +13,7 @@ from pathlib import Path
 
 from figures import Row, table
 from process import CommandFailed
-from suite import BENCHMARKS, Unavailable, Workloads
+from suite import BENCHMARKS, ONLY_ON_REQUEST, Unavailable, Workloads
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -59,7 +59,8 @@ def main() -> int:
 
     rows: list[Row] = []
     failed = False
-    for name in arguments.names or BENCHMARKS:
+    usual = [name for name, function in BENCHMARKS.items() if function not in ONLY_ON_REQUEST]
+    for name in arguments.names or usual:
         print(f"{name}: {BENCHMARKS[name].__doc__}", file=sys.stderr)
         try:
             rows += measure(name, Workloads(arguments.scale), arguments.rounds)

@@ -51,11 +51,18 @@ Rounds = Generator[list[Figure], None, None]
 Benchmark = Callable[[Workloads], Rounds]
 
 BENCHMARKS: dict[str, Benchmark] = {}
+ONLY_ON_REQUEST: set[Benchmark] = set()
 
 
 def benchmark(function: Benchmark) -> Benchmark:
     BENCHMARKS[function.__name__.replace("_", "-")] = function
     return function
+
+
+def on_request(function: Benchmark) -> Benchmark:
+    """Marks a benchmark that takes too long to run unless it is named."""
+    ONLY_ON_REQUEST.add(function)
+    return benchmark(function)
 
 
 def need(*commands: str) -> None:
