@@ -16,6 +16,7 @@ class Target:
     is_upper: bool
     on_ratio: bool = False
     every_round: bool = False
+    aim: float | None = None  # Shown, but not judged.
 
     def is_met(self, values: Sequence[float]) -> bool:
         judged = values if self.every_round else [median(values)]
@@ -24,7 +25,8 @@ class Target:
     def __str__(self) -> str:
         ratio = "ratio " if self.on_ratio else ""
         always = " always" if self.every_round else ""
-        return f"{ratio}{'<=' if self.is_upper else '>='} {self.bound:g}{always}"
+        aim = f", aim {self.aim:g}" if self.aim else ""
+        return f"{ratio}{'<=' if self.is_upper else '>='} {self.bound:g}{always}{aim}"
 
 
 def at_most(bound: float, every_round: bool = False) -> Target:
@@ -35,8 +37,8 @@ def at_least(bound: float) -> Target:
     return Target(bound, is_upper=False)
 
 
-def times_better(bound: float) -> Target:
-    return Target(bound, is_upper=False, on_ratio=True)
+def times_better(bound: float, aim: float | None = None) -> Target:
+    return Target(bound, is_upper=False, on_ratio=True, aim=aim)
 
 
 @dataclass(frozen=True)
