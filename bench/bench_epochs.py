@@ -15,6 +15,7 @@ from typing import Iterator
 from figures import Figure, at_most, times_better
 from process import Process, run
 from suite import MB, PERF_DATA, SESSION, Rounds, Workloads, benchmark, in_cgroup, need, own_cgroup
+from suite import built_tool
 
 CURRENT = Path("session/samples/current")
 WEEK_MINUTES = 7 * 24 * 60
@@ -153,7 +154,7 @@ def week(workloads: Workloads) -> Rounds:
     Path("minutes/samples/current").rename("minutes/samples/source")
     Path("minutes/samples/current").mkdir()
     run(
-        os.environ["OPSCOPE_BUILD"] + "/bench/mkweek",
+        built_tool("mkweek"),
         f"minutes/samples/source/{segment.name}",
         "minutes/samples/current",
         str(max(2, int(WEEK_MINUTES * workloads.scale))),

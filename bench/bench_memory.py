@@ -11,18 +11,12 @@ from statistics import median
 
 from figures import Figure, at_most, times_better
 from process import run
-from suite import MB, SESSION, WORKLOADS, Rounds, Workloads, benchmark, need, tree_bytes
-from suite import cpu_seconds, peak_mb
+from suite import MB, SESSION, Rounds, Workloads, benchmark, need, tree_bytes
+from suite import compiled, cpu_seconds, peak_mb
 
 CHURN_BLOCKS = 5_000_000
 PLAIN_MALLOC = ("env", "PYTHONMALLOC=malloc", "PYTHONHASHSEED=0")
 SAMPLING_PAIRS = 5
-
-
-def compile_workload(name: str) -> str:
-    need("cc")
-    run("cc", "-O2", "-g", "-pthread", "-o", name, str(WORKLOADS / f"{name}.c"))
-    return f"./{name}"
 
 
 def blocks_recorded() -> int:
@@ -42,7 +36,7 @@ def added_seconds(title: str, *command: str) -> Figure:
 def allocations(workloads: Workloads) -> Rounds:
     """opmem against heaptrack, on churn.c and on CPython with PYTHONMALLOC=malloc."""
     need("heaptrack", "time")
-    churn, count = compile_workload("churn"), math.ceil(CHURN_BLOCKS * workloads.scale)
+    churn, count = compiled("churn"), math.ceil(CHURN_BLOCKS * workloads.scale)
     while True:
         figures = [added_seconds("churn.c", churn, str(count))]
         miscounted = abs(blocks_recorded() - count)
@@ -82,7 +76,7 @@ def allocations_sampled(workloads: Workloads) -> Rounds:
 @benchmark
 def allocations_threads(workloads: Workloads) -> Rounds:
     """Two threads under opmem, against two processes, which share nothing. 2 would be serial."""
-    churn, count = compile_workload("churn_threads"), math.ceil(CHURN_BLOCKS * workloads.scale)
+    churn, count = compiled("churn_threads"), math.ceil(CHURN_BLOCKS * workloads.scale)
     while True:
         apart = run("opmem", "sh", "-c", '"$0" 1 $1 & "$0" 1 $1; wait', churn, str(count))
         together = run("opmem", churn, "2", str(count))
@@ -94,7 +88,7 @@ def allocations_threads(workloads: Workloads) -> Rounds:
 def allocations_pictures(workloads: Workloads) -> Rounds:
     """The timeline and the pictures of 10 million blocks."""
     need("time")
-    churn, count = compile_workload("churn"), math.ceil(2 * CHURN_BLOCKS * workloads.scale)
+    churn, count = compiled("churn"), math.ceil(2 * CHURN_BLOCKS * workloads.scale)
     while True:
         seconds = cpu_seconds("opmem", "--timeline", churn, str(count))
         disk_bytes = tree_bytes(SESSION / "samples" / "current")

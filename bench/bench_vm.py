@@ -3,29 +3,18 @@
 from __future__ import annotations
 
 import math
-import os
 import random
 import shutil
-from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 from figures import Figure, at_most
-from process import Outcome, Process, run
+from process import run, side_by_side
 from suite import WORKLOADS, Rounds, Unavailable, Workloads, benchmark, need
 
 EXAMPLES = WORKLOADS.parent.parent / "doc" / "examples"
 TRIALS = 9
 CALLS_PER_ROUND = 100_001
-
-
-def side_by_side(*commands: list[str]) -> list[Outcome]:
-    """Runs them at once on one CPU, so that its changes of speed fall on all alike."""
-    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    with ExitStack() as stack:
-        processes = [stack.enter_context(Process(pinned + command)) for command in commands]
-        outcomes = [process.finish() for process in processes]
-    return outcomes
 
 
 def slowdown_percent(lua: str, job: str, rounds: int, *options: str) -> float:

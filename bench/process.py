@@ -9,6 +9,7 @@ import shlex
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
@@ -22,13 +23,18 @@ class CommandFailed(Exception):
 
 @dataclass(frozen=True)
 class Outcome:
-    """CPU time and memory are the process's own, without those of what it launched."""
+    """CPU time and memory are without those of a command that the process launched."""
 
     stdout: str
     stderr: str
     wall_seconds: float
     cpu_seconds: float
     peak_bytes_beyond_rings: int
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """Reads the clock that clock_getcpuclockid() would give. It lasts until the wait."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 class Process:
@@ -40,6 +46,7 @@ class Process:
         self._stderr = tempfile.TemporaryFile("w+", errors="replace")
         self._peak_bytes = 0
         self._ring_bytes = 0
+        self._assistants: dict[int, float] = {}
         self._started = time.perf_counter()
         self._child = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=self._stdout, stderr=self._stderr
@@ -56,6 +63,10 @@ class Process:
         self._stdout.close()
         self._stderr.close()
 
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
     def _proc(self, name: str) -> str:
         try:
             return Path(f"/proc/{self._child.pid}/{name}").read_text(errors="replace")
@@ -63,8 +74,15 @@ class Process:
             return ""
 
     def cpu_seconds(self) -> float:
-        """Reads the clock that clock_getcpuclockid() would give. It lasts until the wait."""
-        return time.clock_gettime(~self._child.pid << 3 | 2)
+        self._note_assistants()
+        return cpu_seconds_of(self._child.pid) + sum(self._assistants.values())
+
+    def _note_assistants(self) -> None:
+        """A collector that gives up root's rights leaves them with processes of its own."""
+        for pid in map(int, self._proc(f"task/{self._child.pid}/children").split()):
+            with suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_bytes().startswith(b"opscope-"):
+                    self._assistants[pid] = cpu_seconds_of(pid)
 
     def has_rings(self) -> bool:
         return "[perf_event]" in self._proc("maps")
@@ -80,6 +98,7 @@ class Process:
 
     def has_exited(self, timeout_seconds: float) -> bool:
         self._note_memory()
+        self._note_assistants()
         return bool(select.select([self._exited], [], [], timeout_seconds)[0])
 
     def signal(self, number: int) -> None:
@@ -104,3 +123,12 @@ class Process:
 def run(*command: str) -> Outcome:
     with Process(command) as process:
         return process.finish()
+
+
+def side_by_side(*commands: list[str]) -> list[Outcome]:
+    """Runs them at once on one CPU, so that its changes of speed fall on all alike."""
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    with ExitStack() as stack:
+        processes = [stack.enter_context(Process(pinned + command)) for command in commands]
+        outcomes = [process.finish() for process in processes]
+    return outcomes

@@ -71,6 +71,21 @@ def need(*commands: str) -> None:
             raise Unavailable(f"{command} is not installed")
 
 
+def compiled(name: str, *flags: str) -> str:
+    """Builds a C workload in the present directory."""
+    need("cc")
+    run("cc", "-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-o", name, f"{WORKLOADS}/{name}.c", *flags)
+    return f"./{name}"
+
+
+def built_tool(name: str) -> str:
+    """A program of bench/, which is not installed."""
+    path = Path(os.environ.get("OPSCOPE_BUILD", ""), "bench", name)
+    if not path.is_absolute() or not path.exists():
+        raise Unavailable(f"bench/{name} is missing; run this through \"make bench\"")
+    return str(path)
+
+
 @contextmanager
 def own_cgroup() -> Iterator[tuple[Path, str]]:
     """Gives its directory and its name, in the hierarchy that perf events use."""

@@ -26,6 +26,8 @@ daemon_libcollector_a_SOURCES = \
 	daemon/attribute.h \
 	daemon/attribute_time.c \
 	daemon/attribute_time.h \
+	daemon/batch.c \
+	daemon/batch.h \
 	daemon/bpf.c \
 	daemon/bpf.h \
 	daemon/cgroups.c \
@@ -64,6 +66,8 @@ daemon_libcollector_a_SOURCES = \
 	daemon/kernel.h \
 	daemon/log.c \
 	daemon/log.h \
+	daemon/lookahead.c \
+	daemon/lookahead.h \
 	daemon/maps.c \
 	daemon/maps.h \
 	daemon/pace.c \

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/attribute.h"
 
-#include <errno.h>
-
 #include "daemon/jits.h"
 #include "libutil/file.h"
 
@@ -139,21 +137,37 @@ size_t attributor_unwind(struct attributor *attributor, const struct sample *sam
 	return unwind_stack(&input, &space, attributor->unwound, capacity, complete);
 }
 
+/* Whether a walk of the sample in hand, of up to @capacity frames, would give the early one. */
+static bool is_early_walk_good(const struct attributor *attributor, size_t capacity)
+{
+	const struct early_walk *early = attributor->early;
+	const struct process *process = attributor->process;
+
+	return early && process && process->maps_version == early->maps_version &&
+	       !process->is_in_exec &&
+	       (early->capacity == capacity || early->n_frames < OP_MIN(early->capacity, capacity));
+}
+
 /* Adds the callers to the leaf. False if the store had no room for an image. */
 static bool push_callers(struct attributor *attributor, const struct sample *sample)
 {
-	size_t depth = OP_MIN(attributor->settings->depth, SETTINGS_MAX_DEPTH), count;
+	size_t depth = OP_MIN(attributor->settings->depth, SETTINGS_MAX_DEPTH), capacity, count;
+	const struct unwind_frame *frames = attributor->unwound;
 	/* In user mode the unwinder's first frame is the leaf again. */
 	size_t first = sample->mode == PERF_RECORD_MISC_USER;
 
 	if (!push_kernel_callers(attributor, sample, depth))
 		return false;
-	count = attributor_unwind(
-		attributor, sample,
-		sample->kernel_chain_len > depth ? 0 : depth + first - attributor->n_frames,
-		&attributor->is_complete);
-	for (const struct unwind_frame *frame = attributor->unwound + first;
-	     frame < attributor->unwound + count; frame++)
+	capacity = sample->kernel_chain_len > depth ? 0 : depth + first - attributor->n_frames;
+	if (sample->kernel_chain_len < attributor->max_kernel_frames &&
+	    is_early_walk_good(attributor, capacity)) {
+		frames = attributor->early->frames;
+		count = attributor->early->n_frames;
+		attributor->is_complete = attributor->early->is_complete;
+	} else {
+		count = attributor_unwind(attributor, sample, capacity, &attributor->is_complete);
+	}
+	for (const struct unwind_frame *frame = frames + first; frame < frames + count; frame++)
 		if (!push_frame(attributor, (struct mapping *)frame->mapping, frame->address,
 				frame->is_return))
 			return false;
@@ -286,16 +300,34 @@ static uint64_t weight_of(const struct feed *feed, const struct sample *sample)
 	return sample->time_ns < feed->changed_ns ? feed->earlier_period : feed->period;
 }
 
+static enum odb_count store_sample(struct attributor *attributor, const struct odb_sample *stored,
+				   const struct receipt *receipt)
+{
+	struct odb_writer *writer = attributor->store->live.writer;
+	struct jits *jits = attributor->tasks->jits;
+	enum odb_count fate;
+
+	if (!jits->in_hand && !attributor->store->plan->wall.is_wanted) {
+		batch_add(&attributor->batch, writer, stored, receipt);
+		return ODB_N_COUNTS;
+	}
+	fate = batch_store_at_once(writer, stored, receipt);
+	if (fate == ODB_N_COUNTS && jits->in_hand)
+		jits_note_sample(jits, stored, attributor->time_ns);
+	return fate;
+}
+
 /* Returns the cause for which the sample was dropped, or ODB_N_COUNTS. */
 static enum odb_count file_sample(struct attributor *attributor, const struct feed *feed,
 				  const struct sample *sample, struct tally *tally)
 {
 	const bool with_stack = attributor->settings->depth;
-	uint64_t values[] = { weight_of(feed, sample), 1 };
+	uint64_t values[BATCH_COLUMNS] = { weight_of(feed, sample), 1 };
 	struct odb_writer *writer = attributor->store->live.writer;
 	struct odb_sample stored = { .metric = attributor->store->metrics[feed->event],
 				     .frames = attributor->frames,
 				     .values = values };
+	struct receipt receipt = { .tally = tally, .has_stack = with_stack };
 	struct mapping *leaf;
 
 	attributor_begin(attributor, sample->pid, sample->tid, sample->time_ns);
@@ -311,20 +343,11 @@ static enum odb_count file_sample(struct attributor *attributor, const struct fe
 	stored.context = attributor_context(attributor, sample, feed->cpu, THREAD_ANY_STATE);
 	if (!stored.context || !push_frame(attributor, leaf, sample->ip, false) ||
 	    (with_stack && !push_callers(attributor, sample)))
-		goto refused;
+		return batch_cause_of_failure(writer);
 	stored.n_frames = attributor->n_frames;
 	stored.truncated = with_stack && !attributor->is_complete;
-	if (!odb_writer_add(writer, &stored))
-		goto refused;
-	if (attributor->tasks->jits->in_hand)
-		jits_note_sample(attributor->tasks->jits, &stored, sample->time_ns);
-	tally->stored++;
-	tally->counts[ODB_COUNT_NO_MAPPING] += leaf == &attributor->unknown;
-	tally->stacks += with_stack;
-	tally->complete_stacks += attributor->is_complete;
-	return ODB_N_COUNTS;
-refused:
-	return odb_writer_error(writer) == ENOMEM ? ODB_COUNT_NO_MEMORY : ODB_COUNT_STORE_FULL;
+	receipt.is_unmapped = leaf == &attributor->unknown;
+	return store_sample(attributor, &stored, &receipt);
 }
 
 /*
@@ -342,12 +365,13 @@ static bool undo_skid(struct sample *sample)
 }
 
 enum odb_count attribute_sample(struct attributor *attributor, const struct feed *feed,
-				struct sample *sample)
+				struct sample *sample, const struct early_walk *early)
 {
 	struct tally *tally = &attributor->store->tallies[feed->event];
 	const struct event *event = &attributor->store->plan->events.events[feed->event];
 	enum odb_count cause;
 
+	attributor->early = early;
 	/* The timer leaves out idle time by itself, but a CPU that polls while idle counts cycles.
 	 */
 	if (!sample->tid && attributor->sees_idle_task && event->is_default)

@@ -2,9 +2,11 @@
 /* The sample path: process, mapping, unwind, one insert. */
 #pragma once
 
+#include "daemon/batch.h"
 #include "daemon/cgroups.h"
 #include "daemon/feeds.h"
 #include "daemon/kernel.h"
+#include "daemon/lookahead.h"
 #include "daemon/store.h"
 #include "daemon/tasks.h"
 
@@ -22,7 +24,10 @@ struct attributor {
 	bool sees_idle_task;
 	uint32_t puzzling_tid; /* One whose sample was in no mapping; for tasks_reconsider(). */
 
+	struct batch batch;
+
 	/* The sample in hand. */
+	const struct early_walk *early; /* Its stack, if that has been walked already. */
 	struct thread *thread;
 	struct process *process; /* NULL if its mappings are not known. */
 	uint64_t time_ns;
@@ -37,9 +42,12 @@ struct attributor {
 OP_MUST_USE bool attributor_init(struct attributor *attributor, struct op_error *err);
 void attributor_release(struct attributor *attributor);
 
-/* Stores the sample and returns ODB_N_COUNTS, or counts and returns why not. */
+/*
+ * Stores the sample and returns ODB_N_COUNTS, or counts and returns why not. Unless --wall needs to
+ * know, the storing may wait in the batch, which counts its own failures. @early may be NULL.
+ */
 enum odb_count attribute_sample(struct attributor *attributor, const struct feed *feed,
-				struct sample *sample);
+				struct sample *sample, const struct early_walk *early);
 
 /* The steps of that, in their order, for attribute_time.c. A @time_ns of 0 is the present. */
 void attributor_begin(struct attributor *attributor, uint32_t pid, uint32_t tid, uint64_t time_ns);

@@ -14,7 +14,9 @@
 
 /* How far a report beside the collector may lag. */
 #define TICK_NS (250 * OP_NS_PER_MS)
+/* Waking up costs as much as hundreds of flat samples, so it is put off if only those come. */
 #define SLOW_TICK_NS OP_NS_PER_S
+#define CALM_AFTER_NS OP_NS_PER_S
 /* A tick that is only this part of its period away is taken along, to save waking up for it. */
 #define EARLY_PART 3
 #define CHECK_NS OP_NS_PER_S
@@ -43,7 +45,8 @@ struct collector {
 	const struct op_notices *notices;
 	int cgroup_fd;
 	uint64_t n_uevents;
-	uint64_t tick_ns;
+	bool is_watched;
+	uint64_t tick_ns, last_news_ns;
 	uint64_t next_tick_ns, next_check_ns, next_peek_ns, next_eviction_ns;
 	unsigned n_evictions;
 	struct pace pace;
@@ -79,7 +82,8 @@ static bool set_up(struct collector *collector, const struct collector_options *
 
 	collector->notices = collector->files.notices = options->store.notices;
 	collector->cgroup_fd = -1;
-	collector->tick_ns = options->plan->is_slow ? SLOW_TICK_NS : TICK_NS;
+	collector->is_watched = options->is_watched;
+	collector->last_news_ns = op_now_ns();
 	collector->next_eviction_ns = op_now_ns() + EVICTION_NS;
 	tasks_init(&collector->tasks, &collector->files);
 	collector->jits = (struct jits){ .store = &collector->store,
@@ -197,6 +201,8 @@ static void drain(struct collector *collector)
 	collector->pace.nap_until_ns = 0;
 	drain_rings(&collector->drain);
 	jits_hurry(&collector->jits);
+	if (collector->drain.sideband_bytes)
+		collector->last_news_ns = op_now_ns();
 	if (collector->counters.plan->is_slow)
 		pace_note_drain(&collector->pace, op_now_ns(), collector->drain.sideband_bytes,
 				collector->counters.feeds.sideband_ring_bytes);
@@ -232,6 +238,12 @@ static void follow_waits(struct collector *collector, uint64_t now_ns)
 	collector->next_peek_ns = now_ns + PEEK_NS;
 }
 
+static bool is_calm(const struct collector *collector, uint64_t now_ns)
+{
+	return now_ns > collector->last_news_ns + CALM_AFTER_NS && !collector->is_watched &&
+	       !collector->drain.waits && LIST_EMPTY(&collector->jits.processes);
+}
+
 void collector_work(struct collector *collector)
 {
 	uint64_t now_ns = op_now_ns();
@@ -245,6 +257,10 @@ void collector_work(struct collector *collector)
 	drain(collector);
 	if (collector->drain.waits)
 		follow_waits(collector, now_ns);
+	collector->tick_ns = collector->counters.plan->is_slow || is_calm(collector, now_ns)
+				     ? SLOW_TICK_NS
+				     : TICK_NS;
+	collector->next_tick_ns = OP_MIN(collector->next_tick_ns, now_ns + collector->tick_ns);
 	if (!is_due)
 		return;
 	check = now_ns + collector->tick_ns / EARLY_PART >= collector->next_check_ns;
@@ -327,6 +343,11 @@ void collector_stop(struct collector *collector, struct completion completion)
 struct store *collector_store(struct collector *collector)
 {
 	return &collector->store;
+}
+
+struct counters *collector_counters(struct collector *collector)
+{
+	return &collector->counters;
 }
 
 void collector_tally(const struct collector *collector, struct tally *sum)

@@ -15,6 +15,7 @@ struct collector_options {
 	enum target_kind target;
 	pid_t pid;
 	bool with_family; /* As in struct target. */
+	bool is_watched;  /* By a live view, which must not lag even while little happens. */
 	struct store_options store;
 	const struct op_notices *setup_notices; /* For collector_create() alone. */
 };
@@ -50,6 +51,9 @@ void collector_flush(struct collector *collector);
 void collector_convert(struct collector *collector);
 /* For syncing and replacing the segment. */
 struct store *collector_store(struct collector *collector);
+
+/* For replaying records, in rings that are added to its feeds. */
+struct counters *collector_counters(struct collector *collector);
 
 /* Adds what has happened since the start to @sum. */
 void collector_tally(const struct collector *collector, struct tally *sum);

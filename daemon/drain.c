@@ -161,9 +161,10 @@ static void apply(struct drain *drain, struct pending *pending)
 	code_drop(pending->code);
 }
 
-static void take_sample(struct drain *drain, const struct feed *feed, struct sample *sample)
+static void take_sample(struct drain *drain, struct feed *feed, struct sample *sample)
 {
-	enum odb_count fate = attribute_sample(drain->attributor, feed, sample);
+	enum odb_count fate = attribute_sample(drain->attributor, feed, sample,
+					       early_walks_take(&feed->early, feed->ring.tail));
 
 	if (drain->waits && feed->event == drain->counters->plan->wall.clock)
 		waits_note_running(drain->waits, sample, fate);
@@ -226,7 +227,7 @@ static uint64_t drain_feed(struct drain *drain, struct feed *feed, uint64_t unti
 	while ((record = ring_peek(ring, drain->scratch))) {
 		if (record_time(record) > until_ns)
 			return record_time(record);
-		ring_prefetch_after(ring, record->size);
+		ring_prefetch_after(ring, record->size, !feed->early.bytes.len);
 		if (record->type == PERF_RECORD_LOST)
 			feed->lost_in_records += record_lost_count(record);
 		else if (feed_has_event(feed))
@@ -303,6 +304,18 @@ static void count_losses(struct drain *drain)
 	}
 }
 
+static void walk_ahead(struct drain *drain, uint64_t horizon_ns)
+{
+	const struct attributor *attributor = drain->attributor;
+	size_t n_threads = lookahead_run(drain->counters, attributor->tasks,
+					 attributor->settings->depth, horizon_ns);
+
+	if (n_threads <= OP_MAX(drain->most_threads, 1))
+		return;
+	drain->most_threads = n_threads;
+	op_debug(attributor->store->options.notices, "draining with up to %zu threads", n_threads);
+}
+
 void drain_rings(struct drain *drain)
 {
 	uint64_t horizon_ns = tasks_now_ns(drain->attributor->tasks);
@@ -325,6 +338,7 @@ void drain_rings(struct drain *drain)
 		else if (feed->ring.head != feed->ring.tail)
 			drain->heap[drain->n_waiting++] = (struct waiting_feed){ .feed = feed };
 	}
+	walk_ahead(drain, horizon_ns);
 	op_sort(drain->pending, drain->n_pending, sizeof(*drain->pending), compare_pending);
 	for (; applied < drain->n_pending && drain->pending[applied].record.time_ns <= horizon_ns;
 	     applied++) {
@@ -332,6 +346,7 @@ void drain_rings(struct drain *drain)
 		apply(drain, &drain->pending[applied]);
 	}
 	drain_samples(drain, horizon_ns);
+	batch_flush(&drain->attributor->batch, drain->attributor->store->live.writer);
 	drain->n_pending -= applied;
 	if (applied)
 		memmove(drain->pending, drain->pending + applied,

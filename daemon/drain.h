@@ -37,6 +37,7 @@ struct drain {
 	uint64_t horizon_ns;	   /* All up to here has been handled. */
 	size_t sideband_bytes;	   /* The most that the last drain found in one such ring. */
 	uint64_t real_offset_ns;   /* From the samples' clock to real time, as of the last drain. */
+	size_t most_threads;
 	uint64_t scratch[RING_MAX_RECORD_BYTES / sizeof(uint64_t)];
 };
 

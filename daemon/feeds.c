@@ -13,7 +13,8 @@
 #define FLAT_RING_BYTES (512 * OP_KIB)
 #define SIDEBAND_RING_BYTES (256 * OP_KIB)
 #define MIN_SIDEBAND_RING_BYTES (32 * OP_KIB)
-/* The default for all CPUs and events together, unless that leaves a ring below the flat size. */
+/* The default for all CPUs and events together, unless that leaves a ring too small for its rate.
+ */
 #define TOTAL_RING_BYTES (256 * OP_MIB)
 #define TOTAL_SLOW_RING_BYTES (16 * OP_MIB)
 /* Room for a nap in a stream of processes. */
@@ -34,7 +35,7 @@ static size_t power_of_two_from(uint64_t bytes)
 static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *settings,
 				size_t n_rings)
 {
-	uint64_t bytes = FLAT_RING_BYTES;
+	uint64_t bytes = FLAT_RING_BYTES, least = FLAT_RING_BYTES;
 
 	if (settings->ring_bytes)
 		return power_of_two_from(settings->ring_bytes);
@@ -47,8 +48,10 @@ static size_t wanted_ring_bytes(const struct plan *plan, const struct settings *
 		bytes = OP_MAX(bytes,
 			       n_rings <= FEW_RINGS ? 2 * STACK_RING_BYTES : STACK_RING_BYTES);
 		bytes = OP_MIN(bytes, MAX_STACK_RING_BYTES);
+		least = power_of_two_from(plan->frequency_hz * settings->stack_bytes / 8);
+		least = OP_MIN(OP_MAX(least, FLAT_RING_BYTES), STACK_RING_BYTES);
 	}
-	while (bytes > FLAT_RING_BYTES &&
+	while (bytes > least &&
 	       bytes * n_rings > (plan->is_slow ? TOTAL_SLOW_RING_BYTES : TOTAL_RING_BYTES))
 		bytes /= 2;
 	return bytes;
@@ -101,6 +104,7 @@ static void remove_from(struct feeds *feeds, size_t first)
 {
 	while (feeds->count > first) {
 		ring_close(&feeds->items[--feeds->count]->ring);
+		early_walks_release(&feeds->items[feeds->count]->early);
 		free(feeds->items[feeds->count]);
 	}
 }

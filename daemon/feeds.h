@@ -3,6 +3,7 @@
  * --wall. */
 #pragma once
 
+#include "daemon/lookahead.h"
 #include "daemon/plan.h"
 #include "daemon/ring.h"
 
@@ -26,6 +27,7 @@ struct feed {
 	uint64_t overflowed_taken, skipped_taken;
 	uint64_t last_tail; /* Where the last drain began. */
 	bool was_full;	    /* Perhaps, and no record has come since that would tell of it. */
+	struct early_walks early;
 	/* FEED_WAIT_STACKS: see switches_pace(). */
 	uint64_t paid_until_ns;
 	bool is_paused;

@@ -13,8 +13,10 @@ struct mapping {
 
 struct maps {
 	struct mapping *items; /* By address. */
-	size_t count, capacity;
-	size_t last_found;
+	size_t count;
+	/* Programs map code from the top down or from the bottom up, so both ends have room. */
+	struct mapping *storage;
+	size_t capacity;
 };
 
 void maps_release(struct maps *maps); /* Leaves it empty and usable. */
@@ -27,15 +29,15 @@ bool maps_set(struct maps *maps, uint64_t start, uint64_t end, uint64_t offset, 
 /* Replaces the contents of @to; leaves it empty for want of memory. */
 bool maps_copy(struct maps *to, const struct maps *from);
 
-struct mapping *maps_search(struct maps *maps, uint64_t address);
-
 /* The mapping that holds @address, valid until the set changes, or NULL. */
-static inline struct mapping *maps_find(struct maps *maps, uint64_t address)
+static inline struct mapping *maps_find(const struct maps *maps, uint64_t address)
 {
-	struct mapping *last =
-		maps->last_found < maps->count ? &maps->items[maps->last_found] : NULL;
+	struct mapping *found = maps->items;
 
-	if (last && address >= last->range.start && address < last->range.end)
-		return last;
-	return maps_search(maps, address);
+	if (!maps->count)
+		return NULL;
+	/* Without branches, which would be mispredicted. */
+	for (size_t left = maps->count; left > 1; left -= left / 2)
+		found += found[left / 2].range.start <= address ? left / 2 : 0;
+	return address >= found->range.start && address < found->range.end ? found : NULL;
 }

@@ -10,7 +10,10 @@
 
 /* No record is longer. */
 #define RING_MAX_RECORD_BYTES 65536
-#define RING_PREFETCH_BYTES 768
+#define RING_LINE_BYTES 64
+/* A sample up to its copy of the stack, and with the part of that which most walks need. */
+#define RING_HEAD_BYTES 384
+#define RING_TOP_BYTES 2304
 
 struct ring {
 	int fd; /* Readable when the watermark is passed. Give it to PERF_EVENT_IOC_SET_OUTPUT. */
@@ -38,12 +41,28 @@ static inline void ring_release(struct ring *ring)
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
 
-/* Fetches both ends of the record after the next one, taking it to be @len bytes long as well. */
-static inline void ring_prefetch_after(const struct ring *ring, size_t len)
+static inline void ring_prefetch(const struct ring *ring, uint64_t position, size_t bytes)
 {
-	for (size_t at = 0; at < OP_MIN(len, RING_PREFETCH_BYTES); at += 64)
-		__builtin_prefetch(ring->data + ((ring->tail + len + at) & (ring->bytes - 1)));
-	__builtin_prefetch(ring->data + ((ring->tail + 2 * len - 1) & (ring->bytes - 1)));
+	for (size_t at = 0; at < bytes; at += RING_LINE_BYTES)
+		__builtin_prefetch(ring->data + ((position + at) & (ring->bytes - 1)));
+}
+
+/*
+ * Another CPU wrote the ring, long ago, so each line of it is a cache miss, and each copy of a
+ * stack is in other pages. This fetches what follows the next record, which is @len bytes long.
+ */
+static inline void ring_prefetch_after(const struct ring *ring, size_t len, bool with_stack)
+{
+	const uint64_t next = ring->tail + len;
+
+	if (len < RING_HEAD_BYTES) {
+		ring_prefetch(ring, next + RING_TOP_BYTES, len);
+		return;
+	}
+	/* Records are much of a length. One's last words are needed too. */
+	ring_prefetch(ring, next + 2 * len - RING_LINE_BYTES, 1);
+	ring_prefetch(ring, next + len - RING_HEAD_BYTES / 2, RING_HEAD_BYTES);
+	ring_prefetch(ring, next, with_stack ? OP_MIN(len, RING_TOP_BYTES) : RING_HEAD_BYTES);
 }
 
 const struct perf_event_header *ring_peek_slowly(struct ring *ring, uint64_t *scratch);

@@ -41,6 +41,13 @@ static void set_program(struct process *process, struct code *program)
 	forget_contexts(process);
 }
 
+/* Every change of a process's mappings goes through this. */
+static struct maps *maps_to_change(struct tasks *tasks, struct process *process)
+{
+	process->maps_version = ++tasks->last_maps_version;
+	return &process->maps;
+}
+
 static void destroy_process(struct process *process)
 {
 	maps_release(&process->maps);
@@ -151,7 +158,7 @@ static bool was_mapped(struct maps *maps, const struct mapping_report *report)
 static bool read_maps(struct tasks *tasks, struct process *process, uint32_t tid)
 {
 	OP_SCOPED(procfs_close_maps) struct procfs_maps source = { 0 };
-	OP_SCOPED(maps_release) struct maps old = process->maps;
+	OP_SCOPED(maps_release) struct maps old = *maps_to_change(tasks, process);
 	struct mapping_report report;
 	bool unchanged = true;
 
@@ -271,7 +278,7 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record)
 	process->start_ns = start_time_at(tasks, record->time_ns);
 	parent = op_map_get_pointer(&tasks->processes, record->parent_pid);
 	if (parent && parent != process && record->time_ns >= parent->blind_until_ns &&
-	    maps_copy(&process->maps, &parent->maps)) {
+	    maps_copy(maps_to_change(tasks, process), &parent->maps)) {
 		set_program(process, parent->program);
 		process->trust = parent->trust;
 	}
@@ -292,7 +299,7 @@ static void apply_name(struct tasks *tasks, const struct sideband *record)
 	mark_exited(tasks, thread, 0);
 	remove_threads(tasks, process, thread);
 	jits_note_end(process, record->time_ns);
-	maps_release(&process->maps);
+	maps_release(maps_to_change(tasks, process));
 	set_program(process, NULL);
 	process->is_in_exec = true;
 	process->trust = tasks->trust;
@@ -309,7 +316,8 @@ static void apply_mapping(struct tasks *tasks, const struct sideband *record, st
 	if (!thread || record->time_ns < process->read_ns)
 		return;
 	mark_exited(tasks, thread, 0);
-	maps_set(&process->maps, mapping->start, mapping->end, mapping->offset, code);
+	maps_set(maps_to_change(tasks, process), mapping->start, mapping->end, mapping->offset,
+		 code);
 	if (!code)
 		return;
 	/* exec maps the program first and the vDSO last. */

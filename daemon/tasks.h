@@ -17,7 +17,8 @@ struct process {
 	uint64_t start_ns;
 	char comm[COMM_BYTES];
 	struct maps maps;
-	struct code *program; /* NULL for a kernel thread, or while unknown. */
+	uint64_t maps_version; /* No other state of any process's mappings has the same. */
+	struct code *program;  /* NULL for a kernel thread, or while unknown. */
 	/* Until exec is through, the registers are the old program's and the mappings the new
 	 * one's. */
 	bool is_in_exec;
@@ -62,6 +63,7 @@ struct tasks {
 	struct op_map processes, threads;
 	TAILQ_HEAD(, thread) exited;
 	uint32_t trust;
+	uint64_t last_maps_version;
 	int64_t clock_offset_ns;
 	char shielded_comm[COMM_BYTES]; /* The last program whose exec took its counters away. */
 };

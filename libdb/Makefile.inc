@@ -50,5 +50,7 @@ libdb_libdb_a_SOURCES = \
 	libdb/timeline.c \
 	libdb/timeline.h \
 	libdb/writer.c \
-	libdb/writer.h
+	libdb/writer.h \
+	libdb/writer_parts.h \
+	libdb/writer_rows.c
 LIBDB = libdb/libdb.a $(LIBUTIL) $(ZSTD_LIBS) $(ZLIB_LIBS)

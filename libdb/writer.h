@@ -49,6 +49,12 @@ OP_MUST_USE bool odb_writer_add(struct odb_writer *writer, const struct odb_samp
 OP_MUST_USE bool odb_writer_add_below(struct odb_writer *writer, const struct odb_sample *sample,
 				      uint32_t root);
 
+/*
+ * Stores nothing. Adding these samples next takes a fraction of the time, because the cache misses
+ * of all of them have been waited for at once. A few dozen is the best number.
+ */
+void odb_writer_prefetch(struct odb_writer *writer, const struct odb_sample *samples, size_t count);
+
 #define ODB_MAX_COUNTER_NAME_BYTES 47
 
 /* The value of a counter, or 0. */

@@ -13,7 +13,7 @@
 
 /* Another CPU wrote the copy, so every line of it is a cache miss. */
 #define LINE_BYTES 64
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES 2048
 
 static const struct cfi_row *row_of(struct walk *walk, const struct unwind_frame *frame)
 {
@@ -187,6 +187,17 @@ static bool is_root(const struct walk *walk, const struct unwind_rule *rule)
 	       (rule->kind == UNWIND_CLONED && current_register(walk, 0, &result) && !result);
 }
 
+/* Fetches what lies ahead of @offset in the copy, but for what is below @done; returns how far. */
+static inline uint64_t prefetch_stack(const struct cfi_memory *stack, uint64_t done,
+				      uint64_t offset)
+{
+	const uint64_t end = OP_MIN(offset + PREFETCH_BYTES, stack->len);
+
+	for (done = OP_MAX(done, offset); done < end; done += LINE_BYTES)
+		__builtin_prefetch(stack->bytes + done);
+	return done;
+}
+
 /*
  * Records frames for as long as their rules are compact, and returns the rule of the frame at
  * @walk->depth where that ends; NULL if that frame is in no mapping.
@@ -196,12 +207,12 @@ static const struct unwind_rule *run(struct walk *walk, size_t capacity)
 	/* These are copies, so that they can stay in registers. */
 	const struct cfi_memory stack = walk->stack;
 	const uint64_t address_mask = walk->address_mask;
-	const uintptr_t ahead = (uintptr_t)stack.bytes - (uintptr_t)stack.start + PREFETCH_BYTES;
 	const size_t last = walk->footing == ON_STACK ? capacity - 1 : walk->depth;
 	struct unwind_frame *frames = walk->frames;
 	struct position at = walk->at;
 	size_t depth = walk->depth;
 	const struct unwind_mapping *mapping = depth ? frames[depth - 1].mapping : NULL;
+	uint64_t fetched = prefetch_stack(&stack, 0, at.sp - stack.start);
 	const struct unwind_rule *rule;
 
 	for (;; depth++) {
@@ -220,7 +231,7 @@ static const struct unwind_rule *run(struct walk *walk, size_t capacity)
 		if (rule->kind > UNWIND_FROM_FP || depth == last ||
 		    !step_compact(&stack, rule, &at))
 			break;
-		__builtin_prefetch((const void *)(ahead + (uintptr_t)at.sp));
+		fetched = prefetch_stack(&stack, fetched, at.sp - stack.start);
 	}
 	walk->at = at;
 	walk->depth = depth;
@@ -270,16 +281,16 @@ static size_t copy_chain(const struct unwind_input *input, const struct unwind_s
 	return count;
 }
 
-size_t unwind_stack(const struct unwind_input *input, const struct unwind_space *space,
-		    struct unwind_frame *frames, size_t capacity, bool *complete)
+static size_t walk_input(const struct unwind_input *input, const struct unwind_space *space,
+			 struct unwind_frame *frames, size_t capacity, bool *complete,
+			 int64_t *budget)
 {
 	const struct unwind_arch *arch = unwind_arch_get(input->is_32_bit);
+	size_t count;
 
 	*complete = false;
 	if (!capacity || !arch->n_sampled || (!input->registers && !input->pc))
 		return copy_chain(input, space, frames, capacity);
-	for (size_t at = 0; at < OP_MIN(input->stack_bytes, PREFETCH_BYTES); at += LINE_BYTES)
-		__builtin_prefetch(input->stack + at);
 
 	struct walk walk = {
 		.arch = arch,
@@ -287,7 +298,7 @@ size_t unwind_stack(const struct unwind_input *input, const struct unwind_space 
 		.space = space,
 		.stack = { input->stack, 0, input->stack_bytes, arch->word_bytes },
 		.address_mask = unwind_address_mask(),
-		.budget = WALK_BUDGET,
+		.budget = *budget,
 		.frames = frames,
 	};
 
@@ -299,5 +310,22 @@ size_t unwind_stack(const struct unwind_input *input, const struct unwind_space 
 	walk.stack.start = walk.at.sp;
 	walk.first_fp = walk.at.fp;
 	walk.at.is_return = input->after_call;
-	return walk_stack(&walk, capacity, complete);
+	count = walk_stack(&walk, capacity, complete);
+	*budget = walk.budget;
+	return count;
+}
+
+size_t unwind_stack(const struct unwind_input *input, const struct unwind_space *space,
+		    struct unwind_frame *frames, size_t capacity, bool *complete)
+{
+	return walk_input(input, space, frames, capacity, complete, &(int64_t){ WALK_BUDGET });
+}
+
+size_t unwind_known_stack(const struct unwind_input *input, const struct unwind_space *space,
+			  struct unwind_frame *frames, size_t capacity, bool *complete)
+{
+	int64_t budget = 0;
+	size_t count = walk_input(input, space, frames, capacity, complete, &budget);
+
+	return budget ? 0 : count;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Walks a sampled user stack. Everything here is for one thread at a time, and needs only libc. */
+/* Walks a sampled user stack. It needs only libc. A table is for one thread at a time. */
 #pragma once
 
 #include <stddef.h>
@@ -96,3 +96,10 @@ struct unwind_frame {
  */
 size_t unwind_stack(const struct unwind_input *input, const struct unwind_space *space,
 		    struct unwind_frame *frames, size_t capacity, bool *complete);
+
+/*
+ * The same, but it gives 0 if it meets code that no earlier walk has met. It changes no table, so
+ * any number of threads may call it at once.
+ */
+size_t unwind_known_stack(const struct unwind_input *input, const struct unwind_space *space,
+			  struct unwind_frame *frames, size_t capacity, bool *complete);

@@ -115,7 +115,8 @@ static bool calls_leaf(struct walk *walk, uint64_t address, uint64_t reach)
 	const struct unwind_mapping *mapping = walk->frames[walk->depth].mapping;
 
 	if (!mapping->table || address <= mapping->start || address > mapping->end ||
-	    examine(walk, address).call != UNWIND_CALL_DIRECT)
+	    examine(walk, address).call != UNWIND_CALL_DIRECT ||
+	    !unwind_pay_for_miss(&walk->budget))
 		return false;
 
 	int64_t distance = unwind_table_call_distance(mapping->table, offset_in(mapping, address));

@@ -37,8 +37,9 @@ struct unwind_rule {
 	int32_t cfa_offset;
 	int32_t return_offset; /* From the CFA. */
 	int16_t fp_offset;     /* From the return address; 0 if the frame pointer is not saved. */
-	uint8_t kind;
-	uint8_t call : 3;
+	uint16_t kind : 4;
+	uint16_t extent : 6; /* The cache's own: how many further addresses have this rule. */
+	uint16_t call : 3;
 	/* The frame pointer points at a pair of the caller's frame pointer and the return address.
 	 */
 	bool has_record : 1;

@@ -326,8 +326,10 @@ static void rule_from_cfi(struct unwind_source *source, const struct site *site,
 		rule->kind = UNWIND_STOP;
 		return;
 	}
-	answer->bytes_before = site->address - row.start;
-	answer->bytes_after = row.end - site->address;
+	if (!function->cie.is_signal_frame) {
+		answer->bytes_before = site->address - row.start;
+		answer->bytes_after = row.end - site->address;
+	}
 	if (row.registers[row.return_register].kind == CFI_UNDEFINED)
 		*rule = (struct unwind_rule){ .kind = UNWIND_ROOT };
 	else if (!compact_row(source->arch, &row, rule))

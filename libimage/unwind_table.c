@@ -13,12 +13,12 @@
 #define MAX_CODE_BYTES (2 * OP_GIB) /* A key has 32 bits. */
 #define MAX_ROWS_BYTES (512 * OP_KIB)
 
-/* What a miss costs besides the bytes that it reads, in the same unit. */
-#define MISS_COST 128
-
-/* Any instruction may be interrupted, so one entry stands for a block of them where it can. */
-#define BLOCK_BYTES 256
-#define BLOCK_KEY (1U << 31)
+/*
+ * Any instruction may be interrupted, so an entry stands for a range of them within one block, and
+ * is found by that block. A miss enters all of its row that lies in the same span.
+ */
+#define BLOCK_BYTES 64
+#define SPAN_BYTES 512
 
 struct unwind_table {
 	struct unwind_returns returns;
@@ -39,7 +39,7 @@ bool unwind_table_create(int fd, const struct op_binary *binary, struct unwind_t
 		return op_fail_memory(err);
 	table->returns.cache.slots = table->interrupted.slots = &table->first_slot;
 	if (binary->file_bytes >= MAX_CODE_BYTES)
-		table->returns.base = binary->loads[0].offset / BLOCK_BYTES * BLOCK_BYTES;
+		table->returns.base = binary->loads[0].offset / SPAN_BYTES * SPAN_BYTES;
 	table->source.file.fd = fd;
 	table->source.binary = *binary;
 	*ret = table;
@@ -92,7 +92,23 @@ uint64_t unwind_table_name_offset(struct unwind_table *table, uint64_t address)
 	return unwind_source_name_offset(&table->source, address);
 }
 
-static bool grow(struct unwind_cache *cache)
+/* The entry whose range holds @key, or else the empty slot for it. */
+static struct unwind_rule *range_slot(const struct unwind_cache *cache, uint32_t key)
+{
+	for (uint32_t at = unwind_hash(key / BLOCK_BYTES);; at++) {
+		struct unwind_rule *slot = &cache->slots[at & cache->mask];
+
+		if (!slot->key || key - slot->key <= slot->extent)
+			return slot;
+	}
+}
+
+static struct unwind_rule *slot_for(const struct unwind_cache *cache, uint32_t key, bool is_return)
+{
+	return is_return ? unwind_slot(cache, key) : range_slot(cache, key);
+}
+
+static bool grow(struct unwind_cache *cache, bool is_return)
 {
 	struct unwind_cache old = *cache;
 	uint32_t n_slots = old.mask ? 2 * (old.mask + 1) : FIRST_SLOTS;
@@ -106,18 +122,31 @@ static bool grow(struct unwind_cache *cache)
 		return true;
 	for (uint32_t i = 0; i <= old.mask; i++)
 		if (old.slots[i].key)
-			*unwind_slot(cache, old.slots[i].key) = old.slots[i];
+			*slot_for(cache, old.slots[i].key, is_return) = old.slots[i];
 	free(old.slots);
 	return true;
 }
 
-static bool make_room(struct unwind_cache *cache)
+static bool make_room(struct unwind_cache *cache, bool is_return)
 {
-	if (cache->count < cache->mask / 2 || grow(cache))
+	if (cache->count + SPAN_BYTES / BLOCK_BYTES <= cache->mask / 2 || grow(cache, is_return))
 		return true;
+	if (!cache->mask)
+		return false;
 	memset(cache->slots, 0, (cache->mask + 1) * sizeof(*cache->slots));
 	cache->count = 0;
-	return cache->mask != 0;
+	return true;
+}
+
+/* Gives @rule to the keys from @first to @last. */
+static void enter(struct unwind_cache *cache, struct unwind_rule rule, uint32_t first,
+		  uint32_t last, bool is_return)
+{
+	for (rule.key = first; rule.key <= last; rule.key += rule.extent + 1) {
+		rule.extent = OP_MIN(last, rule.key | (BLOCK_BYTES - 1)) - rule.key;
+		*slot_for(cache, rule.key, is_return) = rule;
+		cache->count++;
+	}
 }
 
 const struct unwind_rule *unwind_table_search(struct unwind_table *table, uint64_t offset,
@@ -125,30 +154,27 @@ const struct unwind_rule *unwind_table_search(struct unwind_table *table, uint64
 {
 	static const struct unwind_rule stop = { .kind = UNWIND_STOP };
 	struct unwind_cache *cache = is_return ? &table->returns.cache : &table->interrupted;
-	uint64_t key = offset - table->returns.base, block_key = BLOCK_KEY | key / BLOCK_BYTES;
+	const uint64_t key = offset - table->returns.base;
+	uint64_t first = key, last = key;
+	const struct unwind_rule *slot;
 	struct unwind_answer answer;
-	struct unwind_rule *slot;
 
-	if (key >= MAX_CODE_BYTES)
+	if (!key || key >= MAX_CODE_BYTES)
 		return &stop;
-	if (!is_return &&
-	    ((slot = unwind_slot(cache, block_key))->key || (slot = unwind_slot(cache, key))->key))
+	slot = slot_for(cache, key, is_return);
+	if (slot->key)
 		return slot;
-
-	if (*budget <= 0)
+	if (!unwind_pay_for_miss(budget) ||
+	    !unwind_source_rule(&table->source, offset, is_return, budget, &answer) ||
+	    !make_room(cache, is_return))
 		return &stop;
-	*budget -= MISS_COST;
-	if (!unwind_source_rule(&table->source, offset, is_return, budget, &answer) ||
-	    !make_room(cache))
-		return &stop;
-	if (!is_return && answer.bytes_before >= key % BLOCK_BYTES &&
-	    answer.bytes_after >= BLOCK_BYTES - key % BLOCK_BYTES)
-		key = block_key;
-	slot = unwind_slot(cache, key);
-	*slot = answer.rule;
-	slot->key = (uint32_t)key;
-	cache->count++;
-	return slot;
+	if (!is_return && answer.bytes_after) {
+		first = OP_MAX(key - OP_MIN(answer.bytes_before, key % SPAN_BYTES), 1);
+		last = key + OP_MIN(answer.bytes_after - 1, ~key % SPAN_BYTES);
+	}
+	enter(cache, answer.rule, first, last, is_return);
+	slot = slot_for(cache, key, is_return);
+	return slot->key ? slot : &stop;
 }
 
 static bool keep_expression(struct unwind_table *table, struct cfi_rule *rule)
@@ -191,9 +217,8 @@ const struct cfi_row *unwind_table_row(struct unwind_table *table, uint64_t offs
 	const struct cfi_row *kept = op_map_get_pointer(&table->rows, key);
 	struct cfi_row row;
 
-	if (kept || !rule->key || *budget <= 0)
+	if (kept || !rule->key || !unwind_pay_for_miss(budget))
 		return kept;
-	*budget -= MISS_COST;
 	if (!unwind_source_row(&table->source, offset, is_return, budget, &row))
 		return NULL;
 	return keep_row(table, key, &row);
@@ -206,10 +231,8 @@ enum unwind_call unwind_table_call(struct unwind_table *table, uint64_t offset, 
 
 	if (!key)
 		return UNWIND_CALL_UNKNOWN;
-	if (slot->call == UNWIND_CALL_UNKNOWN && *budget > 0) {
-		*budget -= MISS_COST;
+	if (slot->call == UNWIND_CALL_UNKNOWN && unwind_pay_for_miss(budget))
 		slot->call = unwind_source_call(&table->source, offset, budget);
-	}
 	return slot->call;
 }
 

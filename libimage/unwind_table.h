@@ -2,6 +2,7 @@
 /*
  * The walk's view of a table. Each call may move the rules and rows that earlier ones returned. On
  * a miss it takes the bytes that it works through off @budget, and once that is spent it gives up.
+ * With a budget of 0, nothing in the table changes, and a miss leaves the budget below 0.
  */
 #pragma once
 
@@ -24,9 +25,24 @@ struct unwind_returns {
 	uint64_t base; /* The file offset whose key would be 0. */
 };
 
+/* What a miss costs besides the bytes that it reads, in the same unit. */
+#define UNWIND_MISS_COST 128
+
+/* False if @budget had been spent. */
+static inline bool unwind_pay_for_miss(int64_t *budget)
+{
+	*budget -= UNWIND_MISS_COST;
+	return *budget > -UNWIND_MISS_COST;
+}
+
+static inline uint32_t unwind_hash(uint32_t key)
+{
+	return key * 0x9e3779b1 >> 15;
+}
+
 static inline struct unwind_rule *unwind_slot(const struct unwind_cache *cache, uint64_t key)
 {
-	for (uint32_t at = (uint32_t)key * 0x9e3779b1 >> 15;; at++) {
+	for (uint32_t at = unwind_hash(key);; at++) {
 		struct unwind_rule *slot = &cache->slots[at & cache->mask];
 
 		if (op_likely(slot->key == key) || !slot->key)
@@ -58,5 +74,5 @@ const struct cfi_row *unwind_table_row(struct unwind_table *table, uint64_t offs
 
 /* What comes before the return address at @offset. */
 enum unwind_call unwind_table_call(struct unwind_table *table, uint64_t offset, int64_t *budget);
-/* Where a direct call went, from its return address. */
+/* Where a direct call went, from its return address. This is always a miss. */
 int64_t unwind_table_call_distance(struct unwind_table *table, uint64_t offset);

@@ -26,5 +26,6 @@ agents_common_libagent_la_SOURCES = \
 	libdb/origin.c \
 	libdb/space.c \
 	libdb/writer.c \
+	libdb/writer_rows.c \
 	$(libutil_libutil_a_SOURCES) \
 	$(libimage_libunwinder_a_SOURCES)

@@ -63,6 +63,7 @@ static bool create(struct recording *recording, const struct plan *plan, struct 
 		   struct op_error *err)
 {
 	const struct collector_options options = { .settings = recording->settings,
+						   .is_watched = true,
 						   .plan = plan,
 						   .target = recording->target,
 						   .pid = recording->pid,
