@@ -5,6 +5,8 @@
 enter_daemon_test() {
 	enter_scratch
 	SESSION=$PWD/session CGROUP='' BACKGROUND=()
+	# Chosen now, so that the teardown knows it even if a subshell makes the cgroup.
+	CGROUP_NAME=$(mktemp -u opscope-test-XXXXXXXX)
 }
 
 setup() {
@@ -24,8 +26,14 @@ leave_daemon_test() {
 		kill -CONT "$(daemon_pid)" 2>/dev/null
 		control --shutdown >/dev/null 2>&1
 	fi
-	[ -z "$CGROUP" ] || wait_until remove_cgroup
 	[ -z "${OUTSIDE:-}" ] || rm -rf "$OUTSIDE"
+	CGROUP=$(cgroup_mount)/${CGROUP_NAME:-opscope-test-none}
+	[ ! -d "$CGROUP" ] || wait_until remove_cgroup
+}
+
+cgroup_mount() {
+	awk '$3 == "cgroup" && $4 ~ /perf_event/ { old = $2 } $3 == "cgroup2" { new = $2 }
+		END { print old ? old : new }' /proc/self/mounts
 }
 
 remove_cgroup() {
@@ -36,10 +44,10 @@ need_cgroup() {
 	local mount
 	need_root
 	[ -z "$CGROUP" ] || return 0
-	mount=$(awk '$3 == "cgroup" && $4 ~ /perf_event/ { old = $2 } $3 == "cgroup2" { new = $2 }
-		END { print old ? old : new }' /proc/self/mounts)
+	mount=$(cgroup_mount)
 	[ -n "$mount" ] || skip "no cgroup file system is mounted"
-	CGROUP=$(mktemp -d "$mount/opscope-test-XXXXXX") || skip "cannot create a cgroup"
+	CGROUP=$mount/$CGROUP_NAME
+	mkdir -p "$CGROUP" || skip "cannot create a cgroup"
 }
 
 control() {
