@@ -32,19 +32,28 @@ struct request *request_create(const struct op_notices *log)
 	return request;
 }
 
+/* Needs no memory, so that the want of it can be told. */
+static void send_reply(int fd, const char *output, const char *messages, const char *failure)
+{
+	char reply[CONTROL_MAX_REPLY_BYTES];
+	int len = snprintf(reply, sizeof(reply), "%s%s%c%s%s",
+			   failure ? CONTROL_FAILED : CONTROL_DONE, output, '\0', messages,
+			   failure ?: "");
+
+	send(fd, reply, OP_MIN((size_t)len, sizeof(reply) - 1), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 void request_reply(void *request_pointer, const struct op_error *err)
 {
-	OP_SCOPED(op_buffer_release) struct op_buffer reply = { 0 };
 	struct request *request = request_pointer;
 
 	if (err)
 		op_warn(request->log, "%s failed: %s", request->text, err->text);
-	op_buffer_printf(&reply, "%s%s%c%s%s", err ? CONTROL_FAILED : CONTROL_DONE,
-			 op_buffer_text(&request->output), '\0', op_buffer_text(&request->messages),
-			 err ? err->text : "");
 	if (request->fd >= 0)
-		send(request->fd, reply.bytes, OP_MIN(reply.len, CONTROL_MAX_REPLY_BYTES),
-		     MSG_DONTWAIT | MSG_NOSIGNAL);
+		send_reply(request->fd, op_buffer_text(&request->output),
+			   request->messages.failed ? "warning: the daemon is out of memory\n"
+						    : op_buffer_text(&request->messages),
+			   err ? err->text : NULL);
 	op_drop_fd(&request->fd);
 	op_buffer_release(&request->output);
 	op_buffer_release(&request->messages);
@@ -143,7 +152,6 @@ static bool is_member(int fd, const struct ucred *peer, gid_t group)
 
 static void accept_client(struct server *server)
 {
-	static const char refusal[] = CONTROL_FAILED "\0only root may control the daemon";
 	OP_SCOPED(op_drop_fd) int fd = take_connection(server);
 	struct ucred peer;
 	socklen_t len = sizeof(peer);
@@ -153,7 +161,7 @@ static void accept_client(struct server *server)
 		return;
 	kind = peer.uid != 0;
 	if (kind && !is_member(fd, &peer, server->group)) {
-		send(fd, refusal, sizeof(refusal) - 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+		send_reply(fd, "", "", "only root may control the daemon");
 		return;
 	}
 	slot = kind * SERVER_MAX_CLIENTS + server->next_slots[kind]++ % SERVER_MAX_CLIENTS;
@@ -173,6 +181,8 @@ static struct request *read_request(struct server *server, size_t slot)
 	epoll_ctl(server->epoll_fd, EPOLL_CTL_DEL, server->silent[slot], NULL);
 	request = len > 0 && len <= CONTROL_MAX_REQUEST_BYTES ? request_create(server->log) : NULL;
 	if (!request) {
+		if (len > 0 && len <= CONTROL_MAX_REQUEST_BYTES)
+			send_reply(server->silent[slot], "", "", "the daemon is out of memory");
 		op_drop_fd(&server->silent[slot]);
 		return NULL;
 	}
