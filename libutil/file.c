@@ -314,8 +314,11 @@ void op_draft_remove_if_abandoned(int dir, const char *name)
 			 : -1;
 	struct stat st;
 
-	/* An empty one may be between its creation and its lock. */
-	if (fd >= 0 && !fstat(fd, &st) && st.st_size && !flock(fd, LOCK_EX | LOCK_NB))
+	/* A new and empty one may be between its creation and its lock. */
+	if (fd >= 0 && !fstat(fd, &st) &&
+	    (st.st_size ||
+	     op_timespec_ns(st.st_mtim) + 60 * OP_NS_PER_S < op_clock_ns(CLOCK_REALTIME)) &&
+	    !flock(fd, LOCK_EX | LOCK_NB))
 		unlinkat(dir, name, 0);
 }
 
