@@ -200,9 +200,10 @@ static int replace_current(struct session *session, const char *name)
 		return cli_fail(&err);
 	if (name && faccessat(directory.samples, ODB_CURRENT, F_OK, 0) < 0)
 		op_inform(cli_notices(false), "%s has no current session to save", session->path);
-	if (name ? !directory_save(&directory, name, &err)
-		 : !directory_discard(&directory, ODB_CURRENT, &err) ||
-			    !directory_clean(&directory, &err))
+	if (!(name ? directory_save(&directory, name, &err)
+		   : directory_discard(&directory, ODB_CURRENT, &err) &&
+			      directory_clean(&directory, &err)) ||
+	    !directory_sync(&directory, &err))
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }
