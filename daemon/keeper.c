@@ -24,7 +24,7 @@
 #define NAME_BYTES (OP_ID_TEXT_BYTES + 16)
 
 struct keeper {
-	struct job farewell;
+	size_t n_holders; /* Its owner and its jobs, which may be postponed. */
 	int dir;
 	enum keep_policy policy;
 	uint64_t limit_bytes;
@@ -53,6 +53,8 @@ struct keep_job {
 	int fd;
 	bool is_debug_file; /* Of the binary that has @id. */
 	bool is_refused;
+	bool may_succeed_later;
+	struct op_error err;
 	uint32_t debug_crc;
 	uint64_t start, end;
 	struct op_draft copy; /* Of a binary. */
@@ -178,6 +180,7 @@ static void hurry(struct job *generic)
 	struct keep_job *job = (struct keep_job *)generic;
 	struct op_error ignored;
 
+	job->keeper->n_jobs++;
 	if (job->fd >= 0 && !copy_binary(job, &ignored))
 		op_draft_close(&job->copy);
 }
@@ -256,21 +259,48 @@ static bool keep_symbols(const struct keep_job *job, struct op_error *err)
 	return op_draft_commit(&draft, true, err);
 }
 
+static bool is_passing(const struct op_error *err)
+{
+	static const int errors[] = {
+		ENOSPC, EDQUOT, EROFS, EACCES, EPERM, EMFILE, ENFILE, ENOMEM
+	};
+
+	for (size_t i = 0; i < OP_COUNT(errors); i++)
+		if (err->os_errno == errors[i])
+			return true;
+	return err->code == OP_ERR_MEMORY;
+}
+
+static void note_failure(struct keep_job *job)
+{
+	struct keeper *keeper = job->keeper;
+	struct stat dir;
+
+	job->is_refused = job->err.code == OP_ERR_LIMIT;
+	job->may_succeed_later = is_passing(&job->err);
+	/* It never will, but each dump should tell of it. */
+	if (!fstat(keeper->dir, &dir) && !dir.st_nlink) {
+		op_error_set(&job->err, OP_ERR_NOT_FOUND,
+			     "the directory \"images\" has been deleted; restart the profiler");
+		job->may_succeed_later = true;
+	}
+	op_error_prefix(&job->err, "cannot keep the symbols of %s", job->path);
+	if (!job->job.failure && !(job->is_refused && keeper->has_warned_of_limit))
+		op_warn(keeper->notices, "%s", job->err.text);
+	keeper->has_warned_of_limit |= job->is_refused;
+}
+
 static void run(struct job *generic)
 {
 	struct keep_job *job = (struct keep_job *)generic;
 	struct keeper *keeper = job->keeper;
-	struct op_error err;
 
-	if (!(job->fd >= 0 ? keep_binary(job, &err) : keep_symbols(job, &err))) {
-		job->is_refused = err.code == OP_ERR_LIMIT;
-		if (!job->is_refused || !keeper->has_warned_of_limit)
-			op_warn(keeper->notices, "cannot keep the symbols of %s: %s", job->path,
-				err.text);
-		keeper->has_warned_of_limit |= job->is_refused;
-	}
+	job->is_refused = job->may_succeed_later = false;
+	if (!(job->fd >= 0 ? keep_binary(job, &job->err) : keep_symbols(job, &job->err)))
+		note_failure(job);
 	op_draft_close(&job->copy);
-	op_drop_fd(&job->fd);
+	if (!job->may_succeed_later)
+		op_drop_fd(&job->fd);
 	if (!--keeper->n_jobs)
 		kallsyms_release(&keeper->kallsyms);
 }
@@ -285,17 +315,15 @@ static void finish(struct job *generic)
 	struct keep_job *job = (struct keep_job *)generic;
 	struct keeper *keeper = job->keeper;
 
+	if (job->may_succeed_later && worker_postpone(keeper->worker, generic, &job->err, false))
+		return;
 	if (job->is_refused && keeper->asks_again &&
 	    op_map_add(&keeper->refused, refusal_key(&job->id, job->is_debug_file), 1) &&
 	    keeper->refused.count == 1)
 		keeper->refused_until_ns = op_now_ns() + REFUSAL_NS;
+	op_drop_fd(&job->fd);
 	free(job);
-}
-
-static void free_keeper(struct job *farewell)
-{
-	op_map_release(&((struct keeper *)farewell)->refused);
-	free(farewell);
+	keeper_destroy(keeper);
 }
 
 static void submit(struct keeper *keeper, const struct code *code, bool is_debug_file)
@@ -320,7 +348,7 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 		return;
 	}
 	memcpy(job->path, image->path, strlen(image->path) + 1);
-	keeper->n_jobs++;
+	keeper->n_holders++;
 	worker_submit(keeper->worker, &job->job);
 }
 
@@ -345,7 +373,7 @@ bool keeper_create(int dir, const struct settings *settings, struct worker *work
 	*ret = malloc(sizeof(**ret));
 	if (!*ret)
 		return op_fail_memory(err);
-	**ret = (struct keeper){ .farewell.finish = free_keeper,
+	**ret = (struct keeper){ .n_holders = 1,
 				 .dir = dir,
 				 .policy = settings->keep,
 				 .limit_bytes = settings_kept_bytes(settings),
@@ -361,6 +389,8 @@ bool keeper_create(int dir, const struct settings *settings, struct worker *work
 
 void keeper_destroy(struct keeper *keeper)
 {
-	if (keeper)
-		worker_submit(keeper->worker, &keeper->farewell);
+	if (!keeper || --keeper->n_holders)
+		return;
+	op_map_release(&keeper->refused);
+	free(keeper);
 }

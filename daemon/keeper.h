@@ -16,5 +16,8 @@ OP_MUST_USE bool keeper_create(int dir, const struct settings *settings, struct 
 /* It lives on until its jobs are done. Accepts NULL. */
 void keeper_destroy(struct keeper *keeper);
 
-/* Returns at once. A file that is kept already costs next to nothing. */
+/*
+ * Returns at once. A file that is kept already costs next to nothing. One that finds no room stays
+ * open, and its job is postponed.
+ */
 void keeper_keep(struct keeper *keeper, const struct code *code);

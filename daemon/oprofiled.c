@@ -97,8 +97,11 @@ static void serve(struct service *service, int signals)
 		next_check_ns = op_now_ns() + CHECK_MS * OP_NS_PER_MS;
 		server_recover(&service->server);
 		/* Nobody could read its samples, or reach it to shut it down. */
-		if (directory_is_deleted(&service->directory))
+		if (directory_is_deleted(&service->directory)) {
+			cli_failf("%s has been deleted, so the daemon ends; start it again",
+				  service->directory.path);
 			service_order(service, CONTROL_SHUTDOWN);
+		}
 	}
 }
 

@@ -131,7 +131,7 @@ void service_collect(struct service *service)
 
 static struct completion replying_to(struct request *request)
 {
-	return (struct completion){ request_reply, request };
+	return (struct completion){ request_reply, request, &request->notices };
 }
 
 static struct tally tally_now(const struct service *service)
@@ -205,6 +205,7 @@ static bool dump(struct service *service, struct request *request, OP_UNUSED str
 
 	if (!service->collector) {
 		/* The last segment may still be on its way to the disk; this queues behind it. */
+		worker_resume(service->store.worker);
 		upkeep_submit(&service->store, replying_to(request));
 		return true;
 	}
@@ -284,6 +285,10 @@ static bool replace_current(struct service *service, const char *name, struct re
 	}
 	service->ended = (struct tally){ 0 };
 	tally_add(&service->ended, &so_far, -1);
+	/* What found no room gets another try after the cleaning, which may have made some. */
+	if (worker_has_postponed(service->store.worker))
+		upkeep_submit(&service->store, (struct completion){ 0 });
+	worker_resume(service->store.worker);
 	upkeep_submit(&service->store, replying_to(request));
 	return true;
 }
@@ -375,10 +380,19 @@ bool service_close(struct service *service)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer summary = { 0 };
 	struct op_error err = { 0 };
+	const struct completion last = { keep_error, &err,
+					 service->farewell ? &service->farewell->notices : NULL };
 
 	server_close(&service->server);
-	if (service->collector)
-		collector_destroy(stop_collector(service, (struct completion){ keep_error, &err }));
+	if (service->collector) {
+		collector_destroy(stop_collector(service, last));
+	} else if (service->store.worker && worker_has_postponed(service->store.worker)) {
+		worker_resume(service->store.worker);
+		upkeep_submit(&service->store, last);
+	}
+	/* A worker that is closing postpones nothing, and so could not tell of it. */
+	if (service->store.worker)
+		worker_wait(service->store.worker);
 	worker_destroy(service->store.worker);
 	retention_release(&service->tidying.retention);
 	if (service->directory.path) {

@@ -47,7 +47,8 @@ void store_release(struct store *store)
 {
 	if (!store->keeper)
 		return;
-	store_end_segment(store, true, (struct completion){ 0 });
+	if (store->live.writer)
+		store_end_segment(store, true, (struct completion){ 0 });
 	keeper_destroy(store->keeper);
 	op_arena_release(&store->arena);
 }
@@ -174,6 +175,7 @@ bool store_begin_segment(struct store *store, struct op_error *err)
 	epochs_begin(&store->epochs, &store->origin);
 	if (create_segment(store, err))
 		return true;
+	store->obstacle = *err;
 	epochs_cancel(&store->epochs);
 	return false;
 }
@@ -181,9 +183,9 @@ bool store_begin_segment(struct store *store, struct op_error *err)
 struct segment_job {
 	struct job job;
 	struct odb_live live; /* Without its writer. */
-	const struct directory *directory;
-	const struct op_notices *notices;
+	struct store_options options;
 	struct completion completion;
+	bool is_final; /* No later job will sync this file. */
 	bool ok;
 	struct op_error err;
 };
@@ -192,7 +194,8 @@ static void run_sync(struct job *generic)
 {
 	struct segment_job *job = (struct segment_job *)generic;
 
-	job->ok = odb_live_sync(&job->live, &job->err) && directory_sync(job->directory, &job->err);
+	job->ok = odb_live_sync(&job->live, &job->err) &&
+		  directory_sync(job->options.directory, &job->err);
 }
 
 static void run_seal(struct job *generic)
@@ -200,80 +203,113 @@ static void run_seal(struct job *generic)
 	struct segment_job *job = (struct segment_job *)generic;
 
 	if (odb_live_seal(&job->live, &job->err)) {
-		job->ok = directory_sync(job->directory, &job->err);
+		job->ok = directory_sync(job->options.directory, &job->err);
 		return;
 	}
 	/* It stays as it is, which is larger but no less readable. */
-	op_debug(job->notices, "%s", job->err.text);
+	op_debug(job->options.notices, "%s", job->err.text);
 	run_sync(generic);
 }
 
 static void finish_job(struct job *generic)
 {
 	struct segment_job *job = (struct segment_job *)generic;
+	struct worker *worker = job->options.worker;
 
-	odb_live_close(&job->live);
 	if (job->completion.done)
-		job->completion.done(job->completion.context, job->ok ? NULL : &job->err);
-	else if (!job->ok)
-		op_warn(job->notices, "%s", job->err.text);
+		worker_complete(worker, job->completion, job->ok ? NULL : &job->err);
+	else if (!job->ok && !generic->failure)
+		op_warn(job->options.notices, "%s", job->err.text);
+	job->completion.done = NULL;
+	if (!job->ok && job->is_final && worker_postpone(worker, generic, &job->err, true))
+		return;
+	odb_live_close(&job->live);
 	free(job);
 }
 
-/* The job gets descriptors of its own, which share the file's lock. */
-static void submit(struct store *store, void (*run)(struct job *), struct completion completion)
+/* NULL if @completion has been told why not. */
+static struct segment_job *create_job(struct store *store, struct completion completion)
 {
-	struct segment_job *job = calloc(1, sizeof(*job));
-	struct op_error err;
+	struct segment_job *job = malloc(sizeof(*job));
 
-	if (!job) {
-		op_error_set(&err, OP_ERR_MEMORY, "out of memory");
-		if (completion.done)
-			completion.done(completion.context, &err);
+	if (job)
+		*job = (struct segment_job){ .job.finish = finish_job,
+					     .options = store->options,
+					     .completion = completion,
+					     .ok = true };
+	else if (completion.done)
+		completion.done(completion.context, &(struct op_error){ .code = OP_ERR_MEMORY,
+									.text = "out of memory" });
+	return job;
+}
+
+static void fail_for_obstacle(const struct store *store, struct segment_job *job)
+{
+	job->err = store->obstacle;
+	job->ok = op_fail_within(&job->err, "samples are being lost");
+}
+
+/* The job gets descriptors of its own, which share the file's lock. */
+void store_sync(struct store *store, struct completion completion)
+{
+	struct segment_job *job = create_job(store, completion);
+
+	if (!job)
 		return;
-	}
-	*job = (struct segment_job){ .job.finish = finish_job,
-				     .directory = store->options.directory,
-				     .notices = store->options.notices,
-				     .completion = completion,
-				     .ok = true };
-	if (run && store->live.writer) {
+	worker_resume(store->options.worker);
+	if (store->live.writer || store_begin_segment(store, &job->err)) {
 		job->live = store->live;
 		job->live.writer = NULL;
 		job->live.fd = fcntl(store->live.fd, F_DUPFD_CLOEXEC, 0);
 		job->live.dir = fcntl(store->live.dir, F_DUPFD_CLOEXEC, 0);
 		if (job->live.fd >= 0 && job->live.dir >= 0)
-			job->job.run = run;
+			job->job.run = run_sync;
 		else
 			job->ok = op_fail(
 				&job->err, OP_ERR_LIMIT,
 				"cannot make sure that %s is on disk: no file descriptor is left; raise \"ulimit -n\"",
 				store->live.name);
-	} else if (run && completion.done) {
-		job->ok =
-			op_fail(&job->err, OP_ERR_OS,
-				"samples are being lost: there is no room for a sample file in %s",
-				store->options.directory->path);
+	} else {
+		fail_for_obstacle(store, job);
 	}
 	worker_submit(store->options.worker, &job->job);
 }
 
-void store_sync(struct store *store, struct completion completion)
+/* The job takes over the descriptors, so it needs none. Without @run the file is just closed. */
+static void end_segment(struct store *store, void (*run)(struct job *),
+			struct completion completion)
 {
-	submit(store, run_sync, completion);
-}
+	struct segment_job *job = create_job(store, completion);
+	struct op_error err;
 
-void store_end_segment(struct store *store, bool seal, struct completion completion)
-{
 	if (store->live.writer)
 		write_counters(store);
 	/* What could not be written goes into the next one. */
 	memcpy(store->earlier, store->published,
 	       store->plan->events.n_events * sizeof(*store->earlier));
 	writer_in_use = writer_in_use == store->live.writer ? NULL : writer_in_use;
-	submit(store, seal ? run_seal : NULL, completion);
+	if (run && store->live.writer && job) {
+		odb_writer_destroy(op_take(store->live.writer));
+		job->live = store->live;
+		job->job.run = run;
+		job->is_final = true;
+		store->live = (struct odb_live){ 0 };
+	} else if (run && store->live.writer && !odb_live_sync(&store->live, &err)) {
+		op_warn(store->options.notices, "%s", err.text);
+	} else if (run && job && completion.done) {
+		fail_for_obstacle(store, job);
+	}
 	odb_live_close(&store->live);
 	store->generation++;
+	if (job)
+		worker_submit(store->options.worker, &job->job);
+}
+
+void store_end_segment(struct store *store, bool seal, struct completion completion)
+{
+	if (seal)
+		worker_resume(store->options.worker);
+	end_segment(store, seal ? run_seal : NULL, completion);
 }
 
 static void warn_of_room(struct store *store)
@@ -304,7 +340,10 @@ void store_publish(struct store *store, bool check)
 			return;
 		op_warn(store->options.notices,
 			"the sample file %s was deleted or cannot be written", store->live.name);
-		store_end_segment(store, false, (struct completion){ 0 });
+		/* Sealing would map it, and fault as the writer did. */
+		end_segment(store, run_sync, (struct completion){ 0 });
+		op_error_set(&store->obstacle, OP_ERR_OS,
+			     "the sample file was deleted or cannot be written");
 	}
 	if (op_now_ns() >= store->retry_ns && !store_begin_segment(store, &err))
 		op_debug(store->options.notices, "%s", err.text);

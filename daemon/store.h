@@ -36,16 +36,11 @@ struct store {
 	uint32_t metrics[EVENT_MAX_EVENTS];
 	uint32_t wall_metric, off_cpu_metric;
 	uint64_t retry_ns;
+	struct op_error obstacle; /* Why there is no segment. */
 	bool has_warned_of_room;
 	/* By event, since the start. The segment has what came after @earlier, up to @published. */
 	struct tally tallies[EVENT_MAX_EVENTS], earlier[EVENT_MAX_EVENTS],
 		published[EVENT_MAX_EVENTS];
-};
-
-/* What a job on the worker has to say; it is called on the collector's thread. @err may be NULL. */
-struct completion {
-	void (*done)(void *context, const struct op_error *err);
-	void *context;
 };
 
 OP_MUST_USE bool store_init(struct store *store, const struct store_options *options,
@@ -56,7 +51,7 @@ void store_release(struct store *store); /* Ends the segment. Accepts a zeroed o
 OP_MUST_USE bool store_begin_segment(struct store *store, struct op_error *err);
 /* Hands the segment to the worker, which seals it unless it has been discarded. */
 void store_end_segment(struct store *store, bool seal, struct completion completion);
-/* Has the worker make the segment durable, after the files that it needs. */
+/* Has the worker make the segment durable, after the files that it needs and all that failed. */
 void store_sync(struct store *store, struct completion completion);
 
 /* Writes the tallies to the segment. With @check, also replaces a segment that is gone or broken.

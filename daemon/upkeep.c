@@ -31,8 +31,8 @@ static void finish(struct job *job)
 	struct upkeep *upkeep = (struct upkeep *)job;
 
 	if (upkeep->completion.done)
-		upkeep->completion.done(upkeep->completion.context,
-					upkeep->ok ? NULL : &upkeep->err);
+		worker_complete(upkeep->options.worker, upkeep->completion,
+				upkeep->ok ? NULL : &upkeep->err);
 	else if (!upkeep->ok)
 		op_warn(upkeep->options.notices, "%s", upkeep->err.text);
 	free(upkeep);

@@ -8,6 +8,9 @@
 
 #include "libutil/scoped.h"
 
+/* Each holds a descriptor or two. Vital jobs have as much room again. */
+#define MAX_POSTPONED 64
+
 struct queue {
 	struct job *first, *last;
 };
@@ -33,6 +36,9 @@ struct worker {
 	bool closing;
 	int done_fd;
 	size_t n_unfinished;
+	struct queue postponed;
+	size_t n_postponed;
+	bool is_last_chance;
 };
 
 static void push(struct queue *queue, struct job *job)
@@ -128,6 +134,8 @@ void worker_destroy(struct worker *worker)
 {
 	if (!worker)
 		return;
+	worker->is_last_chance = true;
+	worker_resume(worker);
 	worker_wait(worker);
 	pthread_mutex_lock(&worker->mutex);
 	worker->closing = true;
@@ -146,6 +154,49 @@ void worker_submit(struct worker *worker, struct job *job)
 	pthread_mutex_lock(&worker->mutex);
 	hand_to(&worker->stages[HURRY], job);
 	pthread_mutex_unlock(&worker->mutex);
+}
+
+bool worker_postpone(struct worker *worker, struct job *job, const struct op_error *failure,
+		     bool is_vital)
+{
+	if (worker->is_last_chance || worker->n_postponed >= (size_t)(1 + is_vital) * MAX_POSTPONED)
+		return false;
+	job->failure = failure;
+	job->is_vital = is_vital;
+	push(&worker->postponed, job);
+	worker->n_postponed++;
+	return true;
+}
+
+void worker_resume(struct worker *worker)
+{
+	for (; worker->n_postponed; worker->n_postponed--)
+		worker_submit(worker, pop(&worker->postponed));
+}
+
+bool worker_has_postponed(const struct worker *worker)
+{
+	return worker->n_postponed;
+}
+
+void worker_complete(const struct worker *worker, struct completion completion,
+		     const struct op_error *err)
+{
+	const struct op_error *lesser = NULL;
+	size_t n_lesser = 0;
+
+	for (const struct job *job = worker->postponed.first; job; job = job->next) {
+		if (job->is_vital)
+			err = err ?: job->failure;
+		else if (!n_lesser++)
+			lesser = job->failure;
+	}
+	if (lesser)
+		op_warn(completion.notices, "%s", lesser->text);
+	if (n_lesser > 1)
+		op_warn(completion.notices, "the same goes for %zu more; see the log",
+			n_lesser - 1);
+	completion.done(completion.context, err);
 }
 
 size_t worker_backlog(const struct worker *worker)

@@ -172,7 +172,7 @@ static void finish(struct run *run)
 	struct tally tally = { 0 };
 	size_t n_running;
 
-	collector_stop(run->collector, (struct completion){ note_saved, run });
+	collector_stop(run->collector, (struct completion){ note_saved, run, NULL });
 	upkeep_submit(&run->store, (struct completion){ 0 });
 	collector_tally(run->collector, &tally);
 	n_running = collector_count_processes(run->collector);

@@ -155,7 +155,7 @@ static bool replace_current(struct recording *recording, const char *name, struc
 			op_warn(&recording->notices, "%s", err->text);
 	}
 	upkeep_submit(&recording->store,
-		      (struct completion){ name ? finish_saving : answer, recording });
+		      (struct completion){ name ? finish_saving : answer, recording, NULL });
 	return true;
 }
 
@@ -178,7 +178,7 @@ static void obey(struct recording *recording)
 		ok = order == ORDER_START ? start(recording, &err)
 					  : change_events(recording, text, &err);
 	if (ok)
-		upkeep_submit(&recording->store, (struct completion){ answer, recording });
+		upkeep_submit(&recording->store, (struct completion){ answer, recording, NULL });
 	else
 		answer(recording, &err);
 }
