@@ -21,6 +21,13 @@ void drain_release(struct drain *drain)
 	op_map_release(&drain->counter_ids);
 }
 
+static uint32_t *pending_count_for(struct drain *drain, const struct sideband *record)
+{
+	return record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_KSYMBOL
+		       ? &drain->n_pending_for_all
+		       : &drain->n_pending_by_pid[record->pid % DRAIN_PID_CLASSES];
+}
+
 /* Takes the reference to @code. */
 static void queue(struct drain *drain, const struct sideband *record, struct code *code)
 {
@@ -32,6 +39,7 @@ static void queue(struct drain *drain, const struct sideband *record, struct cod
 		code_drop(code);
 		return;
 	}
+	++*pending_count_for(drain, record);
 	pending = &drain->pending[drain->n_pending++];
 	*pending =
 		(struct pending){ .record = *record, .code = code, .arrival = drain->n_arrived++ };
@@ -144,6 +152,7 @@ static void apply(struct drain *drain, struct pending *pending)
 	struct attributor *attributor = drain->attributor;
 	const struct mapping_report *range = &pending->record.mapping;
 
+	--*pending_count_for(drain, &pending->record);
 	pending->record.name = pending->comm;
 	if (drain->waits)
 		waits_note_task(drain->waits, &pending->record);
@@ -161,11 +170,16 @@ static void apply(struct drain *drain, struct pending *pending)
 	code_drop(pending->code);
 }
 
-static void take_sample(struct drain *drain, struct feed *feed, struct sample *sample)
+static void take_sample(struct drain *drain, const struct feed *feed, struct sample *sample,
+			const struct early_walk *early)
 {
-	enum odb_count fate = attribute_sample(drain->attributor, feed, sample,
-					       early_walks_take(&feed->early, feed->ring.tail));
+	enum odb_count fate;
 
+	if (sample->counter_id && is_duplicate(drain, feed, sample)) {
+		tally_lose(&drain->attributor->store->tallies[feed->event], ODB_COUNT_DUPLICATE, 1);
+		return;
+	}
+	fate = attribute_sample(drain->attributor, feed, sample, early);
 	if (drain->waits && feed->event == drain->counters->plan->wall.clock)
 		waits_note_running(drain->waits, sample, fate);
 }
@@ -202,10 +216,8 @@ static void handle(struct drain *drain, struct feed *feed, const struct perf_eve
 		if (!record_read_sample(record, drain->counters->sample_types[feed->event],
 					&sample))
 			tally_lose(tally, ODB_COUNT_MALFORMED, 1);
-		else if (sample.counter_id && is_duplicate(drain, feed, &sample))
-			tally_lose(tally, ODB_COUNT_DUPLICATE, 1);
 		else
-			take_sample(drain, feed, &sample);
+			take_sample(drain, feed, &sample, NULL);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		tally_lose(tally, ODB_COUNT_HARDWARE, record_lost_count(record));
@@ -218,27 +230,64 @@ static void handle(struct drain *drain, struct feed *feed, const struct perf_eve
 	}
 }
 
-/* Handles the records up to @until_ns, and returns the time of the next one, or UINT64_MAX. */
+/*
+ * Whether a record must wait for those of other rings after @until_ns. Samples only add up, so
+ * without
+ * --wall one need wait only for news of its own process. Staying with a ring keeps the caches warm.
+ */
+static bool must_wait(const struct drain *drain, uint32_t pid, uint64_t time_ns, uint64_t until_ns)
+{
+	return time_ns > until_ns &&
+	       (time_ns > drain->next_horizon_ns || drain->waits || drain->n_pending_for_all ||
+		drain->n_pending_by_pid[pid % DRAIN_PID_CLASSES]);
+}
+
+/* Handles the next record and returns 0, or returns its time if it must wait. */
+static uint64_t take_record(struct drain *drain, struct feed *feed, uint64_t until_ns)
+{
+	struct ring *ring = &feed->ring;
+	const struct early_walk *early = early_walks_find(&feed->early, ring->tail);
+	const struct perf_event_header *record;
+	uint64_t time_ns;
+
+	if (early) {
+		struct sample sample = early->sample;
+
+		if (must_wait(drain, sample.pid, sample.time_ns, until_ns))
+			return sample.time_ns;
+		take_sample(drain, feed, &sample, early);
+		ring->tail += early->record_bytes;
+		return 0;
+	}
+	record = ring_peek(ring, drain->scratch);
+	if (!record)
+		return UINT64_MAX;
+	time_ns = record_time(record);
+	if (time_ns && must_wait(drain, record_is_switch(record) ? 0 : record_sample_pid(record),
+				 time_ns, until_ns))
+		return time_ns;
+	if (!feed->early.bytes.len)
+		ring_prefetch_after(ring, record->size);
+	if (record->type == PERF_RECORD_LOST)
+		feed->lost_in_records += record_lost_count(record);
+	else if (feed_has_event(feed))
+		handle(drain, feed, record);
+	else
+		handle_wall(drain, feed, record);
+	ring->tail += record->size;
+	return 0;
+}
+
+/* Handles the records up to @until_ns at least, and returns the time of the next, or UINT64_MAX. */
 static uint64_t drain_feed(struct drain *drain, struct feed *feed, uint64_t until_ns)
 {
-	const struct perf_event_header *record;
-	struct ring *ring = &feed->ring;
+	uint64_t next_ns;
 
-	while ((record = ring_peek(ring, drain->scratch))) {
-		if (record_time(record) > until_ns)
-			return record_time(record);
-		ring_prefetch_after(ring, record->size, !feed->early.bytes.len);
-		if (record->type == PERF_RECORD_LOST)
-			feed->lost_in_records += record_lost_count(record);
-		else if (feed_has_event(feed))
-			handle(drain, feed, record);
-		else
-			handle_wall(drain, feed, record);
-		ring->tail += record->size;
-		ring_release(ring);
-	}
-	ring_release(ring);
-	return UINT64_MAX;
+	do {
+		next_ns = take_record(drain, feed, until_ns);
+		ring_release(&feed->ring);
+	} while (!next_ns);
+	return next_ns;
 }
 
 static void sift_down(struct drain *drain)
@@ -256,7 +305,6 @@ static void sift_down(struct drain *drain)
 	heap[at] = moving;
 }
 
-/* Samples only add up, so without --wall their order matters only against the side band. */
 static void drain_samples(struct drain *drain, uint64_t until_ns)
 {
 	struct waiting_feed *heap = drain->heap;
@@ -325,6 +373,7 @@ void drain_rings(struct drain *drain)
 	if (!op_reserve(drain->heap, drain->heap_capacity, feeds->count))
 		return;
 	drain->n_waiting = drain->sideband_bytes = 0;
+	drain->next_horizon_ns = horizon_ns;
 	drain->real_offset_ns =
 		op_clock_ns(CLOCK_REALTIME) - tasks_now_ns(drain->attributor->tasks);
 	drain->attributor->kernel->may_have_changed = true;

@@ -10,6 +10,8 @@
 
 #include "daemon/waits.h"
 
+#define DRAIN_PID_CLASSES 8192
+
 /* A record of the side band that waits for its turn. */
 struct pending {
 	struct sideband record; /* Without its strings. */
@@ -31,10 +33,13 @@ struct drain {
 	struct pending *pending;
 	size_t n_pending, pending_capacity;
 	uint64_t n_arrived;
+	uint32_t n_pending_for_all; /* How many of them bear on every process's samples. */
+	uint32_t n_pending_by_pid[DRAIN_PID_CLASSES];
 	struct waiting_feed *heap; /* The feeds that have samples, earliest first. */
 	size_t n_waiting, heap_capacity;
 	struct op_map counter_ids; /* By thread and ring, when attached to a process. */
 	uint64_t horizon_ns;	   /* All up to here has been handled. */
+	uint64_t next_horizon_ns;  /* How far the drain in progress goes. */
 	size_t sideband_bytes;	   /* The most that the last drain found in one such ring. */
 	uint64_t real_offset_ns;   /* From the samples' clock to real time, as of the last drain. */
 	size_t most_threads;

@@ -30,16 +30,14 @@ static size_t bytes_of(size_t n_frames)
 	return sizeof(struct early_walk) + n_frames * sizeof(struct unwind_frame);
 }
 
-const struct early_walk *early_walks_take(struct early_walks *walks, uint64_t position)
+const struct early_walk *early_walks_find(struct early_walks *walks, uint64_t position)
 {
 	while (walks->next < walks->bytes.len) {
 		const struct early_walk *walk = (const void *)(walks->bytes.bytes + walks->next);
 
-		if (walk->position > position)
-			break;
+		if (walk->position >= position)
+			return walk->position == position ? walk : NULL;
 		walks->next += bytes_of(walk->n_frames);
-		if (walk->position == position)
-			return walk;
 	}
 	return NULL;
 }
@@ -56,29 +54,22 @@ static const struct unwind_mapping *find_known(void *visit_pointer, uint64_t add
 	return NULL;
 }
 
-static void walk_sample(const struct round *round, const struct sample *sample, uint64_t position,
-			struct op_buffer *out)
+/* @walk has its sample, and room for the deepest stack. */
+static bool walk_sample(const struct round *round, struct early_walk *walk)
 {
+	const struct sample *sample = &walk->sample;
 	const struct thread *thread = op_map_get_pointer(&round->tasks->threads, sample->tid);
 	const size_t n_kernel_frames = OP_MAX(sample->kernel_chain_len, sample->user.in_kernel);
 	struct visit visit = { .maps = thread ? &thread->process->maps : NULL };
 	const struct unwind_space space = { .find = find_known, .context = &visit };
-	union {
-		struct early_walk walk;
-		uint8_t room[sizeof(struct early_walk) +
-			     SETTINGS_MAX_DEPTH * sizeof(struct unwind_frame)];
-	} result;
-	struct early_walk *walk = &result.walk;
 
-	if (!thread || n_kernel_frames >= round->depth)
-		return;
-	walk->position = position;
+	if (!thread || n_kernel_frames >= round->depth || sample->time_ns > round->until_ns)
+		return false;
 	walk->maps_version = thread->process->maps_version;
 	walk->capacity = round->depth - n_kernel_frames;
 	walk->n_frames = unwind_known_stack(&sample->user, &space, walk->frames, walk->capacity,
 					    &walk->is_complete);
-	if (walk->n_frames && !visit.has_met_new_code)
-		op_buffer_add(out, walk, bytes_of(walk->n_frames));
+	return walk->n_frames && !visit.has_met_new_code;
 }
 
 static void walk_feed(void *round_pointer, size_t index)
@@ -89,18 +80,25 @@ static void walk_feed(void *round_pointer, size_t index)
 	/* Copies, so that no two threads write to one cache line. */
 	struct op_buffer out = feed->early.bytes;
 	struct ring ring = feed->ring;
+	union {
+		struct early_walk walk;
+		uint8_t room[sizeof(struct early_walk) +
+			     SETTINGS_MAX_DEPTH * sizeof(struct unwind_frame)];
+	} scratch;
+	struct early_walk *walk = &scratch.walk;
 
 	while (feed_has_event(feed) && ring.tail < ring.head) {
 		const size_t at = ring.tail & (ring.bytes - 1);
 		const struct perf_event_header *record = (const void *)(ring.data + at);
-		struct sample sample;
 
 		if (record->size < sizeof(*record))
 			break;
-		ring_prefetch_after(&ring, record->size, true);
+		ring_prefetch_after(&ring, record->size);
+		walk->position = ring.tail;
+		walk->record_bytes = record->size;
 		if (record->type == PERF_RECORD_SAMPLE && at + record->size <= ring.bytes &&
-		    record_read_sample(record, type, &sample) && sample.time_ns <= round->until_ns)
-			walk_sample(round, &sample, ring.tail, &out);
+		    record_read_sample(record, type, &walk->sample) && walk_sample(round, walk))
+			op_buffer_add(&out, walk, bytes_of(walk->n_frames));
 		ring.tail += record->size;
 	}
 	feed->early.bytes = out;

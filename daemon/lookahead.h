@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "libimage/unwind.h"
+#include "daemon/record.h"
 #include "libutil/buffer.h"
 
 struct counters;
@@ -16,8 +16,9 @@ struct tasks;
 
 struct early_walk {
 	uint64_t position; /* Of the sample, in its ring. */
+	struct sample sample;
 	uint64_t maps_version;
-	uint16_t capacity, n_frames;
+	uint16_t record_bytes, capacity, n_frames;
 	bool is_complete;
 	struct unwind_frame frames[];
 };
@@ -30,7 +31,7 @@ struct early_walks {
 
 void early_walks_release(struct early_walks *walks);
 /* That of the sample at @position, valid for this drain, or NULL. Ask in the ring's order. */
-const struct early_walk *early_walks_take(struct early_walks *walks, uint64_t position);
+const struct early_walk *early_walks_find(struct early_walks *walks, uint64_t position);
 
 /*
  * Replaces each feed's early walks by those of its samples up to @until_ns, of at most @depth

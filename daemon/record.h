@@ -45,6 +45,12 @@ static inline uint64_t record_time(const struct perf_event_header *record)
 	return record_is_switch(record) ? words[n_words - 1] : 0;
 }
 
+/* The process of a sample whose time is not 0. */
+static inline uint32_t record_sample_pid(const struct perf_event_header *record)
+{
+	return ((const uint32_t *)(record + 1))[2];
+}
+
 /* @type has the basics, and any of the user state, PERF_SAMPLE_CALLCHAIN, _ID, _PERIOD and _CGROUP.
  */
 OP_MUST_USE bool record_read_sample(const struct perf_event_header *record, uint64_t type,

@@ -51,7 +51,7 @@ static inline void ring_prefetch(const struct ring *ring, uint64_t position, siz
  * Another CPU wrote the ring, long ago, so each line of it is a cache miss, and each copy of a
  * stack is in other pages. This fetches what follows the next record, which is @len bytes long.
  */
-static inline void ring_prefetch_after(const struct ring *ring, size_t len, bool with_stack)
+static inline void ring_prefetch_after(const struct ring *ring, size_t len)
 {
 	const uint64_t next = ring->tail + len;
 
@@ -62,7 +62,7 @@ static inline void ring_prefetch_after(const struct ring *ring, size_t len, bool
 	/* Records are much of a length. One's last words are needed too. */
 	ring_prefetch(ring, next + 2 * len - RING_LINE_BYTES, 1);
 	ring_prefetch(ring, next + len - RING_HEAD_BYTES / 2, RING_HEAD_BYTES);
-	ring_prefetch(ring, next, with_stack ? OP_MIN(len, RING_TOP_BYTES) : RING_HEAD_BYTES);
+	ring_prefetch(ring, next, OP_MIN(len, RING_TOP_BYTES));
 }
 
 const struct perf_event_header *ring_peek_slowly(struct ring *ring, uint64_t *scratch);
