@@ -119,7 +119,7 @@ static bool is_in_32_bit_code(struct attributor *attributor, uint64_t address)
 size_t attributor_unwind(struct attributor *attributor, const struct sample *sample,
 			 size_t capacity, bool *complete)
 {
-	struct unwind_space space = { .find = find_for_unwinder, .context = attributor };
+	struct unwind_space space = { find_for_unwinder, attributor, &attributor->trail };
 	struct unwind_input input = sample->user;
 
 	*complete = false;

@@ -25,6 +25,7 @@ struct attributor {
 	uint32_t puzzling_tid; /* One whose sample was in no mapping; for tasks_reconsider(). */
 
 	struct batch batch;
+	struct unwind_trail trail;
 
 	/* The sample in hand. */
 	const struct early_walk *early; /* Its stack, if that has been walked already. */

@@ -55,13 +55,14 @@ static const struct unwind_mapping *find_known(void *visit_pointer, uint64_t add
 }
 
 /* @walk has its sample, and room for the deepest stack. */
-static bool walk_sample(const struct round *round, struct early_walk *walk)
+static bool walk_sample(const struct round *round, struct unwind_trail *trail,
+			struct early_walk *walk)
 {
 	const struct sample *sample = &walk->sample;
 	const struct thread *thread = op_map_get_pointer(&round->tasks->threads, sample->tid);
 	const size_t n_kernel_frames = OP_MAX(sample->kernel_chain_len, sample->user.in_kernel);
 	struct visit visit = { .maps = thread ? &thread->process->maps : NULL };
-	const struct unwind_space space = { .find = find_known, .context = &visit };
+	const struct unwind_space space = { find_known, &visit, trail };
 
 	if (!thread || n_kernel_frames >= round->depth || sample->time_ns > round->until_ns)
 		return false;
@@ -80,6 +81,7 @@ static void walk_feed(void *round_pointer, size_t index)
 	/* Copies, so that no two threads write to one cache line. */
 	struct op_buffer out = feed->early.bytes;
 	struct ring ring = feed->ring;
+	struct unwind_trail trail = { 0 };
 	union {
 		struct early_walk walk;
 		uint8_t room[sizeof(struct early_walk) +
@@ -97,7 +99,8 @@ static void walk_feed(void *round_pointer, size_t index)
 		walk->position = ring.tail;
 		walk->record_bytes = record->size;
 		if (record->type == PERF_RECORD_SAMPLE && at + record->size <= ring.bytes &&
-		    record_read_sample(record, type, &walk->sample) && walk_sample(round, walk))
+		    record_read_sample(record, type, &walk->sample) &&
+		    walk_sample(round, &trail, walk))
 			op_buffer_add(&out, walk, bytes_of(walk->n_frames));
 		ring.tail += record->size;
 	}

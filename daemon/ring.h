@@ -13,7 +13,7 @@
 #define RING_LINE_BYTES 64
 /* A sample up to its copy of the stack, and with the part of that which most walks need. */
 #define RING_HEAD_BYTES 384
-#define RING_TOP_BYTES 2304
+#define RING_TOP_BYTES 1536
 
 struct ring {
 	int fd; /* Readable when the watermark is passed. Give it to PERF_EVENT_IOC_SET_OUTPUT. */

@@ -11,9 +11,8 @@
 /* The bytes of unwind information that one walk may work through. */
 #define WALK_BUDGET (512 * OP_KIB)
 
-/* Another CPU wrote the copy, so every line of it is a cache miss. */
 #define LINE_BYTES 64
-#define PREFETCH_BYTES 2048
+#define PREFETCH_BYTES 1024
 
 static const struct cfi_row *row_of(struct walk *walk, const struct unwind_frame *frame)
 {
@@ -187,15 +186,44 @@ static bool is_root(const struct walk *walk, const struct unwind_rule *rule)
 	       (rule->kind == UNWIND_CLONED && current_register(walk, 0, &result) && !result);
 }
 
-/* Fetches what lies ahead of @offset in the copy, but for what is below @done; returns how far. */
-static inline uint64_t prefetch_stack(const struct cfi_memory *stack, uint64_t done,
-				      uint64_t offset)
+static void prefetch_trail(struct walk *walk)
 {
-	const uint64_t end = OP_MIN(offset + PREFETCH_BYTES, stack->len);
+	struct unwind_trail *trail = walk->space->trail;
+	struct prefetcher *prefetcher = walk->prefetcher;
+	size_t count = 0;
 
-	for (done = OP_MAX(done, offset); done < end; done += LINE_BYTES)
-		__builtin_prefetch(stack->bytes + done);
-	return done;
+	for (size_t i = 0; trail && i < trail->count; i++) {
+		/* The return address is just below the caller's stack pointer. */
+		const uint64_t offset = trail->stack_pointers[i] - 1 - walk->stack.start;
+
+		if (offset >= walk->stack.len)
+			continue;
+		__builtin_prefetch(walk->stack.bytes + offset);
+		prefetcher->known[count++] = trail->stack_pointers[i];
+	}
+	prefetcher->known[count] = UINT64_MAX;
+	prefetcher->n_passed = prefetcher->done_bytes = 0;
+	if (trail)
+		trail->count = 0;
+}
+
+/* Off the trail, this fetches all that lies ahead of @sp. */
+static inline void prefetch_from(struct walk *walk, const struct cfi_memory *stack, uint64_t sp)
+{
+	struct unwind_trail *trail = walk->space->trail;
+	struct prefetcher *prefetcher = walk->prefetcher;
+	uint64_t offset = OP_MAX(sp - stack->start, prefetcher->done_bytes);
+	const uint64_t end = OP_MIN(sp - stack->start + PREFETCH_BYTES, stack->len);
+
+	if (trail && trail->count < UNWIND_TRAIL_FRAMES)
+		trail->stack_pointers[trail->count++] = sp;
+	while (prefetcher->known[prefetcher->n_passed] < sp)
+		prefetcher->n_passed++;
+	if (prefetcher->known[prefetcher->n_passed] == sp)
+		return;
+	for (; offset < end; offset += LINE_BYTES)
+		__builtin_prefetch(stack->bytes + offset);
+	prefetcher->done_bytes = offset;
 }
 
 /*
@@ -212,10 +240,10 @@ static const struct unwind_rule *run(struct walk *walk, size_t capacity)
 	struct position at = walk->at;
 	size_t depth = walk->depth;
 	const struct unwind_mapping *mapping = depth ? frames[depth - 1].mapping : NULL;
-	uint64_t fetched = prefetch_stack(&stack, 0, at.sp - stack.start);
 	const struct unwind_rule *rule;
 
 	for (;; depth++) {
+		prefetch_from(walk, &stack, at.sp);
 		at.pc &= address_mask;
 
 		uint64_t inside = at.pc - at.is_return;
@@ -231,7 +259,6 @@ static const struct unwind_rule *run(struct walk *walk, size_t capacity)
 		if (rule->kind > UNWIND_FROM_FP || depth == last ||
 		    !step_compact(&stack, rule, &at))
 			break;
-		fetched = prefetch_stack(&stack, fetched, at.sp - stack.start);
 	}
 	walk->at = at;
 	walk->depth = depth;
@@ -286,6 +313,7 @@ static size_t walk_input(const struct unwind_input *input, const struct unwind_s
 			 int64_t *budget)
 {
 	const struct unwind_arch *arch = unwind_arch_get(input->is_32_bit);
+	struct prefetcher prefetcher;
 	size_t count;
 
 	*complete = false;
@@ -299,6 +327,7 @@ static size_t walk_input(const struct unwind_input *input, const struct unwind_s
 		.stack = { input->stack, 0, input->stack_bytes, arch->word_bytes },
 		.address_mask = unwind_address_mask(),
 		.budget = *budget,
+		.prefetcher = &prefetcher,
 		.frames = frames,
 	};
 
@@ -310,6 +339,7 @@ static size_t walk_input(const struct unwind_input *input, const struct unwind_s
 	walk.stack.start = walk.at.sp;
 	walk.first_fp = walk.at.fp;
 	walk.at.is_return = input->after_call;
+	prefetch_trail(&walk);
 	count = walk_stack(&walk, capacity, complete);
 	*budget = walk.budget;
 	return count;

@@ -76,10 +76,22 @@ struct unwind_mapping {
 	struct unwind_table *table; /* NULL for code that is not in an ELF file. */
 };
 
+#define UNWIND_TRAIL_FRAMES 128
+
+/*
+ * Where the last walk found its frames. The next stack probably ends in the same ones, and fetching
+ * just those is far cheaper than fetching all of it. It affects only speed. A zeroed one is empty.
+ */
+struct unwind_trail {
+	size_t count;
+	uint64_t stack_pointers[UNWIND_TRAIL_FRAMES];
+};
+
 struct unwind_space {
 	/* The mapping that holds @address, or NULL. It stays valid until the walk ends. */
 	const struct unwind_mapping *(*find)(void *context, uint64_t address);
 	void *context;
+	struct unwind_trail *trail; /* May be NULL. */
 };
 
 struct unwind_frame {

@@ -18,6 +18,14 @@ enum footing {
 	ON_CHAIN,   /* Past the copy, in the kernel's chain. */
 };
 
+/* The copy was written by another CPU, long ago, so each line of it is a cache miss. */
+struct prefetcher {
+	uint64_t known[UNWIND_TRAIL_FRAMES +
+		       1]; /* The trail within the copy, and then UINT64_MAX. */
+	size_t n_passed;
+	uint64_t done_bytes;
+};
+
 struct walk {
 	const struct unwind_arch *arch;
 	const struct unwind_input *input;
@@ -25,6 +33,7 @@ struct walk {
 	struct cfi_memory stack;
 	uint64_t address_mask;
 	int64_t budget;
+	struct prefetcher *prefetcher;
 	uint64_t first_fp;
 
 	struct unwind_frame *frames;

@@ -64,7 +64,7 @@ static size_t walk(struct tracee *tracee, struct unwind_frame *frames, bool *com
 				      .registers = registers,
 				      .stack = (const uint8_t *)tracee->stack,
 				      .stack_bytes = tracee->stack_bytes };
-	struct unwind_space space = { space_find, &tracee->space };
+	struct unwind_space space = { .find = space_find, .context = &tracee->space };
 
 	return unwind_stack(&input, &space, frames, MAX_DEPTH, complete);
 }

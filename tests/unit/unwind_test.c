@@ -26,7 +26,7 @@ static volatile int sixteen = 16;
 
 static size_t walk(size_t capacity)
 {
-	struct unwind_space view = { space_find, &space };
+	struct unwind_space view = { .find = space_find, .context = &space };
 
 	space.pid = getpid();
 	return unwind_stack(&snapshot.input, &view, frames, capacity, &complete);
