@@ -169,6 +169,11 @@ static bool run_converter(struct run *run, int object, uint64_t max_bytes, struc
 			       WTERMSIG(status));
 	/* One that fails has said why. */
 	*err->text = '\0';
+	if (status && strstr(run->messages, strerrordesc_np(ENOSPC))) {
+		*run->messages = '\0';
+		errno = ENOSPC;
+		return op_fail_os(err, "cannot write the object");
+	}
 	return !status;
 }
 
@@ -212,6 +217,7 @@ bool jit_convert(const struct jit_conversion *conversion, struct jit_history *hi
 	uint64_t old_bytes, hash;
 	bool ok;
 
+	history->shortage.code = 0;
 	op_id_format(&conversion->id, run.name);
 	ok = examine(conversion, &run.inputs, &err);
 	if (ok && (!run.inputs.count || is_up_to_date(&run, &old_bytes)))
@@ -219,7 +225,12 @@ bool jit_convert(const struct jit_conversion *conversion, struct jit_history *hi
 	if (ok && run.inputs.stamp == history->failed_stamp)
 		return false;
 	ok = ok && make_object(&run, old_bytes, &err);
-	history->failed_stamp = ok ? 0 : run.inputs.stamp;
+	if (!ok && op_error_may_pass(&err)) {
+		history->shortage = err;
+		op_error_prefix(&history->shortage, "the JIT code of process %u",
+				conversion->files->pid);
+	}
+	history->failed_stamp = ok || history->shortage.code ? 0 : run.inputs.stamp;
 	hash = op_hash_text(op_hash_text(0, run.messages), ok ? "" : err.text);
 	if (hash == history->told_hash)
 		return ok;

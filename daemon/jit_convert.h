@@ -29,6 +29,7 @@ struct jit_conversion {
 struct jit_history {
 	uint64_t failed_stamp;
 	uint64_t told_hash;
+	struct op_error shortage; /* Why the last one failed, if that may pass; otherwise code 0. */
 };
 
 /* Waits for it. Does nothing if the object is up to date. On failure, an older object stays. */

@@ -42,6 +42,7 @@ struct jit_process {
 	bool has_times, lags; /* As of the last look. */
 	uint64_t looked_ns, convert_ns, end_real_ns;
 	size_t n_applied;
+	struct job *postponed; /* A conversion; one is enough. */
 
 	/* The scout's while it is looking. */
 	struct jit_files files;
@@ -55,6 +56,8 @@ struct convert_job {
 	struct job job;
 	struct jit_process *process;
 	struct jit_conversion conversion;
+	struct worker *worker;
+	struct op_error shortage;
 };
 
 static void drop_process(struct jit_process *process)
@@ -325,12 +328,23 @@ static void run_conversion(struct job *generic)
 	struct convert_job *job = (struct convert_job *)generic;
 
 	jit_convert(&job->conversion, &job->process->history);
+	job->shortage = job->process->history.shortage;
 }
 
 static void finish_conversion(struct job *generic)
 {
-	drop_process(((struct convert_job *)generic)->process);
-	free(generic);
+	struct convert_job *job = (struct convert_job *)generic;
+	struct jit_process *process = job->process;
+
+	if (process->postponed == generic)
+		process->postponed = NULL;
+	if (job->shortage.code && !job->conversion.is_interim && !process->postponed &&
+	    worker_postpone(job->worker, generic, &job->shortage, false)) {
+		process->postponed = generic;
+		return;
+	}
+	drop_process(process);
+	free(job);
 }
 
 static void convert(struct jit_process *process, bool is_interim)
@@ -355,7 +369,8 @@ static void convert(struct jit_process *process, bool is_interim)
 				       .limit_bytes = process->jits->limit_bytes,
 				       .end_real_ns = process->end_real_ns,
 				       .is_interim = is_interim,
-				       .notices = options->notices } };
+				       .notices = options->notices },
+				     .worker = options->worker };
 	worker_submit(options->worker, &job->job);
 }
 

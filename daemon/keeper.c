@@ -259,25 +259,13 @@ static bool keep_symbols(const struct keep_job *job, struct op_error *err)
 	return op_draft_commit(&draft, true, err);
 }
 
-static bool is_passing(const struct op_error *err)
-{
-	static const int errors[] = {
-		ENOSPC, EDQUOT, EROFS, EACCES, EPERM, EMFILE, ENFILE, ENOMEM
-	};
-
-	for (size_t i = 0; i < OP_COUNT(errors); i++)
-		if (err->os_errno == errors[i])
-			return true;
-	return err->code == OP_ERR_MEMORY;
-}
-
 static void note_failure(struct keep_job *job)
 {
 	struct keeper *keeper = job->keeper;
 	struct stat dir;
 
 	job->is_refused = job->err.code == OP_ERR_LIMIT;
-	job->may_succeed_later = is_passing(&job->err);
+	job->may_succeed_later = op_error_may_pass(&job->err);
 	/* It never will, but each dump should tell of it. */
 	if (!fstat(keeper->dir, &dir) && !dir.st_nlink) {
 		op_error_set(&job->err, OP_ERR_NOT_FOUND,

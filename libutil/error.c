@@ -62,6 +62,18 @@ void op_error_advise(struct op_error *err, const char *format, ...)
 	append(err, "; ", remedy);
 }
 
+bool op_error_may_pass(const struct op_error *err)
+{
+	static const int errors[] = {
+		ENOSPC, EDQUOT, EROFS, EACCES, EPERM, EMFILE, ENFILE, ENOMEM
+	};
+
+	for (size_t i = 0; i < OP_COUNT(errors); i++)
+		if (err->os_errno == errors[i])
+			return true;
+	return err->code == OP_ERR_MEMORY;
+}
+
 void op_notify(const struct op_notices *notices, enum op_notice_level level, const char *format,
 	       ...)
 {

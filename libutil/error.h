@@ -38,6 +38,9 @@ void op_error_prefix(struct op_error *err, const char *format, ...) OP_PRINTF(2,
 /* Appends "; " and a remedy to an error that is already set. */
 void op_error_advise(struct op_error *err, const char *format, ...) OP_PRINTF(2, 3);
 
+/* Whether the same may succeed once there is room, memory, a descriptor or the right to write. */
+bool op_error_may_pass(const struct op_error *err);
+
 static inline bool op_failed(void)
 {
 	return false;
