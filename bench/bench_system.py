@@ -70,9 +70,9 @@ def system_build(workloads: Workloads) -> Rounds:
     need("make", "cc")
     units = [f"unit{i}.o" for i in range(int(600 * workloads.scale) or 1)]
     Path("Makefile").write_text(
-        f"all: {' '.join(units)}\n%.o:\n\tcc -O1 -c -o $@ '{WORKLOADS}/fib.c' && :\n"
+        f"all: {' '.join(units)}\nunit%.o:\n\tcc -O1 -c -o $@ '{WORKLOADS}/fib.c' && :\n"
     )
-    return race(["make", "-sB", f"-j{2 * len(os.sched_getaffinity(0))}"])
+    return race(["make", "-rsB", f"-j{2 * len(os.sched_getaffinity(0))}"])
 
 
 @benchmark
@@ -81,9 +81,9 @@ def system_clang(workloads: Workloads) -> Rounds:
     need("make", "clang++")
     units = [f"unit{i}.o" for i in range(int(4 * workloads.scale) or 1)]
     Path("Makefile").write_text(
-        f"all: {' '.join(units)}\n%.o:\n\tclang++ -O2 -g -c -o $@ '{WORKLOADS}/templates.cc'\n"
+        f"all: {' '.join(units)}\nunit%.o:\n\tclang++ -O2 -g -c -o $@ '{WORKLOADS}/templates.cc'\n"
     )
-    return race(["make", "-sB", f"-j{len(os.sched_getaffinity(0))}"])
+    return race(["make", "-rsB", f"-j{len(os.sched_getaffinity(0))}"])
 
 
 def replay_figures(title: str, n_samples: int, job: Sequence[str]) -> list[Figure]:
