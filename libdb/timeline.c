@@ -6,12 +6,15 @@
 #include "libdb/section.h"
 #include "libutil/array.h"
 #include "libutil/file.h"
+#include "libutil/scoped.h"
 
 static bool read_part(const struct odb_timeline *timeline, void *to, size_t len, uint64_t position,
 		      struct op_error *err)
 {
-	return op_read_at(timeline->fd, to, len, position) ||
-	       op_fail_os(err, "cannot read the timeline");
+	if (op_read_at(timeline->fd, to, len, position))
+		return true;
+	return errno == ENODATA ? op_fail(err, OP_ERR_CORRUPT, "the timeline is cut short")
+				: op_fail_os(err, "cannot read the timeline");
 }
 
 static bool add_chunk(struct odb_timeline *timeline, struct odb_timeline_chunk chunk,
@@ -86,25 +89,47 @@ void odb_timeline_close(struct odb_timeline *timeline)
 	*timeline = (struct odb_timeline){ 0 };
 }
 
+/* Reads a chunk into @timeline->stored, and checks it if it can. */
+static bool fetch(struct odb_timeline *timeline, size_t index, struct odb_section *section,
+		  struct op_error *err)
+{
+	const struct odb_timeline_chunk *chunk = &timeline->chunks[index];
+	struct op_buffer *stored = &timeline->stored;
+
+	*section = (struct odb_section){ .stored_bytes = chunk->bytes };
+	if (timeline->sealed && !read_part(timeline, section, sizeof(*section),
+					   chunk->position - sizeof(*section), err))
+		return false;
+	stored->len = 0;
+	if (!op_buffer_extend(stored, section->stored_bytes))
+		return op_fail_memory(err);
+	return read_part(timeline, stored->bytes, stored->len, chunk->position, err) &&
+	       (!timeline->sealed || odb_section_check(section, stored->bytes, err));
+}
+
 bool odb_timeline_read(struct odb_timeline *timeline, size_t index, struct op_cursor *ret,
 		       struct op_error *err)
 {
-	const struct odb_timeline_chunk *chunk = &timeline->chunks[index];
-	struct odb_section section = { .stored_bytes = chunk->bytes };
-	struct op_buffer *stored = &timeline->stored;
+	struct odb_section section;
 
-	if (timeline->sealed &&
-	    !read_part(timeline, &section, sizeof(section), chunk->position - sizeof(section), err))
+	if (!fetch(timeline, index, &section, err))
 		return false;
-	stored->len = 0;
-	if (!op_buffer_extend(stored, section.stored_bytes))
-		return op_fail_memory(err);
-	if (!read_part(timeline, stored->bytes, stored->len, chunk->position, err))
-		return false;
-	*ret = op_cursor_over(stored->bytes, stored->len);
+	*ret = op_cursor_over(timeline->stored.bytes, timeline->stored.len);
 	if (!timeline->sealed)
 		return true;
 	op_cursor_bytes(ret, sizeof(struct odb_chunk_head));
-	return odb_section_check(&section, stored->bytes, err) &&
-	       odb_section_unpack(&section, ret, &timeline->plain, err);
+	return odb_section_unpack(&section, ret, &timeline->plain, err);
+}
+
+bool odb_timeline_check(int fd, struct op_error *err)
+{
+	OP_SCOPED(odb_timeline_close) struct odb_timeline timeline = { 0 };
+	struct odb_section section;
+
+	if (!odb_timeline_open(&timeline, fd, err))
+		return false;
+	for (size_t i = 0; timeline.sealed && i < timeline.n_chunks; i++)
+		if (!fetch(&timeline, i, &section, err))
+			return false;
+	return true;
 }

@@ -39,3 +39,6 @@ void odb_timeline_close(struct odb_timeline *timeline); /* Suits OP_SCOPED. */
 /* The records of one chunk, which are valid until the next call. */
 OP_MUST_USE bool odb_timeline_read(struct odb_timeline *timeline, size_t index,
 				   struct op_cursor *ret, struct op_error *err);
+
+/* Whether all of the timeline in the file @fd passes its checksums. It unpacks nothing. */
+OP_MUST_USE bool odb_timeline_check(int fd, struct op_error *err);

@@ -27,9 +27,11 @@ static void release_survey(struct survey *survey)
 	free(survey->items);
 }
 
-static bool survey_source(struct pp_source *source, const struct pp_spec *spec, uint64_t pid,
-			  struct survey *survey)
+static bool survey_source(const struct pp_profile *profile, const struct pp_spec *spec,
+			  uint64_t pid, struct survey *survey)
 {
+	struct pp_source *source = profile->source;
+
 	for (size_t i = 0; i < pp_source_count(source); i++) {
 		OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
 		struct op_error ignored; /* Loading the profile has told of it. */
@@ -41,6 +43,9 @@ static bool survey_source(struct pp_source *source, const struct pp_spec *spec, 
 		own = odb_segment_counter(segment, 0, ODB_COUNTER_PID);
 		subject = odb_segment_counter(segment, 0, ODB_COUNTER_SNAPSHOT);
 		if (!(own | subject) || (pid && pid != (own | subject)))
+			continue;
+		if (segment->has_timeline &&
+		    !pp_source_timeline_is_sound(source, i, profile->options.notices))
 			continue;
 		if (!op_reserve(survey->items, survey->capacity, survey->count + 1))
 			return false;
@@ -104,10 +109,11 @@ static bool take_process(struct pp_block_log *log, const struct survey *survey,
 			log->snapshots[log->n_snapshots++] = (struct pp_snapshot){
 				at->index, at->end_ns - OP_MIN(at->end_ns, at->start_ns)
 			};
+	log->name = pp_source_segment_name(source, process->index);
 	log->fd = pp_source_open_segment(source, process->index, err);
 	if (log->fd < 0 || !odb_timeline_open(&log->timeline, log->fd, err) ||
 	    !odb_segment_read(log->fd, 0, &log->segment, err))
-		return op_fail_within(err, "%s", pp_source_segment_name(source, process->index));
+		return op_fail_within(err, "%s", log->name);
 	log->pid = odb_segment_counter(log->segment, 0, ODB_COUNTER_PID);
 	log->is_partial = odb_segment_counter(log->segment, 0, ODB_COUNTER_PARTIAL);
 	log->span_ns = log->segment->end_ns - OP_MIN(log->segment->end_ns, process->start_ns);
@@ -123,7 +129,7 @@ bool pp_block_log_open(struct pp_block_log *log, struct pp_profile *profile,
 
 	log->profile = profile;
 	log->fd = -1;
-	if (!survey_source(profile->source, spec, pid, &survey))
+	if (!survey_source(profile, spec, pid, &survey))
 		return op_fail_memory(err);
 	if (pid && !survey.count)
 		return op_fail(err, OP_ERR_NOT_FOUND,

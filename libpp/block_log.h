@@ -42,6 +42,7 @@ struct pp_block_log {
 	size_t n_snapshots;
 	size_t n_others; /* Processes that could have been chosen. */
 	/* Private. */
+	const char *name; /* Of the segment. */
 	int fd;
 	struct op_map places;
 };

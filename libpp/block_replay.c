@@ -211,17 +211,19 @@ bool pp_block_log_replay(struct pp_block_log *log, const struct pp_block_visitor
 	struct replay replay = { &log->timeline, visitor,
 				 .origin_ns = log->segment->origin.start_ns };
 
-	return run(&replay, &log->span_ns, err);
+	return run(&replay, &log->span_ns, err) || op_fail_within(err, "%s", log->name);
 }
 
 bool pp_block_log_replay_snapshot(struct pp_block_log *log, size_t index,
 				  const struct pp_block_visitor *visitor, struct op_error *err)
 {
-	OP_SCOPED(op_drop_fd)
-	int fd = pp_source_open_segment(log->profile->source, log->snapshots[index].segment, err);
+	const struct pp_source *source = log->profile->source;
+	const size_t segment = log->snapshots[index].segment;
+	OP_SCOPED(op_drop_fd) int fd = pp_source_open_segment(source, segment, err);
 	OP_SCOPED(odb_timeline_close) struct odb_timeline timeline = { 0 };
 	OP_SCOPED(release_replay) struct replay replay = { &timeline, .visitor = visitor };
 	uint64_t span_ns = 0;
 
-	return fd >= 0 && odb_timeline_open(&timeline, fd, err) && run(&replay, &span_ns, err);
+	return fd >= 0 && ((odb_timeline_open(&timeline, fd, err) && run(&replay, &span_ns, err)) ||
+			   op_fail_within(err, "%s", pp_source_segment_name(source, segment)));
 }

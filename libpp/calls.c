@@ -295,7 +295,8 @@ static bool walk_segment(struct walk *walk, size_t index, struct op_error *err)
 	if (!pp_source_read(source, index, 0, &segment, err))
 		return err->code == OP_ERR_CORRUPT || err->code == OP_ERR_VERSION;
 	if (!segment || !segment->has_timeline ||
-	    !pp_spec_takes_origin(walk->calls->spec, &segment->origin))
+	    !pp_spec_takes_origin(walk->calls->spec, &segment->origin) ||
+	    !pp_source_timeline_is_sound(source, index, walk->calls->profile->options.notices))
 		return true;
 	free(walk->callees);
 	walk->segment = segment;

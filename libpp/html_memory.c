@@ -284,6 +284,7 @@ static bool load(struct builder *builder, const struct pp_report *report, struct
 	options.notices = NULL;
 	if (!pp_profile_load(&builder->spec, &options, &builder->profile, err))
 		return false;
+	builder->profile->options.notices = report->profile->options.notices;
 	builder->resources = pp_profile_resources(builder->profile) &
 			     (builder->view->resources ?: ODB_ALL_RESOURCES);
 	return pp_block_log_open(&builder->log, builder->profile, &builder->spec,

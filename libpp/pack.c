@@ -116,7 +116,11 @@ static bool write_segment(struct packer *packer, size_t index, const struct odb_
 	if (fd < 0)
 		return false;
 	if (!odb_segment_write_with_timeline(segment, from, fd, err))
-		return op_fail_within(err, "%s", packer->options->output);
+		return op_fail_within(
+			err, "%s",
+			err->code == OP_ERR_CORRUPT
+				? pp_source_segment_name(packer->profile->source, index)
+				: packer->options->output);
 	return pp_bundle_finish_file(&packer->bundle, fd, err);
 }
 
@@ -165,6 +169,9 @@ static bool pack_segment(struct packer *packer, size_t index, struct op_error *e
 		return false;
 	if (!segment)
 		return true;
+	if (segment->has_timeline && packer->options->output)
+		segment->has_timeline =
+			pp_source_timeline_is_sound(source, index, packer->options->notices);
 	/* One that is left without samples still tells of its time and its losses. */
 	return list(packer, pp_source_home(source, index).path, err) &&
 	       (!packer->options->output || write_segment(packer, index, segment, err));

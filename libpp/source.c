@@ -9,6 +9,7 @@
 
 #include "libdb/counters.h"
 #include "libdb/session.h"
+#include "libdb/timeline.h"
 #include "libpp/archive.h"
 #include "libpp/window.h"
 #include "libutil/array.h"
@@ -27,6 +28,7 @@ struct entry {
 	struct odb_pin pin; /* An epoch, which a daemon may merge or remove before it is read. */
 	struct odb_span bounds;
 	bool is_placed; /* In the coverage. */
+	bool is_timeline_checked, is_timeline_damaged;
 };
 
 struct pp_source {
@@ -461,6 +463,23 @@ static int open_entry(const struct entry *entry, struct op_error *err)
 int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err)
 {
 	return open_entry(&source->entries[index], err);
+}
+
+bool pp_source_timeline_is_sound(struct pp_source *source, size_t index,
+				 const struct op_notices *notices)
+{
+	struct entry *entry = &source->entries[index];
+	struct op_error err;
+	OP_SCOPED(op_drop_fd) int fd = entry->is_timeline_checked ? -1 : open_entry(entry, &err);
+
+	/* Any other failure is for the reading that follows to tell. */
+	if (fd >= 0 && !odb_timeline_check(fd, &err) && err.code == OP_ERR_CORRUPT) {
+		op_warn(notices, "cannot read %s: %s; its timeline is left out", entry->name,
+			err.text);
+		entry->is_timeline_damaged = true;
+	}
+	entry->is_timeline_checked = true;
+	return !entry->is_timeline_damaged;
 }
 
 static bool freeze(struct entry *entry, const struct odb_segment *segment, struct op_error *err)

@@ -44,6 +44,9 @@ OP_MUST_USE bool pp_source_read(struct pp_source *source, size_t index, unsigned
 
 /* A descriptor for the file of a segment that has been read, for its timeline; or -1. */
 int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err);
+/* False if a segment's timeline is damaged, of which it warns once. Its totals may be good. */
+bool pp_source_timeline_is_sound(struct pp_source *source, size_t index,
+				 const struct op_notices *notices);
 /* When one starts, at little cost. False if it is sure to give no samples. */
 bool pp_source_start(struct pp_source *source, size_t index, uint64_t *ret_real_ns);
 bool pp_source_has_epochs(const struct pp_source *source);
