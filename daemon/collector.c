@@ -19,6 +19,8 @@
 #define CALM_AFTER_NS OP_NS_PER_S
 /* A tick that is only this part of its period away is taken along, to save waking up for it. */
 #define EARLY_PART 3
+#define NAP_NS (3 * OP_NS_PER_MS)
+#define SLOW_NAP_NS (250 * OP_NS_PER_MS)
 #define CHECK_NS OP_NS_PER_S
 /* Unwind rules go when they have been idle for so long, and all of them after so many rounds. */
 #define EVICTION_NS OP_NS_PER_MINUTE
@@ -84,6 +86,8 @@ static bool set_up(struct collector *collector, const struct collector_options *
 	collector->cgroup_fd = -1;
 	collector->is_watched = options->is_watched;
 	collector->last_news_ns = op_now_ns();
+	collector->pace.nap_ns = options->plan->is_slow ? SLOW_NAP_NS : NAP_NS;
+	collector->files.are_seldom_sampled = options->plan->is_slow;
 	collector->next_eviction_ns = op_now_ns() + EVICTION_NS;
 	tasks_init(&collector->tasks, &collector->files);
 	collector->jits = (struct jits){ .store = &collector->store,
@@ -203,7 +207,8 @@ static void drain(struct collector *collector)
 	jits_hurry(&collector->jits);
 	if (collector->drain.sideband_bytes)
 		collector->last_news_ns = op_now_ns();
-	if (collector->counters.plan->is_slow)
+	/* Without privilege, a library that is deleted once it is loaded cannot be opened later. */
+	if (collector->counters.target.kind == TARGET_SYSTEM)
 		pace_note_drain(&collector->pace, op_now_ns(), collector->drain.sideband_bytes,
 				collector->counters.feeds.sideband_ring_bytes);
 }
@@ -274,7 +279,9 @@ void collector_work(struct collector *collector)
 
 int collector_fd(const struct collector *collector)
 {
-	return collector->pace.nap_until_ns ? -1 : collector->counters.feeds.epoll_fd;
+	const struct feeds *feeds = &collector->counters.feeds;
+
+	return collector->pace.nap_until_ns ? feeds->samples_epoll_fd : feeds->epoll_fd;
 }
 
 int collector_timeout_ms(const struct collector *collector)

@@ -37,7 +37,7 @@ void collector_stop(struct collector *collector, struct completion completion);
 
 /*
  * Call collector_work() when the descriptor is readable or the time is up. Ask for both before each
- * wait: the descriptor is -1 while the collector naps.
+ * wait: they change.
  */
 int collector_fd(const struct collector *collector);
 int collector_timeout_ms(const struct collector *collector);

@@ -91,7 +91,9 @@ static bool add_feed(struct feeds *feeds, int cpu, size_t event, struct op_error
 	feed->event = event;
 	if (!ring_open(&feed->ring, cpu, bytes, watermark_of(event, bytes, feeds->is_slow), err))
 		return false;
-	if (epoll_ctl(feeds->epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0) {
+	if (epoll_ctl(feeds->epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0 ||
+	    (event != FEED_SIDEBAND &&
+	     epoll_ctl(feeds->samples_epoll_fd, EPOLL_CTL_ADD, feed->ring.fd, &interest) < 0)) {
 		op_error_set_os(err, "cannot watch the samples of CPU %d", cpu);
 		ring_close(&feed->ring);
 		return false;
@@ -158,9 +160,10 @@ bool feeds_open(struct feeds *feeds, const struct op_cpus *cpus, const struct pl
 	size_t stack_bytes = settings->depth ? settings->stack_bytes / 8 * 8 : 0;
 
 	*feeds = (struct feeds){ .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+				 .samples_epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 				 .is_slow = plan->is_slow,
 				 .sample_ring_bytes = wanted };
-	if (feeds->epoll_fd < 0)
+	if (feeds->epoll_fd < 0 || feeds->samples_epoll_fd < 0)
 		return op_fail_os(err, "cannot watch for samples");
 	while (!add_cpus(feeds, cpus, plan, err)) {
 		if (err->code != OP_ERR_LIMIT ||
@@ -191,6 +194,7 @@ void feeds_close(struct feeds *feeds)
 	remove_from(feeds, 0);
 	free(feeds->items);
 	op_drop_fd(&feeds->epoll_fd);
+	op_drop_fd(&feeds->samples_epoll_fd);
 	*feeds = (struct feeds){ 0 };
 }
 

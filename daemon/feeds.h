@@ -41,8 +41,9 @@ static inline bool feed_has_event(const struct feed *feed)
 struct feeds {
 	struct feed **items;
 	size_t count, capacity;
-	int epoll_fd; /* Readable when a ring wants draining. */
-	bool is_slow; /* As the plan. */
+	int epoll_fd;	      /* Readable when a ring wants draining. */
+	int samples_epoll_fd; /* The same without the side band. */
+	bool is_slow;	      /* As the plan. */
 	size_t sample_ring_bytes, sideband_ring_bytes;
 	size_t stack_bytes; /* To copy for each sample; 0 for none. */
 };

@@ -181,8 +181,9 @@ struct code *files_add_new(struct files *files, const struct mapping_report *map
 			   uint64_t real_ns)
 {
 	/* Opening tells what the others are, and that is needed before their first sample. */
-	const bool can_wait = files->doubt_ns && mapping->path[0] == '/' &&
-			      !is_memory_file(mapping->path) && !jit_is_marker(mapping->path);
+	const bool can_wait = files->doubt_ns && files->are_seldom_sampled &&
+			      mapping->path[0] == '/' && !is_memory_file(mapping->path) &&
+			      !jit_is_marker(mapping->path);
 
 	return add(files, mapping, real_ns, can_wait ? OPEN_IF_SAMPLED : OPEN_NOW);
 }

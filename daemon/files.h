@@ -12,6 +12,7 @@ struct files {
 	const struct op_notices *notices;
 	bool has_run_out_of_descriptors;
 	uint32_t round;
+	bool are_seldom_sampled;
 	uint64_t doubt_ns; /* See reach_mapped_file(). */
 };
 
@@ -20,7 +21,7 @@ void files_release(struct files *files);
 /*
  * Call it before each batch of records. A file is examined once for all of them. With @is_late
  * they were left to wait, in a stream of processes: a file may well have been replaced since, and
- * new ones wait for files_open() too, because few of them are ever sampled.
+ * if they are seldom sampled, new ones wait for files_open() too.
  */
 void files_begin_round(struct files *files, bool is_late);
 

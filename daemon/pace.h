@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * At a low rate, waking up for the side band would cost far more than the samples do. A few
- * processes are still heard of at once; through a stream of them the collector naps between drains.
+ * Waking up for each record of the side band would cost more than a short process's samples do. A
+ * few processes are still heard of at once; through a stream of them the collector naps between
+ * drains.
  */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* A zeroed one is awake. */
+/* Set @nap_ns, and zero the rest. */
 struct pace {
+	uint64_t nap_ns; /* In the long run, one wake-up in this time. */
 	uint64_t paid_until_ns;
 	uint64_t drained_ns;
-	uint64_t nap_until_ns; /* The rings are not listened to before this. */
+	uint64_t nap_until_ns; /* The side band is not listened to before this. */
 };
 
 /* After each drain, which found at most @used_bytes in any side-band ring of @ring_bytes. */

@@ -436,7 +436,7 @@ static void a_step_of_the_clock_ends_the_series(OP_UNUSED void **state)
 static void a_stream_of_processes_is_napped_through(OP_UNUSED void **state)
 {
 	const size_t ring_bytes = OP_MIB;
-	struct pace pace = { 0 };
+	struct pace pace = { .nap_ns = S / 4 };
 	uint64_t now_ns = 100 * S;
 	int n_wakeups = 0;
 
