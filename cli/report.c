@@ -150,8 +150,9 @@ static bool replace_list(struct op_strings *list, const char *value, struct op_e
 
 bool cli_set_paths(struct op_strings *list, const char *value, struct op_error *err)
 {
-	if (!replace_list(list, value, err))
-		return false;
+	op_strings_release(list);
+	if (!op_strings_split_paths(list, value))
+		return op_fail_memory(err);
 	for (size_t i = 0; i < list->count; i++) {
 		char *path = op_expand_home(list->items[i]);
 

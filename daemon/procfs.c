@@ -190,16 +190,6 @@ static uint64_t take_number(char **at, int base)
 	return value;
 }
 
-/* The kernel writes a newline in a path as \012. */
-static char *unescape_path(char *path)
-{
-	for (char *at = path; (at = strstr(at, "\\012")); at++) {
-		*at = '\n';
-		memmove(at + 1, at + 4, strlen(at + 4) + 1);
-	}
-	return path;
-}
-
 bool procfs_next_mapping(struct procfs_maps *maps, struct mapping_report *ret)
 {
 	for (char *at; (at = strsep(&maps->at, "\n"));) {
@@ -215,7 +205,7 @@ bool procfs_next_mapping(struct procfs_maps *maps, struct mapping_report *ret)
 		minor = take_number(&at, 16);
 		ret->device = makedev(major, minor);
 		ret->inode = take_number(&at, 10);
-		ret->path = unescape_path(at + strspn(at, " "));
+		ret->path = op_unescape_mapped_path(at + strspn(at, " "));
 		return true;
 	}
 	return false;

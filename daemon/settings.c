@@ -134,7 +134,7 @@ static bool choose_word(const char *what, const char *typed, const char *const *
 static bool set_images(struct op_strings *images, const char *value, struct op_error *err)
 {
 	op_strings_release(images);
-	if (strcasecmp(value, "all") != 0 && !op_strings_split(images, value))
+	if (strcasecmp(value, "all") != 0 && !op_strings_split_paths(images, value))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < images->count; i++) {
 		char *path = images->items[i];

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libpp/annotation.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "libimage/image.h"
 #include "libpp/views.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 #define MAX_INLINE_DEPTH 128
 
@@ -74,13 +74,13 @@ static bool matches(const struct op_strings *globs, const char *name)
 	char part[NAME_MAX + 1];
 
 	for (size_t i = 0; i < globs->count; i++) {
-		if (strchr(globs->items[i], '/') && !fnmatch(globs->items[i], name, 0))
+		if (strchr(globs->items[i], '/') && op_matches(globs->items[i], name))
 			return true;
 		for (const char *at = name; *at; at += *at == '/') {
 			size_t len = strcspn(at, "/");
 
 			snprintf(part, sizeof(part), "%.*s", (int)len, at);
-			if (len && !fnmatch(globs->items[i], part, 0))
+			if (len && op_matches(globs->items[i], part))
 				return true;
 			at += len;
 		}

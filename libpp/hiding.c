@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libpp/hiding.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "libdb/calls.h"
 #include "libpp/loader.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 void pp_hiding_release(struct pp_hiding *hiding)
 {
@@ -29,7 +29,7 @@ unsigned pp_hiding_wants(const struct pp_hiding *hiding)
 static bool globs_have(const struct op_strings *globs, const char *text)
 {
 	for (size_t i = 0; i < globs->count; i++)
-		if (!strcmp(globs->items[i], text) || !fnmatch(globs->items[i], text, 0))
+		if (op_matches(globs->items[i], text))
 			return true;
 	return false;
 }

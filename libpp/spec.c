@@ -146,7 +146,9 @@ bool pp_spec_set(struct pp_spec *spec, enum pp_tag tag, const char *value, struc
 	enum value_kind kind = tags[tag].kind;
 	bool is_list = kind != ONE_PATH && kind != ONE_IMAGE && kind != ONE_TIME && kind != ONE_URL;
 
-	if (!(is_list ? op_strings_split(&items, value) : op_strings_add(&items, value)))
+	if (!(kind == PATHS || kind == IMAGES ? op_strings_split_paths(&items, value)
+	      : is_list			      ? op_strings_split(&items, value)
+					      : op_strings_add(&items, value)))
 		return op_fail_memory(err);
 	if (!items.count || !*value)
 		return op_fail(err, OP_ERR_INVALID, "%s needs a value",
@@ -276,15 +278,10 @@ bool pp_spec_parse(const struct op_strings *words, struct pp_spec *spec, struct 
 }
 
 /* A name such as "[vdso]" or "[NET 0]" is itself before it is a pattern. */
-static bool matches(const char *pattern, const char *text)
-{
-	return !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
-}
-
 static bool takes_name(const struct op_strings *patterns, const char *name)
 {
 	for (size_t i = 0; i < patterns->count; i++)
-		if (matches(patterns->items[i], name))
+		if (op_matches(patterns->items[i], name))
 			return true;
 	return !patterns->count;
 }
@@ -353,7 +350,7 @@ static bool has_label(const struct op_strings *labels, const char *pattern)
 		const char *label = labels->items[i];
 
 		if (!strncmp(label, pattern, len) && label[len] == '=' &&
-		    (!pattern[len] || matches(pattern + len + 1, label + len + 1)))
+		    (!pattern[len] || op_matches(pattern + len + 1, label + len + 1)))
 			return true;
 	}
 	return false;
@@ -411,7 +408,7 @@ unsigned pp_spec_compare_path(const struct pp_spec *spec, const char *path)
 		for (size_t i = 0; i < spec->items[tag].count; i++) {
 			const char *item = spec->items[tag].items[i];
 
-			if (matches(item, path) || matches(item, op_base_name(path)))
+			if (op_matches(item, path) || op_matches(item, op_base_name(path)))
 				found |= 1U << tag;
 		}
 	}

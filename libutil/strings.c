@@ -48,6 +48,11 @@ bool op_strings_split(struct op_strings *list, const char *text)
 	return true;
 }
 
+bool op_strings_split_paths(struct op_strings *list, const char *text)
+{
+	return access(text, F_OK) ? op_strings_split(list, text) : op_strings_add(list, text);
+}
+
 void op_strings_join(const struct op_strings *list, struct op_buffer *out)
 {
 	for (size_t i = 0; i < list->count; i++) {

@@ -2,6 +2,7 @@
 #include "libutil/text.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,6 +48,11 @@ bool op_ends_with(const char *text, const char *suffix)
 	return len >= suffix_len && !strcmp(text + len - suffix_len, suffix);
 }
 
+bool op_matches(const char *glob, const char *text)
+{
+	return !strcmp(glob, text) || !fnmatch(glob, text, 0);
+}
+
 bool op_copy_text(char *to, size_t capacity, const char *text)
 {
 	size_t len = strnlen(text, capacity - 1);
@@ -54,6 +60,15 @@ bool op_copy_text(char *to, size_t capacity, const char *text)
 	memmove(to, text, len);
 	to[len] = '\0';
 	return !text[len];
+}
+
+char *op_unescape_mapped_path(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012")); at++) {
+		*at = '\n';
+		memmove(at + 1, at + 4, strlen(at + 4) + 1);
+	}
+	return path;
 }
 
 static bool is_digit(char c)

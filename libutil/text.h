@@ -16,8 +16,13 @@ char *op_unquote(char *text);
 /* What follows @prefix in @text, or NULL if it does not start so. */
 const char *op_after_prefix(const char *text, const char *prefix);
 bool op_ends_with(const char *text, const char *suffix);
+/* Whether @text is @glob itself, as a name with brackets may be, or matches it. */
+bool op_matches(const char *glob, const char *text);
 /* Copies as much of @text as fits, always with a NUL. False if some was cut. */
 bool op_copy_text(char *to, size_t capacity, const char *text);
+
+/* In /proc/PID/maps the kernel writes a newline as \012. Returns @path. */
+char *op_unescape_mapped_path(char *path);
 
 /* A whole number from @min to @max: decimal, 0x hex or leading-zero octal. Errors name @what. */
 OP_MUST_USE bool op_parse_number(const char *what, const char *text, uint64_t min, uint64_t max,

@@ -44,7 +44,7 @@ static bool parse_line(char *at, struct maps_line *line)
 	at += strspn(at, " ");
 	if (op_ends_with(at, DELETED))
 		at[strlen(at) - strlen(DELETED)] = '\0';
-	line->path = *at ? at : "anon";
+	line->path = *at ? op_unescape_mapped_path(at) : "anon";
 	return true;
 }
 

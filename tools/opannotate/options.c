@@ -56,7 +56,7 @@ static const char examples[] =
 static bool set_list(struct op_strings *list, const char *value)
 {
 	op_strings_release(list);
-	return op_strings_split(list, value);
+	return op_strings_split_paths(list, value);
 }
 
 static bool set_objdump_params(struct op_strings *list, const char *value)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/report.h"
 #include "cli/words.h"
 #include "daemon/daemonrc.h"
 #include "daemon/options.h"
@@ -113,9 +114,9 @@ static bool apply(struct options *options, int code, const char *value, struct o
 	case DELAY:
 		return parse_seconds("--delay", value, &options->delay_ns, err);
 	case SEARCH_DIRS:
-		return op_strings_split(&options->dirs.search, value) || op_fail_memory(err);
+		return cli_set_paths(&options->dirs.search, value, err);
 	case BASE_DIRS:
-		return op_strings_split(&options->dirs.base, value) || op_fail_memory(err);
+		return cli_set_paths(&options->dirs.base, value, err);
 	default:
 		return apply_to_recording(options, code, value, err);
 	}
