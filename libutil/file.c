@@ -37,15 +37,25 @@ int op_open_regular(int dir, const char *path, int flags, struct stat *st)
 	return fd < 0 && errno == ENOENT ? openat(dir, path, read_flags | flags) : fd;
 }
 
+static bool fail_size(const char *path, size_t max_bytes, struct op_error *err)
+{
+	char limit[16];
+
+	return op_fail(err, OP_ERR_LIMIT, "%s is larger than the limit of %s", path,
+		       op_format_bytes(max_bytes, limit));
+}
+
 bool op_read_file(int dir, const char *path, size_t max_bytes, struct op_buffer *out,
 		  struct op_error *err)
 {
 	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	char limit[16];
+	struct stat st;
 	ssize_t got;
 
-	if (fd < 0)
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return op_fail_os(err, "cannot open %s", path);
+	if (S_ISREG(st.st_mode) && (uint64_t)st.st_size > max_bytes)
+		return fail_size(path, max_bytes, err);
 	out->len = 0;
 	do {
 		void *room = op_buffer_extend(out, READ_STEP_BYTES);
@@ -57,8 +67,7 @@ bool op_read_file(int dir, const char *path, size_t max_bytes, struct op_buffer 
 		if (got < 0)
 			return op_fail_os(err, "cannot read %s", path);
 		if (out->len > max_bytes)
-			return op_fail(err, OP_ERR_LIMIT, "%s is larger than the limit of %s", path,
-				       op_format_bytes(max_bytes, limit));
+			return fail_size(path, max_bytes, err);
 	} while (got);
 	op_buffer_text(out);
 	return true;
