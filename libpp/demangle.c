@@ -15,6 +15,7 @@
 #define MAX_PATTERN_FILE_BYTES OP_MIB
 #define MAX_TEMPLATE_DEPTH 128
 #define MAX_GROUPS 10
+#define BLANKS " \t"
 #define ANONYMOUS "(anonymous namespace)"
 
 struct rule {
@@ -283,20 +284,45 @@ char *pp_demangle(const struct pp_demangler *demangler, const char *name)
 	return shown;
 }
 
+/* The quote that ends the pattern or replacement at @text, before one of @followers or the end. */
+static char *closing_quote(char *text, const char *followers)
+{
+	if (*text != '"' && *text != '\'')
+		return NULL;
+	for (char *at = text; (at = strchr(at + 1, *text));)
+		if (strchr(followers, at[1 + strspn(at + 1, BLANKS)]))
+			return at;
+	return NULL;
+}
+
+/* Without quotes, an "=" that is no part of the pattern has a blank on each side. */
+static char *find_equals(char *line)
+{
+	char *quote = closing_quote(line, "=");
+
+	if (quote)
+		return strchr(quote, '=');
+	for (char *at = line; (at = strchr(at + 1, '='));)
+		if (isblank((unsigned char)at[-1]) && isblank((unsigned char)at[1]))
+			return at;
+	return NULL;
+}
+
 static bool add_rule(struct pp_demangler *demangler, char *line, struct op_error *err)
 {
-	char *equals = strstr(line, "\" = ") ?: strstr(line, "\"=\""), problem[128];
 	OP_SCOPED(op_drop_memory) struct rule *rule = calloc(1, sizeof(*rule));
+	char *equals = find_equals(line), *quote, problem[128];
 	int code;
 
-	equals = equals ? strchr(equals, '=') : strstr(line, " = ");
 	if (!equals)
 		return op_fail(err, OP_ERR_INVALID, "expected \"PATTERN\" = \"REPLACEMENT\"");
 	if (!rule ||
 	    !op_reserve(demangler->rules, demangler->rules_capacity, demangler->n_rules + 1))
 		return op_fail_memory(err);
-	equals = strchr(equals, '=');
 	*equals = '\0';
+	quote = closing_quote(op_trim(equals + 1), "#");
+	if (quote)
+		quote[1] = '\0';
 	code = regcomp(&rule->pattern, op_unquote(line), REG_EXTENDED);
 	if (code) {
 		regerror(code, &rule->pattern, problem, sizeof(problem));

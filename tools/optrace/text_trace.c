@@ -14,6 +14,7 @@
 #define MAX_TOLD_LINES 10
 /* Twice the nanoseconds must fit in 64 bits. */
 #define MAX_SECONDS 9000000000ULL
+#define N_FIELDS 4
 #define BLANKS " \t"
 
 struct open_call {
@@ -220,6 +221,26 @@ static char *take_last_field(char **text)
 	return field;
 }
 
+/* A name may hold a "#" too, so a comment starts only after a whole record. */
+static void cut_comment(char *line)
+{
+	size_t n_fields = 0;
+	bool follows_time = false;
+
+	if (!strchr(line, '#'))
+		return;
+	for (char *at = line; *at; at += strspn(at, BLANKS)) {
+		size_t len = strcspn(at, BLANKS);
+
+		if (*at == '#' && follows_time) {
+			*at = '\0';
+			return;
+		}
+		follows_time = ++n_fields >= N_FIELDS && strspn(at, "0123456789.") == len;
+		at += len;
+	}
+}
+
 /* Returns what is wrong with it, or NULL. A name may hold blanks, so fields count from the end. */
 static const char *parse_line(char *line, struct text_event *record, struct text_function *function)
 {
@@ -229,6 +250,7 @@ static const char *parse_line(char *line, struct text_event *record, struct text
 	if ((kind != 'e' && kind != 'x') || !strchr(BLANKS, line[1]))
 		return "it does not start with \"e\" or \"x\"";
 	record->kind = kind == 'e' ? TEXT_ENTRY : TEXT_EXIT;
+	cut_comment(line);
 	rest = op_trim(line + 1);
 	if (!parse_time(take_last_field(&rest), &record->time_ns))
 		return "it does not end in a time, as seconds.nanoseconds";
