@@ -8,9 +8,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libdb/calls.h"
 #include "libimage/code.h"
 #include "libpp/listing.h"
 #include "libutil/array.h"
+#include "libutil/clock.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -209,9 +211,11 @@ static void choose_scale(struct gmon *gmon)
 {
 	const struct pp_class *class = gmon->profile->classes;
 
+	/* Times are in microseconds at best, because each 65,535 units take a histogram. */
+	gmon->scale = class->is_traced ? 1000 : 1;
 	while (pp_class_count(class, class->totals[0]) / gmon->scale >= INT32_MAX)
 		gmon->scale *= 1000;
-	if (gmon->scale > 1)
+	if (gmon->scale > 1 && !class->is_traced)
 		op_warn(gmon->profile->options.notices,
 			"the counts are too large for gprof, so they are in units of %" PRIu64,
 			gmon->scale);
@@ -252,20 +256,23 @@ static uint64_t scaled(const struct gmon *gmon, uint64_t count)
 
 static void start_histogram(const struct gmon *gmon, uint64_t low, uint64_t high)
 {
+	const bool is_time = gmon->profile->classes->is_traced && gmon->scale <= OP_NS_PER_S;
 	char unit[UNIT_NAME_BYTES] = "samples";
 	int zeros = 0;
 
 	for (uint64_t scale = gmon->scale; scale > 1; scale /= 10)
 		zeros++;
-	if (zeros)
+	if (is_time)
+		strcpy(unit, "seconds");
+	else if (zeros)
 		snprintf(unit, sizeof(unit), "1e%hhu samples", (unsigned char)zeros);
 	put(gmon, TAG_HISTOGRAM, 1);
 	put(gmon, low, gmon->target.word_bytes);
 	put(gmon, high, gmon->target.word_bytes);
 	put(gmon, (high - low) / BIN_BYTES, 4);
-	put(gmon, 1, 4);
+	put(gmon, is_time ? OP_NS_PER_S / gmon->scale : 1, 4);
 	op_buffer_add(gmon->out, unit, sizeof(unit));
-	put(gmon, '1', 1);
+	put(gmon, is_time ? 's' : '1', 1);
 }
 
 static bool overflows(const struct gmon *gmon, const struct bin *bin)
@@ -294,17 +301,19 @@ static const struct bin *add_histogram(const struct gmon *gmon, const struct bin
 	return first;
 }
 
-/* A return address may be past its function's end. */
-static void add_arc(const struct gmon *gmon, const struct pp_symbol *caller,
-		    const struct pp_arc *arc)
+static void add_arc(const struct gmon *gmon, uint64_t from, uint64_t to, uint64_t count)
 {
-	uint64_t from = arc->site && arc->site->address > caller->address ? arc->site->address - 1
-									  : caller->address;
-
 	put(gmon, TAG_ARC, 1);
 	put(gmon, from, gmon->target.word_bytes);
-	put(gmon, arc->row->at.address, gmon->target.word_bytes);
-	put(gmon, OP_MIN(OP_MAX(scaled(gmon, arc->figures.now->count), 1), UINT32_MAX), 4);
+	put(gmon, to, gmon->target.word_bytes);
+	put(gmon, OP_MIN(count, UINT32_MAX), 4);
+}
+
+/* A return address may be past its function's end. */
+static uint64_t call_site(const struct pp_symbol *caller, const struct pp_arc *arc)
+{
+	return arc->site && arc->site->address > caller->address ? arc->site->address - 1
+								 : caller->address;
 }
 
 static bool is_in_graph(const struct gmon *gmon, const struct pp_symbol *symbol)
@@ -312,11 +321,29 @@ static bool is_in_graph(const struct gmon *gmon, const struct pp_symbol *symbol)
 	return symbol->image == gmon->image && symbol->kind != PP_SYMBOL_REST && !is_stub(symbol);
 }
 
-static bool add_arcs(const struct gmon *gmon, struct op_error *err)
+/* gprof adds up the records of an arc, so each path has its own. */
+static void add_traced_arcs(const struct gmon *gmon)
+{
+	const struct pp_profile *profile = gmon->profile;
+
+	for (size_t i = 0; i < profile->n_entries; i++) {
+		const struct pp_entry *entry = &profile->entries[i];
+		const struct pp_symbol *callee = pp_place_frame(profile, entry->place)->symbol,
+				       *caller;
+
+		if (!pp_entry_class(profile, entry)->is_traced || entry->caller < ODB_FIRST_NODE)
+			continue;
+		caller = pp_place_frame(profile, profile->nodes[entry->caller].place)->symbol;
+		if (is_in_graph(gmon, caller) && is_in_graph(gmon, callee))
+			add_arc(gmon, caller->address, callee->address,
+				profile->values[entry->first_value + ODB_CALL_COUNT]);
+	}
+}
+
+static bool add_sampled_arcs(const struct gmon *gmon, struct op_error *err)
 {
 	OP_SCOPED(pp_drop_listing) struct pp_listing *listing = NULL;
 	const struct pp_view view = { .layout = PP_LAYOUT_CALLGRAPH, .details = true };
-	size_t before = gmon->out->len;
 
 	if (!pp_listing_create(gmon->profile, NULL, &view, &listing, err))
 		return false;
@@ -328,9 +355,21 @@ static bool add_arcs(const struct gmon *gmon, struct op_error *err)
 			const struct pp_arc *arc = &row->callees.items[a];
 
 			if (!arc->is_self && is_in_graph(gmon, arc->row->at.symbol))
-				add_arc(gmon, row->at.symbol, arc);
+				add_arc(gmon, call_site(row->at.symbol, arc), arc->row->at.address,
+					OP_MAX(scaled(gmon, arc->figures.now->count), 1));
 		}
 	}
+	return true;
+}
+
+static bool add_arcs(const struct gmon *gmon, struct op_error *err)
+{
+	size_t before = gmon->out->len;
+
+	if (gmon->profile->classes->is_traced)
+		add_traced_arcs(gmon);
+	else if (!add_sampled_arcs(gmon, err))
+		return false;
 	if (gmon->out->len == before)
 		op_inform(gmon->profile->options.notices,
 			  "no call within %s was recorded, so use \"gprof -p\" for a flat profile",
@@ -338,12 +377,19 @@ static bool add_arcs(const struct gmon *gmon, struct op_error *err)
 	return true;
 }
 
+/* Its first class has the counts of the second, too. */
+static bool is_one_trace(const struct pp_profile *profile)
+{
+	return profile->n_classes == 2 && profile->classes[0].is_traced &&
+	       !strcmp(profile->classes[1].metric.name, ODB_METRIC_CALLS);
+}
+
 bool pp_make_gmon(struct pp_profile *profile, double threshold, struct op_buffer *out,
 		  struct op_error *err)
 {
-	OP_SCOPED(release_gmon) struct gmon gmon = { .profile = profile, .out = out, .scale = 1 };
+	OP_SCOPED(release_gmon) struct gmon gmon = { .profile = profile, .out = out };
 
-	if (profile->n_classes > 1)
+	if (profile->n_classes > 1 && !is_one_trace(profile))
 		return op_fail(
 			err, OP_ERR_INVALID,
 			"gprof takes one event, but there are %zu; choose one with count: or "

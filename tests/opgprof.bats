@@ -131,3 +131,14 @@ check_tiler() {
 	contains "$output" "needs the binary"
 	[ ! -e gmon.out ]
 }
+
+@test "a traced session gives seconds and exact calls" {
+	build_tiler
+	printf '%s 0x%s 0 %s\n' e "$(address_of tiler main)" 0 \
+		e "$(address_of tiler shade)" 1 x "$(address_of tiler shade)" 3 \
+		e "$(address_of tiler shade)" 3 x "$(address_of tiler shade)" 6 \
+		x "$(address_of tiler main)" 7 >trace
+	optrace --import=trace --binary=tiler --base=0
+	convert
+	[ "$(flat tiler)" = "shade=5/2 main=2/" ]
+}
