@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "libpp/format.h"
 #include "libpp/memory_pictures.h"
 #include "libutil/escape.h"
 
@@ -35,26 +36,9 @@ void pp_drawing_finish(struct pp_drawing *drawing, bool is_file, struct op_buffe
 	out->failed |= drawing->body.failed || drawing->text.failed;
 }
 
-/* Returns how many characters are left. */
-static size_t cut_text(struct op_buffer *text, size_t most)
-{
-	const char *start = op_buffer_text(text), *at = start, *cut = start;
-	size_t count = 0;
-
-	for (; *at && count < most; count++) {
-		cut = at;
-		at += op_utf8_length(at) ?: 1;
-	}
-	if (*at) {
-		text->len = cut - start;
-		op_buffer_add_text(text, "\u2026");
-	}
-	return count;
-}
-
 double pp_draw_text(struct pp_drawing *drawing, double x, double y, double width, unsigned pens)
 {
-	size_t count = cut_text(&drawing->text, (size_t)(width / PP_CHARACTER_WIDTH));
+	size_t count = pp_cut_text(&drawing->text, (size_t)(width / PP_CHARACTER_WIDTH));
 
 	op_buffer_printf(&drawing->body, "<text x=\"%.1f\" y=\"%.1f\"%s%s%s%s>", x, y,
 			 pens & PP_PEN_FAINT ? " opacity=\"0.68\"" : "",

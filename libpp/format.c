@@ -187,6 +187,26 @@ void pp_add_escaped(struct op_buffer *out, const char *text, char reserved)
 	}
 }
 
+size_t pp_cut_text(struct op_buffer *text, size_t most)
+{
+	const char *start = op_buffer_text(text), *at = start, *cut = start;
+	size_t count = 0;
+
+	while (*at && count < most) {
+		size_t len = op_utf8_length(at) ?: 1;
+
+		cut = at;
+		at += len;
+		/* From U+3000 on, most characters are twice as wide. */
+		count += len > 2 && (uint8_t)*cut >= 0xe3 ? 2 : 1;
+	}
+	if (*at) {
+		text->len = cut - start;
+		op_buffer_add_text(text, "\u2026");
+	}
+	return count;
+}
+
 bool pp_class_is_time(const struct pp_class *class)
 {
 	return !class->is_sampled && !strcmp(class->metric.columns[0].unit, "ns");
@@ -194,9 +214,14 @@ bool pp_class_is_time(const struct pp_class *class)
 
 const char *pp_class_title(const struct pp_class *class)
 {
+	static const char *const counted[] = { "calls", "bytes", "blocks", "fds" };
+
 	if (pp_class_is_time(class))
 		return "time";
-	return !strcmp(class->metric.columns[0].name, "calls") ? "calls" : "samples";
+	for (size_t i = 0; i < OP_COUNT(counted); i++)
+		if (!strcmp(class->metric.columns[0].name, counted[i]))
+			return counted[i];
+	return "samples";
 }
 
 void pp_add_csv_name(struct op_buffer *out, const char *name)

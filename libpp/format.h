@@ -34,3 +34,6 @@ static inline const char *pp_image_name(const struct pp_image *image, bool long_
 {
 	return long_filenames ? image->name : image->short_name;
 }
+
+/* Ends @text with an ellipsis if it is wider than @most characters. Returns its width. */
+size_t pp_cut_text(struct op_buffer *text, size_t most);

@@ -44,11 +44,11 @@ bool pp_format_find(const char *name, const struct pp_format **ret, struct op_er
 		       op_buffer_text(&names));
 }
 
-static bool has_extension(const struct pp_format *format, const char *name, bool as_prefix)
+static bool has_extension(const char *extensions, const char *name, bool as_prefix)
 {
 	size_t name_len = strlen(name), len;
 
-	for (const char *at = format->extensions; *at; at += len + 1) {
+	for (const char *at = extensions; *at; at += len + 1) {
 		len = strcspn(at, " ");
 		if (len <= name_len && as_prefix == (*at != '.') &&
 		    !strncasecmp(as_prefix ? name : name + name_len - len, at, len))
@@ -61,9 +61,30 @@ const struct pp_format *pp_format_for_path(const char *path)
 {
 	for (int as_prefix = false; path && as_prefix <= true; as_prefix++)
 		for (size_t i = 0; i < OP_COUNT(formats); i++)
-			if (has_extension(&formats[i], op_base_name(path), as_prefix))
+			if (has_extension(formats[i].extensions, op_base_name(path), as_prefix))
 				return &formats[i];
 	return &formats[0];
+}
+
+bool pp_format_check_path(const char *path, struct op_error *err)
+{
+	static const struct {
+		const char *extensions, *remedy;
+	} foreign[] = {
+		{ ".png .jpg .jpeg .gif .webp .pdf .ps .eps .svgz ",
+		  "name an .svg or .html file, and convert that" },
+		{ ".dot ", "pipe \"opreport -c\" into \"gprof2dot -f oprofile\"" },
+		{ ".xls .xlsx .ods .tsv ", "name a .csv file" },
+		{ ".gz .bz2 .xz .zst .zip ", "compress the file afterwards" },
+	};
+
+	for (size_t i = 0; path && pp_format_for_path(path) == formats && i < OP_COUNT(foreign);
+	     i++)
+		if (has_extension(foreign[i].extensions, path, false))
+			return op_fail(err, OP_ERR_INVALID,
+				       "no format writes %s files; %s, or give --format",
+				       strrchr(path, '.'), foreign[i].remedy);
+	return true;
 }
 
 void pp_flush(struct op_buffer *text, FILE *out, bool is_last)

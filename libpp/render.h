@@ -53,6 +53,8 @@ OP_MUST_USE bool pp_format_find(const char *name, const struct pp_format **ret,
 				struct op_error *err);
 /* The format that a file's extension stands for, or text. Accepts NULL. */
 const struct pp_format *pp_format_for_path(const char *path);
+/* Fails for an extension, such as .png, that promises what no format gives. Accepts NULL. */
+OP_MUST_USE bool pp_format_check_path(const char *path, struct op_error *err);
 
 OP_MUST_USE bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *err);
 OP_MUST_USE bool pp_write_xml(const struct pp_report *report, FILE *out, struct op_error *err);

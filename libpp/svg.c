@@ -26,6 +26,9 @@
 #define MAX_FRAMES 20000
 #define N_SHADES 4
 #define MAX_WARNINGS 5
+/* What fits in a line of the heading, in the widest of the usual fonts. */
+#define TITLE_CHARACTERS 110
+#define LINE_CHARACTERS 170
 
 /* @x and @width are shares of the root's width. */
 struct frame {
@@ -215,6 +218,21 @@ static void add_line(struct picture *picture, const char *class, int *y)
 	op_buffer_add_text(&picture->text, "</text>\n");
 }
 
+/* Leaves its last line in the scratch text. Cutting it short would lose the remedy. */
+static void add_warning(struct picture *picture, const char *text, int *y)
+{
+	struct op_buffer *line = &picture->scratch;
+
+	op_buffer_add_text(line, "Warning:");
+	for (size_t len; *text; text += len + (text[len] != '\0')) {
+		len = strcspn(text, " ");
+		if (line->len + len >= LINE_CHARACTERS)
+			add_line(picture, "warning", y);
+		op_buffer_printf(line, "%s%.*s", line->len ? " " : "", (int)len, text);
+		pp_cut_text(line, LINE_CHARACTERS);
+	}
+}
+
 static void add_swatch(struct picture *picture, const char *class, const char *label, int x, int y)
 {
 	op_buffer_printf(&picture->text,
@@ -260,6 +278,7 @@ static int add_heading(struct picture *picture)
 	int y = 10;
 
 	pp_flame_add_title(line, &picture->flame);
+	pp_cut_text(line, TITLE_CHARACTERS);
 	add_line(picture, "title", &y);
 	op_buffer_printf(line, "%s: ", metric->name);
 	for (size_t side = picture->n_sides; side--;) {
@@ -277,7 +296,7 @@ static int add_heading(struct picture *picture)
 				 100 * picture->min_share);
 	add_line(picture, "summary", &y);
 	for (size_t i = 0; warnings && i < OP_MIN(warnings->count, MAX_WARNINGS); i++) {
-		op_buffer_printf(line, "Warning: %s", warnings->items[i]);
+		add_warning(picture, warnings->items[i], &y);
 		if (i + 1 == MAX_WARNINGS && warnings->count > MAX_WARNINGS)
 			op_buffer_printf(line, " (and %zu more)", warnings->count - MAX_WARNINGS);
 		add_line(picture, "warning", &y);

@@ -408,6 +408,8 @@ int options_parse(struct options *options, int argc, const char **argv)
 	status = cli_report_parse(&options->common, &command, argc, argv);
 	if (status != CLI_GO_ON)
 		return status;
+	if (!options->format && !pp_format_check_path(options->output_path, &err))
+		return cli_fail(&err);
 	options->format = options->format ?: pp_format_for_path(options->output_path);
 	if (parser.sort && !memory_is_asked(&options->memory) &&
 	    !parse_sort(&options->view, parser.sort, &err))

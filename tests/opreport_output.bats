@@ -90,6 +90,17 @@ assert row["symbol"] == "\x27=a,\"b\";\\x1b[2J\\ \\xff\xe9" and row["comm"] == "
 	grep -q ^CPU: "$HOME/e.json"
 }
 
+@test "an extension that no format can honour is refused" {
+	for name in out.PNG out.pdf out.json.gz; do
+		run -1 opreport -l -o "$name"
+		contains "$output" "no format writes .${name##*.} files"
+		[ ! -e "$name" ]
+	done
+	opreport -l --format=text -o out.png
+	opreport -l -o out.log
+	cmp out.png out.log
+}
+
 @test "a file is written whole or not at all" {
 	echo before >out.txt
 	chmod 600 out.txt
