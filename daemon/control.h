@@ -7,8 +7,11 @@
 #pragma once
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+#include "libutil/text.h"
 
 #define CONTROL_SOCKET "opd_socket"
 #define CONTROL_MAX_REQUEST_BYTES 1024
@@ -25,6 +28,28 @@
 #define CONTROL_RELOAD "reload"
 #define CONTROL_STATUS "status" /* The first line of the reply is the daemon's state. */
 #define CONTROL_SHUTDOWN "shutdown"
+
+/* The argument of @request, or "" for none. NULL unless its verb is @verb. */
+static inline const char *control_argument(const char *request, const char *verb)
+{
+	const char *rest = op_after_prefix(request, verb);
+
+	return !rest || !*rest ? rest : op_after_prefix(rest, " ");
+}
+
+struct control_reply {
+	bool is_done;
+	char *output, *messages;
+};
+
+/* Points into @text, which has @len bytes, at least one, and room for another. */
+static inline struct control_reply control_read_reply(char *text, size_t len)
+{
+	text[len] = '\0';
+	return (struct control_reply){ .is_done = *text == CONTROL_DONE[0],
+				       .output = text + 1,
+				       .messages = text + OP_MIN(strlen(text) + 1, len) };
+}
 
 /* The socket's address in the directory that is open as @dir, however long its path is. */
 static inline struct sockaddr_un control_address(int dir)

@@ -300,9 +300,8 @@ static bool reset(struct service *service, struct request *request, struct op_er
 
 static bool save(struct service *service, struct request *request, struct op_error *err)
 {
-	const char *name = strchrnul(request->text, ' ');
-
-	return replace_current(service, name + !!*name, request, err);
+	return replace_current(service, control_argument(request->text, CONTROL_SAVE), request,
+			       err);
 }
 
 static bool status(struct service *service, struct request *request, OP_UNUSED struct op_error *err)
@@ -349,11 +348,10 @@ void service_handle(struct service *service, struct request *request)
 	};
 	struct op_error err = { .code = OP_ERR_INVALID,
 				.text = "the daemon does not know this request; restart it" };
-	size_t len = strcspn(request->text, " ");
 
 	op_debug(&service->log.notices, "request: %s", request->text);
 	for (size_t i = 0; i < OP_COUNT(verbs); i++)
-		if (strlen(verbs[i].verb) == len && !strncmp(verbs[i].verb, request->text, len) &&
+		if (control_argument(request->text, verbs[i].verb) &&
 		    is_allowed(service, request, verbs[i].is_for_members, &err) &&
 		    verbs[i].handle(service, request, &err))
 			return;

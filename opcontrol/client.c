@@ -33,19 +33,17 @@ static bool becomes_readable(int fd)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, PATIENCE_MS) > 0;
 }
 
-static enum outcome show_reply(char *reply, size_t len, struct op_buffer *output)
+static enum outcome show_reply(struct control_reply reply, struct op_buffer *output)
 {
-	char *messages = reply + OP_MIN(strlen(reply) + 1, len);
-
 	if (output)
-		op_buffer_add_text(output, reply + 1);
+		op_buffer_add_text(output, reply.output);
 	else
-		fputs(reply + 1, stdout);
+		fputs(reply.output, stdout);
 	fflush(stdout);
-	for (char *line; (line = strsep(&messages, "\n"));)
+	for (char *line; (line = strsep(&reply.messages, "\n"));)
 		if (*line)
 			cli_failf("%s", line);
-	return reply[0] == CONTROL_DONE[0] ? OUTCOME_DONE : OUTCOME_FAILED;
+	return reply.is_done ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome client_ask(const char *path, const char *verb, const char *argument,
@@ -76,10 +74,9 @@ enum outcome client_ask(const char *path, const char *verb, const char *argument
 	if (len <= 0)
 		return cli_failf("the daemon ended without answering; see %s/samples/oprofiled.log",
 				 path);
-	text[len] = '\0';
 	if (process >= 0)
 		becomes_readable(process);
-	return show_reply(text, (size_t)len, output);
+	return show_reply(control_read_reply(text, (size_t)len), output);
 }
 
 int client_exec(const char *const *argv)
