@@ -2,6 +2,7 @@
 TEST_LIBS = $(LIBUTIL) $(CMOCKA_LIBS)
 
 include tests/unit/Makefile.inc
+include tests/fuzz/Makefile.inc
 
 # Also writes run-tests, which runs the suites that it is given, or all of them.
 .PHONY: stage-for-tests

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A symbol's name: shortened, abbreviated, and escaped for each format. */
+#include "libpp/demangle.h"
+#include "libutil/escape.h"
+#include "tests/fuzz/fuzz.h"
+
+/* The file is fixed, because regcomp() takes any time and memory that a pattern asks for. */
+static const char patterns[] = "\"([a-z]+)::(x)?\" = \"\\2\\1.\\9\"\n\"q*\" = \"\\\\\"\n";
+
+static void check_escape(void (*add)(struct op_buffer *, const char *), const char *name,
+			 const char *forbidden, bool is_utf8)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer out = { 0 };
+
+	add(&out, name);
+	expect(!strpbrk(op_buffer_text(&out), forbidden));
+	for (const char *at = op_buffer_text(&out); is_utf8 && *at; at += op_utf8_length(at))
+		expect(op_utf8_length(at));
+}
+
+void fuzz_names(uint8_t *data, size_t len)
+{
+	OP_SCOPED(op_drop_memory) char *name = fuzz_text(data, len), *shown = NULL;
+	OP_SCOPED(pp_drop_demangler) struct pp_demangler *demangler = NULL;
+	OP_SCOPED(op_buffer_release) struct op_buffer brief = { 0 };
+	struct op_error err;
+
+	expect(pp_demangler_create(true, &demangler, &err));
+	fuzz_write("patterns", patterns, len % 8 ? 0 : strlen(patterns));
+	expect(pp_demangler_read_patterns(demangler, "patterns", &err));
+	shown = pp_demangle(demangler, name);
+	pp_add_abbreviated(&brief, shown ?: name, len % 40, "...");
+	check_escape(op_add_xml, name, "<>\"\x01\x1b", true);
+	check_escape(op_add_json, name, "\n\t\x01\x1b", true);
+	check_escape(op_add_printable, name, "\n\r\t\x1b\x7f", false);
+}
