@@ -54,7 +54,7 @@ struct image *fleet_binaries_get(struct fleet_binaries *binaries, const struct o
 	record->path = op_arena_text(&binary->arena, image->path);
 	record->debug_path = op_arena_text(&binary->arena, image->debug_path);
 	if (record->path && record->debug_path &&
-	    pp_open_binary(binaries->finder, record, &binary->reader) &&
+	    pp_open_binary(binaries->finder, record, NULL, &binary->reader) &&
 	    op_map_add(&binaries->open, hash, (uintptr_t)binary))
 		return binary->reader;
 	destroy(binary);

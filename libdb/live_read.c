@@ -13,9 +13,12 @@ struct extent {
 };
 
 struct snapshot {
-	const struct odb_loader *loader;
+	struct odb_loader *loader;
+	const uint8_t *bytes;
+	size_t len;
 	struct extent *extents;
 	size_t count, capacity;
+	uint64_t position; /* Of the first block that has not been seen. */
 	bool damaged, has_timeline, has_unknown_blocks;
 };
 
@@ -24,36 +27,64 @@ static void release_snapshot(struct snapshot *snapshot)
 	free(snapshot->extents);
 }
 
-static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type, const uint8_t *bytes,
-			    size_t len)
+static void touch(const struct snapshot *snapshot, const uint8_t *at)
 {
-	const struct odb_file_header *header = (const void *)bytes;
-	uint64_t end = __atomic_load_n(&header->used_bytes, __ATOMIC_ACQUIRE);
-	uint64_t position = sizeof(*header);
+	odb_loader_touch(snapshot->loader, snapshot->bytes, snapshot->len,
+			 (size_t)(at - snapshot->bytes));
+}
 
-	while (position + sizeof(struct odb_block) <= OP_MIN(end, len)) {
-		const struct odb_block *stored = (const void *)(bytes + position);
-		struct extent extent = { .entries = (const uint8_t *)(stored + 1) };
+static bool read_extent(const struct snapshot *snapshot, uint64_t position, uint64_t end,
+			struct extent *extent)
+{
+	const struct odb_block *stored = (const void *)(snapshot->bytes + position);
 
-		memcpy(&extent.block, stored, offsetof(struct odb_block, used_bytes));
-		extent.block.used_bytes = __atomic_load_n(&stored->used_bytes, __ATOMIC_ACQUIRE);
-		if (!odb_block_is_valid(&extent.block, position, OP_MIN(end, len)))
-			break;
-		position += extent.block.bytes;
-		if (extent.block.type == ODB_PART_TIMELINE) {
+	touch(snapshot, (const uint8_t *)stored);
+	*extent = (struct extent){ .entries = (const uint8_t *)(stored + 1) };
+	memcpy(&extent->block, stored, offsetof(struct odb_block, used_bytes));
+	extent->block.used_bytes = __atomic_load_n(&stored->used_bytes, __ATOMIC_ACQUIRE);
+	return odb_block_is_valid(&extent->block, position, end);
+}
+
+/* Nodes and definitions are one chain each, of which only the last block grows. */
+static void refresh_last(struct snapshot *snapshot, enum odb_part type)
+{
+	for (size_t i = snapshot->count; i--;) {
+		struct extent *last = &snapshot->extents[i], now;
+
+		if (last->block.type != type)
+			continue;
+		if (read_extent(snapshot, last->entries - sizeof(last->block) - snapshot->bytes,
+				snapshot->len, &now))
+			*last = now;
+		return;
+	}
+}
+
+/* Brings the blocks of @type up to date, and takes any new ones of it or of a lower type. */
+static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type)
+{
+	const struct odb_file_header *header = (const void *)snapshot->bytes;
+	const uint64_t claimed = __atomic_load_n(&header->used_bytes, __ATOMIC_ACQUIRE);
+	const uint64_t end = OP_MIN(claimed, snapshot->len);
+	struct extent extent;
+
+	refresh_last(snapshot, ODB_PART_DEFINITIONS);
+	if (type == ODB_PART_NODES)
+		refresh_last(snapshot, type);
+	while (snapshot->position + sizeof(struct odb_block) <= end &&
+	       read_extent(snapshot, snapshot->position, end, &extent)) {
+		snapshot->position += extent.block.bytes;
+		if (extent.block.type == ODB_PART_TIMELINE)
 			snapshot->has_timeline = true;
-			odb_loader_skip(snapshot->loader, bytes, len,
-					position - extent.block.bytes);
-		} else if (extent.block.type > ODB_PART_COUNTERS) {
+		else if (extent.block.type > ODB_PART_COUNTERS)
 			snapshot->has_unknown_blocks = true;
-		}
-		if (extent.block.type != type)
+		if (!extent.block.type || extent.block.type > type)
 			continue;
 		if (!op_reserve(snapshot->extents, snapshot->capacity, snapshot->count + 1))
 			return false;
 		snapshot->extents[snapshot->count++] = extent;
 	}
-	snapshot->damaged |= position != end;
+	snapshot->damaged |= snapshot->position != claimed;
 	return true;
 }
 
@@ -86,32 +117,48 @@ static const void *entry_at(const struct extent *extent, size_t index)
 	return extent->entries + index * extent->block.entry_bytes;
 }
 
-static bool load_nodes(struct odb_loader *loader, const struct extent *extent)
+static bool load_nodes(const struct snapshot *snapshot, const struct extent *extent)
 {
-	size_t count = count_entries(loader, extent, sizeof(struct odb_node_entry));
+	struct odb_segment *segment = snapshot->loader->segment;
+	const size_t count = count_entries(snapshot->loader, extent, sizeof(struct odb_node_entry));
+	const size_t first = segment->n_nodes;
 
-	if (!odb_reserve_nodes(loader, count))
-		return false;
-	for (size_t i = 0; i < count; i++) {
-		const struct odb_node_entry *entry = entry_at(extent, i);
-		struct odb_node node = { .offset = entry->offset,
-					 .parent = entry->parent,
-					 .image = entry->image,
-					 .detail = entry->detail,
-					 .flags = entry->flags };
+	touch(snapshot, extent->entries);
+	for (size_t done = 0; done < count && segment->n_nodes == first + done;) {
+		struct odb_node nodes[ODB_BATCH_NODES];
+		const size_t wanted = OP_MIN(count - done, OP_COUNT(nodes));
+		size_t n = 0;
 
-		if (entry->check != odb_node_check(entry) ||
-		    entry->number != loader->segment->n_nodes) {
-			loader->segment->n_damaged++;
-			break;
+		for (; n < wanted; n++) {
+			const struct odb_node_entry *entry = entry_at(extent, done + n);
+
+			if (entry->check != odb_node_check(entry) ||
+			    entry->number != first + done + n)
+				break;
+			nodes[n] = (struct odb_node){ entry->offset, entry->parent, entry->image,
+						      entry->detail, entry->flags };
 		}
-		if (!odb_load_node(loader, &node))
-			break;
+		if (!odb_load_nodes(snapshot->loader, nodes, n))
+			return false;
+		segment->n_damaged += n < wanted && segment->n_nodes == first + done + n;
+		done += wanted;
 	}
 	return true;
 }
 
-static void load_rows(struct odb_loader *loader, struct odb_table *table,
+/* In one piece, so that millions of them are never moved. */
+static bool reserve_nodes(const struct snapshot *snapshot)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; snapshot->loader->with_callers && i < snapshot->count; i++)
+		if (snapshot->extents[i].block.type == ODB_PART_NODES)
+			count += snapshot->extents[i].block.used_bytes /
+				 sizeof(struct odb_node_entry);
+	return odb_reserve_nodes(snapshot->loader, count);
+}
+
+static bool load_rows(struct odb_loader *loader, struct odb_table *table,
 		      const struct extent *extent, size_t n_columns)
 {
 	size_t count = extent->block.used_bytes / extent->block.entry_bytes;
@@ -133,7 +180,10 @@ static void load_rows(struct odb_loader *loader, struct odb_table *table,
 		values = odb_load_row(loader, table, row);
 		for (size_t column = 0; column < n_columns; column++)
 			values[column] = __atomic_load_n(&stored[column], __ATOMIC_RELAXED);
+		if (i % ODB_BATCH_ROWS == 0 && !odb_sum_rows(loader, table))
+			return false;
 	}
+	return true;
 }
 
 static bool is_same_table(const struct odb_block *a, const struct odb_block *b)
@@ -143,9 +193,10 @@ static bool is_same_table(const struct odb_block *a, const struct odb_block *b)
 }
 
 /* Loads the run of blocks that starts at *@first, and moves *@first to the last of them. */
-static bool load_table(struct odb_loader *loader, const struct extent **first,
-		       const struct extent *end)
+static bool load_table(const struct snapshot *snapshot, const struct extent **first)
 {
+	struct odb_loader *loader = snapshot->loader;
+	const struct extent *end = snapshot->extents + snapshot->count;
 	const struct extent *start = *first, *stop = start;
 	size_t n_columns = (start->block.entry_bytes - sizeof(struct odb_row_entry)) / 8,
 	       n_rows = 0;
@@ -157,8 +208,11 @@ static bool load_table(struct odb_loader *loader, const struct extent **first,
 	if (n_rows && !odb_load_table(loader, start->block.image, start->block.metric, n_columns,
 				      n_rows, &table))
 		return false;
-	for (; table && start < stop; start++)
-		load_rows(loader, table, start, n_columns);
+	for (; table && start < stop; start++) {
+		touch(snapshot, start->entries);
+		if (!load_rows(loader, table, start, n_columns))
+			return false;
+	}
 	return true;
 }
 
@@ -182,16 +236,16 @@ static bool load_counters(struct odb_loader *loader, const struct extent *extent
 static bool load_snapshot(struct odb_loader *loader, const struct snapshot *snapshot)
 {
 	const struct extent *end = snapshot->extents + snapshot->count;
-	bool ok = true;
+	bool ok = reserve_nodes(snapshot);
 
 	for (const struct extent *extent = snapshot->extents; ok && extent < end; extent++) {
 		if (extent->block.type == ODB_PART_DEFINITIONS)
 			ok = odb_load_definitions(
 				loader, op_cursor_over(extent->entries, extent->block.used_bytes));
 		else if (extent->block.type == ODB_PART_NODES)
-			ok = !loader->with_callers || load_nodes(loader, extent);
+			ok = !loader->with_callers || load_nodes(snapshot, extent);
 		else if (extent->block.type == ODB_PART_ROWS)
-			ok = !loader->with_samples || load_table(loader, &extent, end);
+			ok = !loader->with_samples || load_table(snapshot, &extent);
 		else
 			ok = load_counters(loader, extent);
 	}
@@ -201,14 +255,17 @@ static bool load_snapshot(struct odb_loader *loader, const struct snapshot *snap
 bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 		   struct op_error *err)
 {
-	OP_SCOPED(release_snapshot) struct snapshot snapshot = { .loader = loader };
+	OP_SCOPED(release_snapshot)
+	struct snapshot snapshot = { loader, bytes, len,
+				     .position = sizeof(struct odb_file_header) };
 	const struct odb_file_header *header = (const void *)bytes;
 
 	/* The writer publishes a thing before any that refers to it, so look in the reverse order.
 	 */
-	for (enum odb_part type = ODB_PART_COUNTERS; type >= ODB_PART_DEFINITIONS; type--)
-		if (!snapshot_blocks(&snapshot, type, bytes, len))
-			return op_fail_memory(err);
+	if (!snapshot_blocks(&snapshot, ODB_PART_COUNTERS) ||
+	    !snapshot_blocks(&snapshot, ODB_PART_NODES) ||
+	    !snapshot_blocks(&snapshot, ODB_PART_DEFINITIONS))
+		return op_fail_memory(err);
 	if (!snapshot.count)
 		return op_fail(err, OP_ERR_CORRUPT, "the sample file's first block is damaged");
 	op_sort(snapshot.extents, snapshot.count, sizeof(*snapshot.extents), compare_extents);

@@ -6,6 +6,13 @@
 
 #include "libutil/array.h"
 
+/* Of ODB_NEARBY_BYTES each. */
+#define MAPPED_WINDOWS 4
+/* So many frames take little room, and are added sooner than they would be looked up. */
+#define UNSHARED_FRAMES 8192
+#define FEW_ROWS 32768
+#define MANY_SUMS 250000
+
 union definition {
 	struct odb_origin origin;
 	struct odb_metric metric;
@@ -50,13 +57,19 @@ static bool decode(struct odb_loader *loader, enum odb_definition_type type,
 
 bool odb_loader_start(struct odb_loader *loader, unsigned flags)
 {
-	*loader = (struct odb_loader){ .segment = calloc(1, sizeof(*loader->segment)),
-				       .with_callers = !(
-					       flags & (ODB_READ_NO_CALLERS | ODB_READ_NO_SAMPLES)),
-				       .with_samples = !(flags & ODB_READ_NO_SAMPLES) };
+	*loader = (struct odb_loader){
+		.segment = calloc(1, sizeof(*loader->segment)),
+		.with_callers = !(flags & (ODB_READ_NO_CALLERS | ODB_READ_NO_SAMPLES)),
+		.with_samples = !(flags & ODB_READ_NO_SAMPLES),
+		.with_links = flags & ODB_READ_LINKS,
+		.with_sums = (flags & ODB_READ_SUMS) && !(flags & ODB_READ_STABLE)
+	};
 	if (!loader->segment || !odb_reserve_nodes(loader, ODB_FIRST_NODE))
 		return false;
-	memset(loader->segment->nodes, 0, ODB_FIRST_NODE * sizeof(struct odb_node));
+	if (loader->with_links)
+		memset(loader->segment->links, 0, ODB_FIRST_NODE * sizeof(struct odb_link));
+	else
+		memset(loader->segment->nodes, 0, ODB_FIRST_NODE * sizeof(struct odb_node));
 	loader->segment->n_nodes = ODB_FIRST_NODE;
 	/* The blank item [0] of each list is a definition without fields. */
 	for (enum odb_definition_type type = ODB_DEFINE_ORIGIN; type <= ODB_DEFINE_NAME; type++) {
@@ -67,6 +80,12 @@ bool odb_loader_start(struct odb_loader *loader, unsigned flags)
 			return false;
 	}
 	return true;
+}
+
+void odb_loader_release(struct odb_loader *loader)
+{
+	op_map_release(&loader->frames);
+	op_map_release(&loader->rows);
 }
 
 static bool is_valid_metric(const struct odb_metric *metric)
@@ -146,6 +165,8 @@ bool odb_reserve_nodes(struct odb_loader *loader, size_t count)
 {
 	struct odb_segment *segment = loader->segment;
 
+	if (loader->with_links)
+		return op_reserve(segment->links, loader->nodes_capacity, segment->n_nodes + count);
 	return op_reserve(segment->nodes, loader->nodes_capacity, segment->n_nodes + count);
 }
 
@@ -154,17 +175,71 @@ static bool is_valid_offset(const struct odb_segment *segment, uint32_t image, u
 	return segment->images[image].kind != ODB_IMAGE_NAMED || offset < segment->n_names;
 }
 
-bool odb_load_node(struct odb_loader *loader, const struct odb_node *node)
+/* Returns its index plus one, or 0 for want of memory. */
+static size_t share_frame(struct odb_loader *loader, struct odb_frame frame)
 {
 	struct odb_segment *segment = loader->segment;
+	const uint64_t key = odb_frame_key(frame);
+	struct op_map_probe probe = op_map_probe(&loader->frames, key);
 
-	if (node->parent >= segment->n_nodes || !node->image || node->image >= segment->n_images ||
-	    !is_valid_offset(segment, node->image, node->offset)) {
-		segment->n_damaged++;
-		return false;
+	for (uintptr_t found; (found = op_map_next(&probe));) {
+		const struct odb_frame *other = &segment->frames[found - 1];
+
+		if (!(key & 1) || (other->offset == frame.offset && other->image == frame.image &&
+				   other->detail == frame.detail && other->flags == frame.flags))
+			return found;
 	}
-	segment->nodes[segment->n_nodes++] = *node;
+	if (!APPEND(segment->frames, segment->n_frames, loader->frames_capacity, frame) ||
+	    (segment->n_frames > UNSHARED_FRAMES &&
+	     !op_map_add(&loader->frames, key, segment->n_frames)))
+		return 0;
+	return segment->n_frames;
+}
+
+static bool link_nodes(struct odb_loader *loader, const struct odb_node *nodes, size_t count)
+{
+	struct odb_segment *segment = loader->segment;
+	uint64_t keys[ODB_BATCH_NODES];
+
+	for (size_t i = 0; i < count; i++) {
+		keys[i] = odb_frame_key(odb_node_frame(&nodes[i]));
+		op_map_prefetch(&loader->frames, keys[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t number = keys[i] & 1 ? 0 : op_map_get(&loader->frames, keys[i]);
+
+		number = number ?: share_frame(loader, odb_node_frame(&nodes[i]));
+		if (!number)
+			return false;
+		segment->links[segment->n_nodes++] =
+			(struct odb_link){ nodes[i].parent, number - 1 };
+	}
 	return true;
+}
+
+bool odb_load_nodes(struct odb_loader *loader, const struct odb_node *nodes, size_t count)
+{
+	struct odb_segment *segment = loader->segment;
+	size_t n_valid = 0;
+
+	for (const struct odb_node *node = nodes; n_valid < count; n_valid++, node++)
+		if (node->parent >= segment->n_nodes + n_valid || !node->image ||
+		    node->image >= segment->n_images ||
+		    !is_valid_offset(segment, node->image, node->offset))
+			break;
+	segment->n_damaged += n_valid < count;
+	if (loader->with_links)
+		return link_nodes(loader, nodes, n_valid);
+	memcpy(segment->nodes + segment->n_nodes, nodes, n_valid * sizeof(*nodes));
+	segment->n_nodes += n_valid;
+	return true;
+}
+
+static bool is_summed(const struct odb_metric *metric)
+{
+	return metric->n_columns == 2 && !strcmp(metric->columns[0].name, ODB_COLUMN_WEIGHT) &&
+	       metric->columns[0].merge == ODB_MERGE_SUM &&
+	       metric->columns[1].merge == ODB_MERGE_SUM;
 }
 
 bool odb_load_table(struct odb_loader *loader, uint32_t image, uint32_t metric, size_t n_columns,
@@ -185,6 +260,10 @@ bool odb_load_table(struct odb_loader *loader, uint32_t image, uint32_t metric, 
 	    !APPEND(segment->tables, segment->n_tables, loader->tables_capacity, table))
 		return false;
 	*ret = &segment->tables[segment->n_tables - 1];
+	op_map_release(&loader->rows);
+	loader->sums_table =
+		loader->with_sums && max_rows > FEW_ROWS && is_summed(&segment->metrics[metric]);
+	segment->has_sums |= loader->sums_table;
 	return true;
 }
 
@@ -212,13 +291,67 @@ uint64_t *odb_load_row(struct odb_loader *loader, struct odb_table *table, struc
 	return &table->values[table->n_rows++ * segment->metrics[table->metric].n_columns];
 }
 
-void odb_loader_skip(const struct odb_loader *loader, const uint8_t *file, size_t len,
-		     size_t position)
+static uint64_t hash_row(const struct odb_row *row)
 {
-	size_t start = position / ODB_NEARBY_BYTES * ODB_NEARBY_BYTES;
+	return op_hash_mix(odb_pair(row->context, row->caller), row->detail) + 2 * row->offset +
+	       row->flags;
+}
 
-	start -= OP_MIN(start, ODB_NEARBY_BYTES);
-	if (loader->is_mapped)
-		madvise((void *)(file + start), OP_MIN(3 * ODB_NEARBY_BYTES, len - start),
-			MADV_DONTNEED);
+/* The earlier row that equals @row, or SIZE_MAX. */
+static size_t find_row(const struct odb_loader *loader, const struct odb_table *table,
+		       const struct odb_row *row)
+{
+	struct op_map_probe probe = op_map_probe(&loader->rows, hash_row(row));
+
+	for (uintptr_t found; (found = op_map_next(&probe));)
+		if (!memcmp(&table->rows[found - 1], row, sizeof(*row)))
+			return found - 1;
+	return SIZE_MAX;
+}
+
+bool odb_sum_rows(struct odb_loader *loader, struct odb_table *table)
+{
+	const size_t first = loader->rows.count, end = table->n_rows;
+
+	if (!loader->sums_table)
+		return true;
+	/* In passes, so that the cache misses overlap. */
+	for (size_t i = first; i < end; i++)
+		op_map_prefetch(&loader->rows, hash_row(&table->rows[i]));
+	for (size_t i = first; i < end; i++) {
+		const size_t likely = op_map_get(&loader->rows, hash_row(&table->rows[i])) ?: 1;
+
+		__builtin_prefetch(&table->rows[likely - 1]);
+		__builtin_prefetch(&table->values[2 * (likely - 1)], 1);
+	}
+	table->n_rows = first;
+	for (size_t i = first; i < end; i++) {
+		const uint64_t weight = table->values[2 * i], count = table->values[2 * i + 1];
+		size_t to = find_row(loader, table, &table->rows[i]);
+
+		if (to == SIZE_MAX) {
+			to = table->n_rows++;
+			table->rows[to] = table->rows[i];
+			table->values[2 * to] = table->values[2 * to + 1] = 0;
+			if (!op_map_add(&loader->rows, hash_row(&table->rows[to]), to + 1))
+				return false;
+		}
+		table->values[2 * to] += weight;
+		table->values[2 * to + 1] += count;
+	}
+	/* Rows that hardly repeat, as in many threads, are not worth the map. */
+	loader->sums_table = table->n_rows < MANY_SUMS;
+	return true;
+}
+
+void odb_loader_touch(struct odb_loader *loader, const uint8_t *file, size_t len, size_t position)
+{
+	const size_t window = position / ODB_NEARBY_BYTES;
+
+	if (!loader->is_mapped || len <= MAPPED_WINDOWS * ODB_NEARBY_BYTES ||
+	    window == loader->window)
+		return;
+	loader->window = window;
+	if (++loader->n_windows % MAPPED_WINDOWS == 0)
+		madvise((void *)file, len, MADV_DONTNEED);
 }

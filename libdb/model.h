@@ -206,6 +206,11 @@ struct odb_node {
 	uint32_t flags;
 };
 
+static inline struct odb_frame odb_node_frame(const struct odb_node *node)
+{
+	return (struct odb_frame){ node->offset, node->image, node->detail, node->flags };
+}
+
 /* Where a sample fell in its table's image. */
 struct odb_row {
 	uint64_t offset;

@@ -53,9 +53,7 @@ static bool add_nodes(const struct pooler *to)
 	to->nodes[ODB_NODE_TRUNCATED] = ODB_NODE_TRUNCATED;
 	for (size_t i = ODB_FIRST_NODE; i < to->segment->n_nodes; i++) {
 		const struct odb_node *node = &to->segment->nodes[i];
-		const struct odb_frame frame =
-			renumber(to, (struct odb_frame){ node->offset, node->image, node->detail,
-							 node->flags });
+		const struct odb_frame frame = renumber(to, odb_node_frame(node));
 
 		to->nodes[i] = odb_writer_node(to->writer, to->nodes[node->parent], &frame);
 		if (!to->nodes[i])

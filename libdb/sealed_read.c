@@ -7,8 +7,11 @@
 /* The fewest bytes that a node and a row can take, which bound what their counts may claim. */
 #define MIN_NODE_BYTES 5
 #define MIN_ROW_BYTES 6
+/* The most that a batch of nodes can take, at 10 bytes a number. A row takes less. */
+#define MAX_ITEM_BYTES ((size_t)10 * MIN_NODE_BYTES * ODB_BATCH_NODES)
+#define PIECE_BYTES (256 * OP_KIB)
 
-static uint32_t take_u32(struct op_cursor *in)
+static inline uint32_t take_u32(struct op_cursor *in)
 {
 	uint64_t value = op_cursor_uleb(in);
 
@@ -17,58 +20,77 @@ static uint32_t take_u32(struct op_cursor *in)
 	return (uint32_t)value;
 }
 
-static size_t take_count(struct op_cursor *in, size_t min_item_bytes)
+/* Puts the next item into the piece at hand. False once the stream has failed. */
+static bool advance(struct odb_stream *stream)
 {
-	uint64_t count = op_cursor_uleb(in);
+	if (op_unlikely(op_cursor_left(&stream->in) < MAX_ITEM_BYTES))
+		odb_stream_refill(stream);
+	return !stream->in.failed;
+}
 
-	if (count <= op_cursor_left(in) / min_item_bytes)
+static size_t take_count(struct odb_stream *stream, size_t min_item_bytes)
+{
+	uint64_t count = op_cursor_uleb(&stream->in);
+
+	if (count <= (op_cursor_left(&stream->in) + stream->n_later) / min_item_bytes)
 		return count;
-	op_cursor_fail(in);
+	op_cursor_fail(&stream->in);
 	return 0;
 }
 
-static bool load_nodes(struct odb_loader *loader, struct op_cursor *in)
+static bool load_nodes(struct odb_loader *loader, struct odb_stream *stream)
 {
-	size_t count = take_count(in, MIN_NODE_BYTES);
+	const struct odb_segment *segment = loader->segment;
+	size_t count = take_count(stream, MIN_NODE_BYTES);
 
 	if (!odb_reserve_nodes(loader, count))
 		return false;
-	for (; count && !in->failed; count--) {
-		struct odb_node node;
+	for (size_t n; count && advance(stream) && !segment->n_damaged; count -= n) {
+		struct odb_node nodes[ODB_BATCH_NODES];
+		struct op_cursor in = stream->in;
 
-		node.parent = loader->segment->n_nodes - take_u32(in);
-		node.image = take_u32(in);
-		node.offset = op_cursor_uleb(in);
-		node.detail = take_u32(in);
-		node.flags = take_u32(in);
-		if (!odb_load_node(loader, &node))
-			op_cursor_fail(in);
+		n = OP_MIN(count, OP_COUNT(nodes));
+		for (size_t i = 0; i < n; i++) {
+			nodes[i].parent = segment->n_nodes + i - take_u32(&in);
+			nodes[i].image = take_u32(&in);
+			nodes[i].offset = op_cursor_uleb(&in);
+			nodes[i].detail = take_u32(&in);
+			nodes[i].flags = take_u32(&in);
+		}
+		stream->in = in;
+		if (!odb_load_nodes(loader, nodes, n))
+			return false;
 	}
 	return true;
 }
 
-static bool load_table(struct odb_loader *loader, struct op_cursor *in)
+static bool load_table(struct odb_loader *loader, struct odb_stream *stream)
 {
-	uint32_t image = take_u32(in), metric = take_u32(in), n_columns = take_u32(in);
-	size_t n_rows = take_count(in, MIN_ROW_BYTES);
+	uint32_t image = take_u32(&stream->in), metric = take_u32(&stream->in);
+	uint32_t n_columns = take_u32(&stream->in);
+	size_t n_rows = take_count(stream, MIN_ROW_BYTES);
 	struct odb_row row = { 0 };
 	struct odb_table *table;
 
 	if (!odb_load_table(loader, image, metric, n_columns, n_rows, &table))
 		return false;
 	if (!table)
-		op_cursor_fail(in);
-	for (; n_rows && !in->failed; n_rows--) {
+		op_cursor_fail(&stream->in);
+	for (; n_rows && advance(stream); n_rows--) {
+		struct op_cursor in = stream->in;
 		uint64_t *values;
 
-		row.context += take_u32(in);
-		row.offset += (uint64_t)op_cursor_sleb(in);
-		row.caller += (uint32_t)op_cursor_sleb(in);
-		row.detail = take_u32(in);
-		row.flags = take_u32(in);
+		row.context += take_u32(&in);
+		row.offset += (uint64_t)op_cursor_sleb(&in);
+		row.caller += (uint32_t)op_cursor_sleb(&in);
+		row.detail = take_u32(&in);
+		row.flags = take_u32(&in);
 		values = odb_load_row(loader, table, row);
 		for (size_t i = 0; i < n_columns; i++)
-			values[i] = op_cursor_uleb(in);
+			values[i] = op_cursor_uleb(&in);
+		stream->in = in;
+		if (n_rows % ODB_BATCH_ROWS == 0 && !odb_sum_rows(loader, table))
+			return false;
 	}
 	return true;
 }
@@ -81,25 +103,26 @@ static bool load_counter(struct odb_loader *loader, struct op_cursor *in)
 	return odb_load_counter(loader, metric, name, op_cursor_uleb(in));
 }
 
-static bool load_contents(struct odb_loader *loader, enum odb_part type, struct op_cursor *in)
+static bool load_contents(struct odb_loader *loader, enum odb_part type, struct odb_stream *stream)
 {
+	struct op_cursor *in = &stream->in;
 	bool ok = true;
 
 	if (type == ODB_PART_DEFINITIONS)
 		return odb_load_definitions(loader, *in);
 	if (type == ODB_PART_NODES)
-		return load_nodes(loader, in);
+		return load_nodes(loader, stream);
 	if (type == ODB_PART_END)
 		loader->segment->end_ns = op_cursor_uleb(in);
-	while (ok && type != ODB_PART_END && op_cursor_left(in))
-		ok = type == ODB_PART_ROWS ? load_table(loader, in) : load_counter(loader, in);
+	while (ok && type != ODB_PART_END && advance(stream) && op_cursor_left(in))
+		ok = type == ODB_PART_ROWS ? load_table(loader, stream) : load_counter(loader, in);
 	return ok;
 }
 
 static bool load_section(struct odb_loader *loader, const struct odb_section *section,
-			 struct op_cursor in, struct op_error *err)
+			 struct op_cursor in, struct odb_stream *stream, struct op_error *err)
 {
-	OP_SCOPED(op_buffer_release) struct op_buffer plain = { 0 };
+	const bool is_long = section->type == ODB_PART_NODES || section->type == ODB_PART_ROWS;
 
 	if (!odb_section_check(section, in.at, err))
 		return false;
@@ -107,11 +130,13 @@ static bool load_section(struct odb_loader *loader, const struct odb_section *se
 	    (section->type == ODB_PART_NODES && !loader->with_callers) ||
 	    (section->type == ODB_PART_ROWS && !loader->with_samples))
 		return true;
-	if (!odb_section_unpack(section, &in, &plain, err))
+	if (!odb_stream_start(stream, section, in, is_long ? PIECE_BYTES : SIZE_MAX, err))
 		return false;
-	if (!load_contents(loader, section->type, &in))
+	if (!load_contents(loader, section->type, stream))
 		return op_fail_memory(err);
-	if (in.failed || loader->segment->n_damaged)
+	if (!odb_stream_check(stream, err))
+		return false;
+	if (stream->in.failed || loader->segment->n_damaged)
 		return op_fail(err, OP_ERR_CORRUPT, "the sample file contradicts itself");
 	return true;
 }
@@ -119,6 +144,7 @@ static bool load_section(struct odb_loader *loader, const struct odb_section *se
 bool odb_load_sealed(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 		     struct op_error *err)
 {
+	OP_SCOPED(odb_stream_release) struct odb_stream stream = { 0 };
 	struct op_cursor file = op_cursor_over(bytes, len);
 	struct odb_section section;
 
@@ -134,12 +160,11 @@ bool odb_load_sealed(struct odb_loader *loader, const uint8_t *bytes, size_t len
 		}
 		if (!header || file.failed)
 			return op_fail(err, OP_ERR_CORRUPT, "the sample file is cut short");
-		if (section.type == ODB_PART_TIMELINE) {
+		odb_loader_touch(loader, bytes, len, (const uint8_t *)header - bytes);
+		if (section.type == ODB_PART_TIMELINE)
 			loader->segment->has_timeline = true;
-			odb_loader_skip(loader, bytes, len, (const uint8_t *)header - bytes);
-		} else if (!load_section(loader, &section, contents, err)) {
+		else if (!load_section(loader, &section, contents, &stream, err))
 			return false;
-		}
 	} while (section.type != ODB_PART_END);
 	return true;
 }

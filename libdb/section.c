@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -57,23 +58,83 @@ bool odb_section_check(const struct odb_section *section, const void *stored, st
 	       op_fail(err, OP_ERR_CORRUPT, "the sample file fails its checksum");
 }
 
-bool odb_section_unpack(const struct odb_section *section, struct op_cursor *in,
-			struct op_buffer *room, struct op_error *err)
+void odb_stream_release(struct odb_stream *stream)
 {
-	size_t len = section->plain_bytes;
+	ZSTD_freeDCtx(stream->context);
+	op_buffer_release(&stream->room);
+}
 
-	if (section->codec == ODB_CODEC_NONE)
-		return true;
+static bool check_codec(const struct odb_section *section, struct op_cursor stored,
+			struct op_error *err)
+{
 	if (section->codec != ODB_CODEC_ZSTD)
 		return op_fail(err, OP_ERR_VERSION,
 			       "the sample file is compressed in a newer way; upgrade opscope");
-	if (!len || ZSTD_getFrameContentSize(in->at, op_cursor_left(in)) != len)
+	if (!section->plain_bytes ||
+	    ZSTD_getFrameContentSize(stored.at, op_cursor_left(&stored)) != section->plain_bytes)
 		return op_fail(err, OP_ERR_CORRUPT, "the sample file has a wrong length");
-	room->len = 0;
-	if (!op_buffer_extend(room, len))
-		return op_fail_memory(err);
-	if (ZSTD_decompress(room->bytes, len, in->at, op_cursor_left(in)) != len)
-		return op_fail(err, OP_ERR_CORRUPT, "the sample file does not decompress");
-	*in = op_cursor_over(room->bytes, len);
 	return true;
+}
+
+bool odb_section_unpack(const struct odb_section *section, struct op_cursor *in,
+			struct op_buffer *room, struct op_error *err)
+{
+	OP_SCOPED(odb_stream_release) struct odb_stream stream = { .room = *room };
+	const bool ok = odb_stream_start(&stream, section, *in, SIZE_MAX, err);
+
+	*in = stream.in;
+	*room = stream.room;
+	stream.room = (struct op_buffer){ 0 };
+	return ok;
+}
+
+bool odb_stream_start(struct odb_stream *stream, const struct odb_section *section,
+		      struct op_cursor stored, size_t piece_bytes, struct op_error *err)
+{
+	stream->in = stored;
+	stream->n_later = stream->status = 0;
+	stream->is_broken = false;
+	if (section->codec == ODB_CODEC_NONE)
+		return true;
+	if (!check_codec(section, stored, err))
+		return false;
+	stream->context = stream->context ?: ZSTD_createDCtx();
+	stream->room.len = 0;
+	if (!stream->context ||
+	    !op_buffer_extend(&stream->room, OP_MIN(piece_bytes, section->plain_bytes)))
+		return op_fail_memory(err);
+	ZSTD_DCtx_reset(stream->context, ZSTD_reset_session_only);
+	stream->stored = stored;
+	stream->in = op_cursor_over(stream->room.bytes, 0);
+	stream->n_later = section->plain_bytes;
+	odb_stream_refill(stream);
+	return odb_stream_check(stream, err);
+}
+
+void odb_stream_refill(struct odb_stream *stream)
+{
+	const size_t kept = op_cursor_left(&stream->in);
+	ZSTD_outBuffer to = { stream->room.bytes, OP_MIN(stream->room.len, kept + stream->n_later),
+			      kept };
+	ZSTD_inBuffer from = { stream->stored.at, op_cursor_left(&stream->stored), 0 };
+
+	if (!stream->n_later || stream->in.failed)
+		return;
+	memmove(stream->room.bytes, stream->in.at, kept);
+	stream->status = ZSTD_decompressStream(stream->context, &to, &from);
+	op_cursor_bytes(&stream->stored, from.pos);
+	stream->n_later -= to.pos - kept;
+	stream->in = op_cursor_over(stream->room.bytes, to.pos);
+	stream->is_broken = ZSTD_isError(stream->status) || to.pos < to.size ||
+			    (!stream->n_later && (stream->status || from.pos < from.size));
+	if (stream->is_broken)
+		op_cursor_fail(&stream->in);
+}
+
+bool odb_stream_check(const struct odb_stream *stream, struct op_error *err)
+{
+	if (ZSTD_getErrorCode(stream->status) == ZSTD_error_memory_allocation)
+		return op_fail_memory(err);
+	return !stream->is_broken ||
+	       op_fail(err, OP_ERR_CORRUPT, "the sample file does not decompress");
 }

@@ -33,7 +33,7 @@ static bool parse(const void *bytes, size_t len, bool is_mapped, unsigned flags,
 	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
 	OP_SCOPED(op_drop_memory) void *aligned = NULL;
 	struct odb_file_header header;
-	struct odb_loader loader;
+	OP_SCOPED(odb_loader_release) struct odb_loader loader = { 0 };
 	bool ok;
 
 	if (!check_header(bytes, len, &header, err))
@@ -114,6 +114,8 @@ void odb_segment_destroy(struct odb_segment *segment)
 	free(segment->contexts);
 	free(segment->names);
 	free(segment->nodes);
+	free(segment->links);
+	free(segment->frames);
 	free(segment->ratios);
 	free(segment->counters);
 	free(segment->tables);

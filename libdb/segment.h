@@ -11,6 +11,7 @@
 #include "libdb/model.h"
 #include "libutil/arena.h"
 #include "libutil/error.h"
+#include "libutil/hash.h"
 
 /* One image's database under one metric. Its rows are distinct. */
 struct odb_table {
@@ -21,6 +22,12 @@ struct odb_table {
 	uint64_t *values; /* The metric's n_columns for each row in turn. */
 };
 
+/* A node in a third of the room: see ODB_READ_LINKS. */
+struct odb_link {
+	uint32_t parent;
+	uint32_t frame;
+};
+
 /* Metrics, images, contexts, names and nodes are indexed by their numbers; [0] is a blank one. */
 struct odb_segment {
 	struct odb_origin origin;
@@ -28,6 +35,7 @@ struct odb_segment {
 	bool sealed;
 	/* Parts of a live file that failed their check, as after a power loss, and were skipped. */
 	uint64_t n_damaged;
+	bool has_sums;		 /* See ODB_READ_SUMS. */
 	bool has_timeline;	 /* See timeline.h. */
 	bool has_unknown_blocks; /* A later release wrote it: sealing it here would drop them. */
 
@@ -37,6 +45,10 @@ struct odb_segment {
 	struct odb_name *names;
 	struct odb_node *nodes;
 	size_t n_metrics, n_images, n_contexts, n_names, n_nodes; /* Each counts [0]. */
+	/* Instead of @nodes, which is then NULL. Each frame is used, and some may be equal. */
+	struct odb_link *links;
+	struct odb_frame *frames;
+	size_t n_frames;
 
 	struct odb_ratio *ratios;
 	struct odb_counter *counters;
@@ -57,6 +69,10 @@ enum odb_read_flag {
 	/* Rows that are derived keep their places from one reading to the next, even if they are 0.
 	 */
 	ODB_READ_STABLE = 1 << 3,
+	/* Gives the nodes as @links to shared @frames. Such a segment cannot be written. */
+	ODB_READ_LINKS = 1 << 4,
+	/* With ODB_READ_NO_CALLERS: large tables of samples may have their equal rows added up. */
+	ODB_READ_SUMS = 1 << 5,
 };
 
 /*
@@ -72,6 +88,18 @@ void odb_segment_destroy(struct odb_segment *segment); /* Accepts NULL. */
 static inline void odb_drop_segment(struct odb_segment **segment)
 {
 	odb_segment_destroy(*segment);
+}
+
+/* A key for a map of frames. An even one stands for this frame alone; an odd one is a hash. */
+static inline uint64_t odb_frame_key(struct odb_frame frame)
+{
+	const unsigned offset_bits = 40;
+	const uint64_t image = (uint64_t)frame.image << 1 | (frame.flags & ODB_FRAME_RETURN);
+
+	if (!frame.detail && frame.flags <= ODB_FRAME_RETURN && !(frame.offset >> offset_bits) &&
+	    !(image >> (63 - offset_bits)))
+		return (image << offset_bits | frame.offset) << 1;
+	return op_hash_mix(op_hash_mix(image, frame.detail), frame.offset) | 1;
 }
 
 /* The real time that it covers, as the clock was set when it started. */

@@ -37,7 +37,7 @@ struct debug_info {
 static void warn(struct debug_info *info, const char *lost, const struct op_error *err)
 {
 	if (!info->warned)
-		op_warn(finder_notices(info->sources->finder), "%s of %s are missing: %s", lost,
+		op_warn(info->sources->notices, "%s of %s are missing: %s", lost,
 			info->sources->path, err->text);
 	info->warned = true;
 }
@@ -105,7 +105,7 @@ struct debug_info *debug_info_open(struct sources *sources, struct elf_file *fil
 		if (load(info, &err))
 			return info;
 	}
-	op_warn(finder_notices(sources->finder), "cannot read the lines in %s: %s",
+	op_warn(sources->notices, "cannot read the lines in %s: %s",
 		file->path ? file->path : sources->path, info ? err.text : "out of memory");
 	debug_info_close(info);
 	return NULL;

@@ -9,11 +9,6 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-static const struct op_notices *notices(const struct image *image)
-{
-	return finder_notices(image->sources.finder);
-}
-
 static bool is_kernel_code(const struct image *image)
 {
 	return image->sources.kind == IMAGE_KERNEL || image->sources.kind == IMAGE_MODULE;
@@ -32,7 +27,8 @@ static void open_kept_symbols(struct image *image)
 		if (fd < 0)
 			op_error_set_os(&err, "cannot open it");
 		if (fd < 0 || !syms_file_open(&image->kept_symbols, fd, &err))
-			op_warn(notices(image), "cannot use %s: %s", found.items[i], err.text);
+			op_warn(image->sources.notices, "cannot use %s: %s", found.items[i],
+				err.text);
 		else
 			image->kept_symbols_path = op_arena_text(&image->arena, found.items[i]);
 	}
@@ -58,11 +54,11 @@ static void warn_unusable(const struct image *image)
 	const struct sources *sources = &image->sources;
 
 	if (sources->problem)
-		op_warn(notices(image),
+		op_warn(image->sources.notices,
 			"%s; its samples have no names unless --image-path or --root leads to a copy",
 			sources->problem);
 	else if (!was_deleted(sources->path))
-		op_warn(notices(image),
+		op_warn(image->sources.notices,
 			"cannot find %s; its samples have no names unless --image-path or --root "
 			"leads to a copy",
 			sources->path);
@@ -99,6 +95,7 @@ bool image_open(struct image_finder *finder, const struct image_request *request
 	image->namer.sources = &image->sources;
 	image->sources = (struct sources){
 		.finder = finder,
+		.notices = request->notices ?: finder_notices(finder),
 		.kind = request->kind,
 		.path = op_arena_text(&image->arena, request->path),
 		.debug_path = op_arena_text(&image->arena,
@@ -125,6 +122,11 @@ void image_close(struct image *image)
 	free(image->files);
 	op_arena_release(&image->arena);
 	free(image);
+}
+
+void image_set_notices(struct image *image, const struct op_notices *notices)
+{
+	image->sources.notices = notices ?: finder_notices(image->sources.finder);
 }
 
 uint64_t image_address(struct image *image, uint64_t offset)
@@ -182,7 +184,7 @@ struct debug_info *image_debug_info(struct image *image)
 	if (file)
 		image->debug = debug_info_open(&image->sources, file);
 	else if (had_dwarf(&image->sources))
-		op_warn(notices(image),
+		op_warn(image->sources.notices,
 			"%s has changed or gone and only its names were kept, so it has no lines; "
 			"to keep them, record with --keep-images=whole",
 			image->sources.path);

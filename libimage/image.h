@@ -39,6 +39,8 @@ struct image_request {
 	const char *path; /* The path it ran under, or a module's name. */
 	const struct op_binary *binary;
 	const char *debug_path; /* A file that the user named for it; may be NULL or empty. */
+	const struct op_notices
+		*notices; /* For warnings about this image; NULL for the finder's. */
 };
 
 struct image;
@@ -47,6 +49,8 @@ struct image;
 OP_MUST_USE bool image_open(struct image_finder *finder, const struct image_request *request,
 			    struct image **ret, struct op_error *err);
 void image_close(struct image *image); /* Accepts NULL. */
+/* Replaces those of the request. */
+void image_set_notices(struct image *image, const struct op_notices *notices);
 
 /* The address by which the other functions know an offset: link-time, where that is known. */
 uint64_t image_address(struct image *image, uint64_t offset);

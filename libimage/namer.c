@@ -22,8 +22,8 @@ void namer_release(struct namer *namer)
 
 static void warn(const struct namer *namer, const struct op_error *err)
 {
-	op_warn(finder_notices(namer->sources->finder), "cannot read the names in %s: %s",
-		namer->sources->path, err->text);
+	op_warn(namer->sources->notices, "cannot read the names in %s: %s", namer->sources->path,
+		err->text);
 }
 
 static struct elf_file *open_mini(struct namer *namer)

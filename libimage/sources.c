@@ -14,16 +14,11 @@
 
 #define OTHER_BUILD "it is not the build that was sampled"
 
-static const struct op_notices *notices(const struct sources *sources)
-{
-	return finder_notices(sources->finder);
-}
-
 void sources_release(struct sources *sources)
 {
 	for (size_t i = 0; i < sources->n_files; i++) {
 		if (elf_file_was_overwritten(sources->files[i]))
-			op_warn(notices(sources),
+			op_warn(sources->notices,
 				"%s was written to while in use, so its names may be wrong; "
 				"run the command again",
 				sources->files[i]->path);
@@ -39,12 +34,12 @@ void sources_release(struct sources *sources)
 static void adopt(struct sources *sources, struct elf_file **file)
 {
 	if (!op_reserve(sources->files, sources->capacity, sources->n_files + 1)) {
-		op_warn(notices(sources), "cannot read %s: out of memory", sources->path);
+		op_warn(sources->notices, "cannot read %s: out of memory", sources->path);
 		return;
 	}
 	if (sources->id.kind == OP_ID_NONE)
 		sources->id = (*file)->build_id;
-	op_debug(notices(sources), "%s: using %s", sources->path,
+	op_debug(sources->notices, "%s: using %s", sources->path,
 		 (*file)->path ? (*file)->path : "memory");
 	sources->files[sources->n_files++] = op_take(*file);
 }
@@ -78,7 +73,7 @@ static struct elf_file *open_once(struct sources *sources, const char *path)
 	/* A copy of a binary that was damaged when it ran is no news. */
 	if (!elf_file_open(path, &file, &err) &&
 	    !(sources->problem && op_ends_with(sources->problem, err.text)))
-		op_warn(notices(sources), "cannot use %s: %s", path, err.text);
+		op_warn(sources->notices, "cannot use %s: %s", path, err.text);
 	return file;
 }
 
@@ -108,7 +103,7 @@ static void search_named(struct sources *sources)
 		if (file && (sources->id.kind == OP_ID_NONE || has_our_id(sources, file)))
 			adopt(sources, &file);
 		else if (file)
-			op_warn(notices(sources), "cannot use %s: " OTHER_BUILD, file->path);
+			op_warn(sources->notices, "cannot use %s: " OTHER_BUILD, file->path);
 	}
 }
 
@@ -123,7 +118,7 @@ static bool has_our_time(const struct sources *sources, const struct elf_file *f
 static void adopt_unidentified(struct sources *sources, struct elf_file **file)
 {
 	if (sources->kind == IMAGE_FILE && !has_our_time(sources, *file))
-		op_warn(notices(sources),
+		op_warn(sources->notices,
 			"%s has been modified since it was sampled, so its names may be wrong",
 			(*file)->path);
 	adopt(sources, file);
@@ -232,7 +227,7 @@ static void choose_unidentified(struct sources *sources, const struct op_strings
 			adopt_unidentified(sources, &file);
 	}
 	if (!sources->n_files && found->count > 1)
-		op_warn(notices(sources), "%s could be either %s or %s; narrow --image-path",
+		op_warn(sources->notices, "%s could be either %s or %s; narrow --image-path",
 			sources->path, found->items[0], found->items[1]);
 }
 
@@ -321,7 +316,7 @@ static void search_debug_link(struct sources *sources)
 	finder_find_kept(sources->finder, &kept, &sources->id, IMAGE_KEPT_DEBUG);
 	adopt_matching(sources, &kept, is_kept_for_us);
 	if (stale && sources->n_files == before)
-		op_warn(notices(sources), "cannot use %s: it is for another build of %s", stale,
+		op_warn(sources->notices, "cannot use %s: it is for another build of %s", stale,
 			sources->path);
 }
 

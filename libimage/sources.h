@@ -16,9 +16,10 @@ enum need {
 	NEED_DWARF,
 };
 
-/* Set the first five members, which are borrowed, and zero the rest. */
+/* Set the first six members, which are borrowed, and zero the rest. */
 struct sources {
 	struct image_finder *finder;
+	const struct op_notices *notices;
 	enum image_kind kind;
 	const char *path;
 	const char *debug_path;

@@ -30,6 +30,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/diff.c \
 	libpp/disassembly.c \
 	libpp/disassembly.h \
+	libpp/edges.c \
+	libpp/edges.h \
 	libpp/export.c \
 	libpp/export.h \
 	libpp/flame.c \
@@ -64,6 +66,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/listing.h \
 	libpp/load.c \
 	libpp/loader.h \
+	libpp/naming.c \
+	libpp/naming.h \
 	libpp/notes.c \
 	libpp/notes.h \
 	libpp/objdump.c \

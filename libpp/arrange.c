@@ -7,6 +7,8 @@
 #include "libdb/calls.h"
 #include "libpp/views.h"
 #include "libutil/array.h"
+#include "libutil/scoped.h"
+#include "libutil/sort.h"
 
 /* The figures of a row that only the old side has are the old ones. */
 static int compare_figures(const struct pp_listing *listing, const struct pp_figures *a,
@@ -34,6 +36,8 @@ static int compare_images(const struct pp_image *a, const struct pp_image *b)
 
 int pp_compare_identities(const struct pp_row *a, const struct pp_row *b)
 {
+	if (a->rank && b->rank)
+		return OP_COMPARE(a->rank, b->rank);
 	return compare_images(a->at.symbol->image, b->at.symbol->image) ?:
 		       compare_images(a->application, b->application) ?:
 		       strcmp(a->at.symbol->name, b->at.symbol->name) ?:
@@ -148,8 +152,63 @@ static void note_columns(struct pp_listing *listing, const struct pp_row *row)
 	listing->has_wide_addresses |= row->at.address > UINT32_MAX;
 }
 
-static void arrange_arcs(struct pp_listing *listing, struct pp_arcs *arcs,
-			 int (*compare)(const void *, const void *, void *))
+static int compare_identities(const void *a, const void *b)
+{
+	return pp_compare_identities(*(struct pp_row *const *)a, *(struct pp_row *const *)b);
+}
+
+/* Arcs are many, and their figures often tie: this spares them comparing names. */
+static bool rank_rows(const struct pp_rows *all)
+{
+	OP_SCOPED(op_drop_memory) struct pp_row **rows = calloc(all->count + 1, sizeof(*rows));
+
+	if (!rows)
+		return false;
+	for (size_t i = 0; i < all->count; i++)
+		rows[i] = all->items[i];
+	op_sort(rows, all->count, sizeof(*rows), compare_identities);
+	for (size_t i = 0; i < all->count; i++)
+		rows[i]->rank = i + 1;
+	return true;
+}
+
+/* Room for sorting one row's arcs. */
+struct sorter {
+	struct op_sort_key *keys;
+	struct pp_arc *arcs;
+	size_t keys_capacity, arcs_capacity;
+};
+
+static void release_sorter(struct sorter *sorter)
+{
+	free(sorter->keys);
+	free(sorter->arcs);
+}
+
+/* The order of compare_callees() or its opposite, for ranked rows, one class and no sites. */
+static bool sort_plain_arcs(struct sorter *sorter, struct pp_arcs *arcs, bool are_callers)
+{
+	const struct op_sort_key *sorted;
+
+	if (!op_reserve(sorter->keys, sorter->keys_capacity, 2 * arcs->count) ||
+	    !op_reserve(sorter->arcs, sorter->arcs_capacity, arcs->count))
+		return false;
+	for (size_t i = 0; i < arcs->count; i++) {
+		const struct pp_arc *arc = &arcs->items[i];
+		const uint64_t rank = arc->is_self ? 0 : arc->row->rank;
+
+		sorter->keys[i] = (struct op_sort_key){ ~arc->figures.now->value, rank << 32 | i };
+		sorter->arcs[i] = *arc;
+	}
+	sorted = op_sort_keys(sorter->keys, arcs->count);
+	for (size_t i = 0; i < arcs->count; i++)
+		arcs->items[are_callers ? arcs->count - 1 - i : i] =
+			sorter->arcs[(uint32_t)sorted[i].low];
+	return true;
+}
+
+static bool arrange_arcs(struct pp_listing *listing, struct sorter *sorter, struct pp_arcs *arcs,
+			 bool are_callers)
 {
 	size_t n_kept = 0;
 
@@ -162,8 +221,13 @@ static void arrange_arcs(struct pp_listing *listing, struct pp_arcs *arcs,
 		arcs->items[n_kept++] = *arc;
 	}
 	arcs->count = n_kept;
-	if (n_kept)
-		qsort_r(arcs->items, n_kept, sizeof(*arcs->items), compare, listing);
+	if (n_kept < 2)
+		return true;
+	if (!listing->old && listing->profile->n_classes == 1 && !listing->view->details)
+		return sort_plain_arcs(sorter, arcs, are_callers);
+	qsort_r(arcs->items, n_kept, sizeof(*arcs->items),
+		are_callers ? compare_callers : compare_callees, listing);
+	return true;
 }
 
 static void arrange_parts(struct pp_listing *listing, struct pp_row *row)
@@ -183,11 +247,15 @@ static void arrange_parts(struct pp_listing *listing, struct pp_row *row)
 	}
 }
 
-void pp_arrange(struct pp_listing *listing)
+bool pp_arrange(struct pp_listing *listing)
 {
+	OP_SCOPED(release_sorter) struct sorter sorter = { 0 };
 	struct pp_rows *rows = &listing->rows;
 	size_t n_kept = 0;
 
+	if (listing->view->layout == PP_LAYOUT_CALLGRAPH && !listing->old &&
+	    !rank_rows(&listing->all))
+		return false;
 	for (size_t i = 0; i < rows->count; i++)
 		if (pp_reaches_threshold(listing, pp_row_figures(rows->items[i])))
 			rows->items[n_kept++] = rows->items[i];
@@ -200,7 +268,9 @@ void pp_arrange(struct pp_listing *listing)
 		row->number = i + 1;
 		note_columns(listing, row);
 		arrange_parts(listing, row);
-		arrange_arcs(listing, &row->callers, compare_callers);
-		arrange_arcs(listing, &row->callees, compare_callees);
+		if (!arrange_arcs(listing, &sorter, &row->callers, true) ||
+		    !arrange_arcs(listing, &sorter, &row->callees, false))
+			return false;
 	}
+	return true;
 }

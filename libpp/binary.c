@@ -27,7 +27,8 @@ bool pp_is_same_image(const struct odb_image *a, const struct odb_image *b)
 	       a->start == b->start && a->end == b->end && a->binary.mtime_ns == b->binary.mtime_ns;
 }
 
-bool pp_open_binary(struct image_finder *finder, const struct odb_image *image, struct image **ret)
+bool pp_open_binary(struct image_finder *finder, const struct odb_image *image,
+		    const struct op_notices *notices, struct image **ret)
 {
 	static const enum image_kind kinds[] = { [ODB_IMAGE_FILE] = IMAGE_FILE,
 						 [ODB_IMAGE_VDSO] = IMAGE_VDSO,
@@ -36,7 +37,8 @@ bool pp_open_binary(struct image_finder *finder, const struct odb_image *image, 
 	const struct image_request request = { .kind = kinds[image->kind],
 					       .path = image->path,
 					       .binary = &image->binary,
-					       .debug_path = image->debug_path };
+					       .debug_path = image->debug_path,
+					       .notices = notices };
 	struct op_error err;
 
 	return image_open(finder, &request, ret, &err);

@@ -1,157 +1,316 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Arcs and inclusive totals. However often a stack has a function or an arc, it counts once. */
-#include <string.h>
-
-#include "libpp/views.h"
+/*
+ * Arcs and inclusive totals. However often a stack has a function or an arc, it counts once.
+ *
+ * A path of calls moves from each stack to the next, in one application and class at a time. A call
+ * that leaves the path takes along all that was measured while it was there, so no tree is built.
+ */
+#include "libpp/edges.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
 
-#define NO_EDGE UINT32_MAX
-
-struct edge {
-	uint32_t caller; /* Rows. */
-	uint32_t callee;
+struct call {
+	uint32_t symbol;
+	uint32_t row;
 	uint32_t site;
-	bool is_on_path;
+	bool is_first_of_row; /* On the path. */
+	struct pp_edge *edge; /* From its caller; NULL unless it is the first of that, too. */
+	uint64_t value;
 };
 
-/* A node on the path from the root, and whether it is the first there of its row and its edge. */
-struct step {
-	uint32_t row;
+/* One of the profile's nodes that is on the path, and the depth up to its last call. */
+struct level {
 	uint32_t node;
-	uint32_t first_of_edge;
-	bool is_first_of_row;
+	uint32_t depth;
 };
 
 struct function {
 	uint32_t row;
-	uint32_t program; /* The node under which that is its row. */
+	uint32_t application; /* Under which that is its row, plus one. */
 	bool is_on_path;
 };
 
 struct walk {
 	struct pp_listing *listing;
 	struct op_map *rows;
-	struct pp_stacks stacks;
+	struct pp_edges edges;
 	struct function *functions; /* By symbol. */
-	struct step *path;
+	uint32_t *plain_symbols;
+	uint32_t application, class_index;
+	struct call *path;
 	size_t depth, path_capacity;
-	struct edge *edges;
-	uint64_t *values; /* For each edge, one for each class. */
-	size_t n_edges, edges_capacity, values_capacity;
-	struct op_map edge_index;
+	struct level *levels;
+	size_t n_levels, levels_capacity;
+	uint32_t *pending; /* Nodes that are to join the path, the outermost last. */
+	size_t pending_capacity;
 };
 
 static void release_walk(struct walk *walk)
 {
-	pp_stacks_release(&walk->stacks);
+	pp_edges_release(&walk->edges);
 	free(walk->functions);
+	free(walk->plain_symbols);
 	free(walk->path);
-	free(walk->edges);
-	free(walk->values);
-	op_map_release(&walk->edge_index);
+	free(walk->levels);
+	free(walk->pending);
 }
 
-static uint32_t find_edge(struct walk *walk, uint32_t caller, uint32_t callee, uint32_t site)
+static bool find_function(struct walk *walk, uint32_t symbol)
 {
-	uint64_t key = ((uint64_t)caller << 32 | callee) + op_hash_mix(0, site);
-	struct op_map_probe probe = op_map_probe(&walk->edge_index, key);
-	size_t width = walk->listing->profile->n_classes, count = walk->n_edges;
+	struct pp_row *row = pp_find_row(walk->listing, walk->rows, walk->application,
+					 walk->listing->profile->symbols[symbol]);
 
-	for (uintptr_t found; (found = op_map_next(&probe));)
-		if (!walk->listing->view->details || walk->edges[found - 1].site == site)
-			return found - 1;
-	if (!op_reserve(walk->edges, walk->edges_capacity, count + 1) ||
-	    !op_reserve(walk->values, walk->values_capacity, (count + 1) * width) ||
-	    !op_map_add(&walk->edge_index, key, count + 1))
-		return NO_EDGE;
-	walk->edges[count] = (struct edge){ caller, callee, .site = site };
-	memset(&walk->values[count * width], 0, width * sizeof(*walk->values));
-	return walk->n_edges++;
-}
-
-static bool enter_edge(struct walk *walk, struct step *step, const uint64_t *totals)
-{
-	const struct pp_profile *profile = walk->listing->profile;
-	uint32_t edge =
-		find_edge(walk, step[-1].row, step->row, walk->stacks.nodes[step->node].site);
-	uint64_t *values;
-
-	if (edge == NO_EDGE || walk->edges[edge].is_on_path)
-		return edge != NO_EDGE;
-	walk->edges[edge].is_on_path = true;
-	step->first_of_edge = edge;
-	values = &walk->values[edge * profile->n_classes];
-	for (size_t c = 0; c < profile->n_classes; c++)
-		values[c] = pp_class_combine(&profile->classes[c], values[c], totals[c]);
+	if (!row)
+		return false;
+	walk->functions[symbol] =
+		(struct function){ row->index, .application = walk->application + 1 };
+	if (walk->listing->view->inclusive && !row->total.now)
+		return (row->total.now = pp_new_cells(walk->listing));
 	return true;
 }
 
-static bool add_total(struct pp_listing *listing, struct pp_row *row, const uint64_t *totals)
+/* Adds a call without its edge. */
+static inline bool enter(struct walk *walk, uint32_t symbol, uint32_t site)
 {
-	const struct pp_profile *profile = listing->profile;
-	struct pp_cell *cells = row->total.now = row->total.now ?: pp_new_cells(listing);
+	struct function *function = &walk->functions[symbol];
+	struct call *call;
 
-	for (size_t c = 0; cells && c < profile->n_classes; c++)
-		cells[c].value = pp_class_combine(&profile->classes[c], cells[c].value, totals[c]);
-	return cells;
-}
-
-static bool enter(struct walk *walk, uint32_t program, uint32_t node)
-{
-	struct pp_listing *listing = walk->listing;
-	const struct pp_profile *profile = listing->profile;
-	const struct pp_stack_node *nodes = walk->stacks.nodes;
-	const uint64_t *totals = &walk->stacks.total[node * profile->n_classes];
-	struct function *function = &walk->functions[nodes[node].symbol];
-	struct step *step;
-
-	if (function->program != program) {
-		struct pp_row *row = pp_find_row(listing, walk->rows, nodes[program].application,
-						 profile->symbols[nodes[node].symbol]);
-
-		if (!row)
-			return false;
-		*function = (struct function){ row->index, .program = program };
-	}
-	if (!op_reserve(walk->path, walk->path_capacity, walk->depth + 1))
+	if ((function->application != walk->application + 1 && !find_function(walk, symbol)) ||
+	    !op_reserve(walk->path, walk->path_capacity, walk->depth + 1))
 		return false;
-	step = &walk->path[walk->depth++];
-	*step = (struct step){ function->row, node, NO_EDGE, !function->is_on_path };
+	call = &walk->path[walk->depth];
+	*call = (struct call){ symbol, function->row, site,
+			       .is_first_of_row = !function->is_on_path };
 	function->is_on_path = true;
-	if (listing->view->inclusive && step->is_first_of_row &&
-	    !add_total(listing, listing->all.items[step->row], totals))
-		return false;
-	return walk->depth == 1 || listing->view->layout != PP_LAYOUT_CALLGRAPH ||
-	       enter_edge(walk, step, totals);
+	if (walk->depth++)
+		op_map_prefetch(&walk->edges.index, pp_edge_key(call[-1].row, call->row, site));
+	return true;
 }
 
-/* Returns the next sibling of the node that it left. */
-static uint32_t leave(struct walk *walk)
+/* Gives the calls from @depth on their edges: in passes, so that the cache misses overlap. */
+static bool add_edges(struct walk *walk, size_t depth)
 {
-	const struct step *step = &walk->path[--walk->depth];
-	const struct pp_stack_node *node = &walk->stacks.nodes[step->node];
+	struct call *const path = walk->path;
 
-	if (step->is_first_of_row)
-		walk->functions[node->symbol].is_on_path = false;
-	if (step->first_of_edge != NO_EDGE)
-		walk->edges[step->first_of_edge].is_on_path = false;
-	return node->next_sibling;
-}
-
-static bool walk_stacks(struct walk *walk)
-{
-	const struct pp_stack_node *nodes = walk->stacks.nodes;
-
-	for (uint32_t top = nodes[0].first_child; top; top = nodes[top].next_sibling) {
-		for (uint32_t node = nodes[top].first_child; node;) {
-			if (!enter(walk, top, node))
-				return false;
-			node = nodes[node].first_child;
-			while (!node && walk->depth)
-				node = leave(walk);
-		}
+	if (walk->listing->view->layout != PP_LAYOUT_CALLGRAPH)
+		return true;
+	for (size_t i = OP_MAX(depth, 1); i < walk->depth; i++) {
+		path[i].edge =
+			pp_edges_find(&walk->edges, path[i - 1].row, path[i].row, path[i].site);
+		if (!path[i].edge)
+			return false;
+		__builtin_prefetch(path[i].edge, 1);
 	}
+	for (size_t i = OP_MAX(depth, 1); i < walk->depth; i++) {
+		if (path[i].edge->is_on_path)
+			path[i].edge = NULL;
+		else
+			path[i].edge->is_on_path = true;
+	}
+	return true;
+}
+
+static void add_to(const struct walk *walk, uint64_t *sum, uint64_t value)
+{
+	*sum = pp_class_combine(&walk->listing->profile->classes[walk->class_index], *sum, value);
+}
+
+static void leave_to(struct walk *walk, size_t depth)
+{
+	const struct pp_listing *listing = walk->listing;
+
+	while (walk->depth > depth) {
+		struct call *call = &walk->path[--walk->depth];
+
+		if (call->is_first_of_row)
+			walk->functions[call->symbol].is_on_path = false;
+		if (call->is_first_of_row && listing->view->inclusive)
+			add_to(walk,
+			       &listing->all.items[call->row]->total.now[walk->class_index].value,
+			       call->value);
+		if (call->edge) {
+			call->edge->is_on_path = false;
+			add_to(walk, &call->edge->values[walk->class_index], call->value);
+		}
+		if (walk->depth)
+			add_to(walk, &call[-1].value, call->value);
+	}
+}
+
+static bool enter_frames(struct walk *walk, const struct pp_place *place)
+{
+	const struct pp_profile *profile = walk->listing->profile;
+
+	for (size_t f = 0; f < place->n_frames; f++) {
+		const uint32_t symbol = profile->frames[place->first_frame + f].symbol->index;
+
+		/* Between images, calls within one are of no interest. */
+		if (!(profile->options.wants & PP_WANT_SYMBOLS) && walk->depth &&
+		    walk->path[walk->depth - 1].symbol == symbol)
+			continue;
+		if (!enter(walk, symbol, PP_NO_SITE))
+			return false;
+	}
+	return true;
+}
+
+static inline bool enter_place(struct walk *walk, uint32_t place)
+{
+	return walk->plain_symbols[place]
+		       ? enter(walk, walk->plain_symbols[place], PP_NO_SITE)
+		       : enter_frames(walk, &walk->listing->profile->places[place]);
+}
+
+static bool move_to(struct walk *walk, const struct pp_entry *entry)
+{
+	const struct pp_profile *profile = walk->listing->profile;
+	size_t n_pending = 0, shared_depth;
+
+	for (uint32_t node = entry->caller; node != walk->levels[walk->n_levels - 1].node;) {
+		if (node < walk->levels[walk->n_levels - 1].node) {
+			walk->n_levels--;
+			continue;
+		}
+		if (!op_reserve(walk->pending, walk->pending_capacity, n_pending + 1))
+			return false;
+		walk->pending[n_pending++] = node;
+		node = profile->nodes[node].parent;
+	}
+	shared_depth = walk->levels[walk->n_levels - 1].depth;
+	leave_to(walk, shared_depth);
+	if (!op_reserve(walk->levels, walk->levels_capacity, walk->n_levels + n_pending))
+		return false;
+	while (n_pending--) {
+		const uint32_t node = walk->pending[n_pending];
+
+		if (node == ODB_NODE_TRUNCATED ? !enter(walk, profile->truncated->index, PP_NO_SITE)
+					       : !enter_place(walk, profile->nodes[node].place))
+			return false;
+		walk->levels[walk->n_levels++] = (struct level){ node, walk->depth };
+	}
+	return enter_place(walk, entry->place) && add_edges(walk, shared_depth);
+}
+
+static bool add_entry(struct walk *walk, const struct pp_entry *entry)
+{
+	const struct pp_profile *profile = walk->listing->profile;
+	const struct pp_context *context = &profile->contexts[entry->context];
+	const uint64_t value = profile->values[entry->first_value];
+
+	if (context->application != walk->application ||
+	    context->class_index != walk->class_index) {
+		leave_to(walk, 0);
+		walk->n_levels = 1;
+		walk->application = context->application;
+		walk->class_index = context->class_index;
+	}
+	if (!move_to(walk, entry))
+		return false;
+	add_to(walk, &walk->path[walk->depth - 1].value, value);
+	return true;
+}
+
+/* Numbers the contexts by application and class, from 0. Returns how many numbers that took. */
+static size_t group_contexts(const struct pp_profile *profile, uint32_t *groups)
+{
+	OP_SCOPED(op_map_release) struct op_map seen = { 0 };
+
+	for (size_t i = 0; i < profile->n_contexts; i++) {
+		const struct pp_context *context = &profile->contexts[i];
+		const uint64_t key = (uint64_t)context->application << 32 | context->class_index;
+
+		if (!op_map_get(&seen, key) && !op_map_add(&seen, key, seen.count + 1))
+			return 0;
+		groups[i] = op_map_get(&seen, key) - 1;
+	}
+	return seen.count;
+}
+
+/* The entries' indexes, on the heap: a group at a time, and within it in the order of callers. */
+static uint32_t *group_entries(const struct pp_profile *profile)
+{
+	OP_SCOPED(op_drop_memory) uint32_t *groups = calloc(profile->n_contexts, sizeof(*groups));
+	const size_t n_groups = groups ? group_contexts(profile, groups) : 0;
+	OP_SCOPED(op_drop_memory) uint32_t *starts = calloc(n_groups + 1, sizeof(*starts));
+	uint32_t *order =
+		n_groups && starts ? calloc(profile->n_entries + 1, sizeof(*order)) : NULL;
+
+	if (!order)
+		return NULL;
+	for (size_t i = 0; i < profile->n_entries; i++)
+		starts[groups[profile->entries[i].context] + 1]++;
+	for (size_t i = 1; i < n_groups; i++)
+		starts[i] += starts[i - 1];
+	for (size_t i = 0; i < profile->n_entries; i++)
+		order[starts[groups[profile->entries[i].context]]++] = i;
+	return order;
+}
+
+static bool walk_entries(struct walk *walk)
+{
+	const struct pp_profile *profile = walk->listing->profile;
+	OP_SCOPED(op_drop_memory) uint32_t *order = group_entries(profile);
+
+	walk->plain_symbols = pp_find_plain_symbols(profile);
+	if (!order || !walk->plain_symbols || !op_reserve(walk->levels, walk->levels_capacity, 1))
+		return false;
+	walk->levels[walk->n_levels++] = (struct level){ ODB_NODE_ROOT, 0 };
+	pp_announce_adding_up(profile);
+	for (size_t i = 0; i < profile->n_entries; i++) {
+		if (i + PP_AHEAD < profile->n_entries)
+			__builtin_prefetch(&profile->values[profile->entries[order[i + PP_AHEAD]]
+								    .first_value]);
+		if (!add_entry(walk, &profile->entries[order[i]]))
+			return false;
+	}
+	leave_to(walk, 0);
+	op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "%s", "");
+	return true;
+}
+
+static bool walk_program(struct walk *walk, const struct pp_stacks *stacks, uint32_t program)
+{
+	const struct pp_stack_node *nodes = stacks->nodes;
+	const size_t width = walk->listing->profile->n_classes;
+
+	walk->application = nodes[program].application;
+	for (uint32_t at = nodes[program].first_child; at;) {
+		/* The first class makes every row and edge. */
+		const bool goes_down =
+			!walk->class_index || stacks->total[at * width + walk->class_index];
+
+		if (!enter(walk, nodes[at].symbol, nodes[at].site) ||
+		    !add_edges(walk, walk->depth - 1))
+			return false;
+		walk->path[walk->depth - 1].value = stacks->self[at * width + walk->class_index];
+		if (goes_down && nodes[at].first_child) {
+			at = nodes[at].first_child;
+			continue;
+		}
+		for (leave_to(walk, walk->depth - 1); walk->depth && !nodes[at].next_sibling;
+		     leave_to(walk, walk->depth - 1))
+			at = nodes[at].parent;
+		at = nodes[at].next_sibling;
+	}
+	return true;
+}
+
+/* The tree knows call sites. Its order also settles ties between sites, and between regressions. */
+static bool walk_tree(struct walk *walk, struct op_error *err)
+{
+	OP_SCOPED(pp_stacks_release) struct pp_stacks stacks = { 0 };
+	struct pp_profile *profile = walk->listing->profile;
+	const struct pp_view *view = walk->listing->view;
+	const struct pp_stack_options options = { .sites = view->layout == PP_LAYOUT_CALLGRAPH &&
+							   view->details };
+
+	if (!pp_stacks_build(&stacks, profile, &options, err))
+		return false;
+	for (; walk->class_index < profile->n_classes; walk->class_index++)
+		for (uint32_t top = stacks.nodes[0].first_child; top;
+		     top = stacks.nodes[top].next_sibling)
+			if (!walk_program(walk, &stacks, top))
+				return op_fail_memory(err);
 	return true;
 }
 
@@ -168,7 +327,7 @@ static bool add_stored_arcs(struct walk *walk)
 		const struct pp_frame *to =
 			&profile->frames[profile->places[arc->place].first_frame];
 		struct pp_row *caller, *callee;
-		uint32_t edge;
+		struct pp_edge *edge;
 
 		if (!(profile->options.wants & PP_WANT_SYMBOLS) && from->symbol == to->symbol)
 			continue;
@@ -176,118 +335,30 @@ static bool add_stored_arcs(struct walk *walk)
 		callee = pp_find_row(listing, walk->rows, context->application, to->symbol);
 		if (!caller || !callee)
 			return false;
-		edge = find_edge(walk, caller->index, callee->index,
-				 listing->view->details ? from - profile->frames : PP_NO_SITE);
-		if (edge == NO_EDGE)
+		edge = pp_edges_find(&walk->edges, caller->index, callee->index,
+				     listing->view->details ? from - profile->frames : PP_NO_SITE);
+		if (!edge)
 			return false;
-		walk->values[edge * profile->n_classes + context->class_index] +=
-			profile->values[arc->first_value];
-	}
-	return true;
-}
-
-/* @arcs has counted what it will hold; its cells lie in one block, so that few are allocated. */
-static bool make_room(struct pp_listing *listing, struct pp_arcs *arcs)
-{
-	size_t width = listing->profile->n_classes;
-	struct pp_cell *cells =
-		op_arena_array(&listing->arena, arcs->count * width, sizeof(*cells));
-
-	arcs->items = op_arena_array(&listing->arena, arcs->count, sizeof(*arcs->items));
-	if (arcs->count && (!cells || !arcs->items))
-		return false;
-	for (size_t i = 0; i < arcs->count; i++)
-		arcs->items[i].figures.now = &cells[i * width];
-	arcs->count = 0;
-	return true;
-}
-
-static void add_arc(struct walk *walk, struct pp_arcs *arcs, struct pp_row *other, size_t edge)
-{
-	const struct pp_profile *profile = walk->listing->profile;
-	struct pp_arc *arc = &arcs->items[arcs->count++];
-	uint32_t site = walk->edges[edge].site;
-
-	arc->row = other;
-	arc->site = site == PP_NO_SITE ? NULL : &profile->frames[site];
-	for (size_t c = 0; c < profile->n_classes; c++) {
-		struct pp_cell *cell = &arc->figures.now[c];
-
-		cell->value = walk->values[edge * profile->n_classes + c];
-		cell->count = pp_class_count(&profile->classes[c], cell->value);
-	}
-}
-
-static bool hand_out_edges(struct walk *walk)
-{
-	struct pp_listing *listing = walk->listing;
-	struct pp_row **rows = listing->all.items;
-
-	for (size_t i = 0; i < walk->n_edges; i++) {
-		rows[walk->edges[i].caller]->callees.count++;
-		rows[walk->edges[i].callee]->callers.count++;
-	}
-	for (size_t i = 0; i < listing->all.count; i++) {
-		struct pp_arcs *callees = &rows[i]->callees;
-
-		callees->count++;
-		if (!make_room(listing, &rows[i]->callers) || !make_room(listing, callees))
-			return false;
-		callees->items[callees->count].row = rows[i];
-		callees->items[callees->count++].is_self = true;
-	}
-	for (size_t i = 0; i < walk->n_edges; i++) {
-		struct pp_row *caller = rows[walk->edges[i].caller];
-		struct pp_row *callee = rows[walk->edges[i].callee];
-
-		add_arc(walk, &caller->callees, callee, i);
-		add_arc(walk, &callee->callers, caller, i);
+		edge->values[context->class_index] += profile->values[arc->first_value];
 	}
 	return true;
 }
 
 bool pp_add_calls(struct pp_listing *listing, struct op_map *index, struct op_error *err)
 {
-	OP_SCOPED(release_walk) struct walk walk = { .listing = listing, .rows = index };
-	struct pp_profile *profile = listing->profile;
-	bool has_arcs = listing->view->layout == PP_LAYOUT_CALLGRAPH;
-	const struct pp_stack_options options = { .sites = has_arcs && listing->view->details };
+	OP_SCOPED(release_walk) struct walk walk = { listing, index, .edges.listing = listing };
+	const struct pp_view *view = listing->view;
+	const bool needs_tree = view->details || (view->inclusive && listing->is_compared);
 
-	if (listing->view->inclusive && !pp_profile_need_stacks(profile, "--inclusive", err))
+	if (view->inclusive && !pp_profile_need_stacks(listing->profile, "--inclusive", err))
 		return false;
-	if (!pp_stacks_build(&walk.stacks, profile, &options, err))
-		return false;
-	walk.functions = calloc(profile->n_symbols, sizeof(*walk.functions));
-	if (!walk.functions || !walk_stacks(&walk) ||
-	    (!listing->view->inclusive && !add_stored_arcs(&walk)))
+	walk.functions = calloc(listing->profile->n_symbols, sizeof(*walk.functions));
+	if (!walk.functions || (!needs_tree && !walk_entries(&walk)))
 		return op_fail_memory(err);
-	pp_stacks_release(&walk.stacks);
-	op_map_release(&walk.edge_index);
-	return !has_arcs || hand_out_edges(&walk) || op_fail_memory(err);
-}
-
-static void share(const struct pp_listing *listing, const struct pp_row *row,
-		  const struct pp_arcs *arcs, size_t index)
-{
-	uint64_t sum = 0;
-
-	for (size_t i = 0; i < arcs->count; i++)
-		sum = pp_class_combine(&listing->profile->classes[index], sum,
-				       arcs->items[i].figures.now[index].value);
-	for (size_t i = 0; i < arcs->count; i++)
-		arcs->items[i].figures.now[index].whole =
-			listing->view->global_percent ? row->self.now[index].whole : sum;
-}
-
-void pp_share_arcs(struct pp_listing *listing)
-{
-	for (size_t i = 0; i < listing->all.count; i++) {
-		struct pp_row *row = listing->all.items[i];
-
-		for (size_t c = 0; c < listing->profile->n_classes; c++) {
-			row->callees.items[0].figures.now[c] = row->self.now[c];
-			share(listing, row, &row->callers, c);
-			share(listing, row, &row->callees, c);
-		}
-	}
+	if (needs_tree && !walk_tree(&walk, err))
+		return false;
+	if (!view->inclusive && !add_stored_arcs(&walk))
+		return op_fail_memory(err);
+	return view->layout != PP_LAYOUT_CALLGRAPH || pp_edges_hand_out(&walk.edges) ||
+	       op_fail_memory(err);
 }

@@ -263,20 +263,18 @@ static bool sort_classes(struct pp_profile *profile)
 	return true;
 }
 
-bool pp_add_up_classes(struct pp_profile *profile)
+void pp_add_up_classes(struct pp_profile *profile)
 {
-	OP_SCOPED(op_drop_memory) bool *truncated = calloc(profile->n_nodes, sizeof(*truncated));
+	size_t first_complete = ODB_FIRST_NODE;
 
-	if (!truncated)
-		return false;
 	for (struct pp_class *class = profile->classes;
 	     class < profile->classes + profile->n_classes; class ++) {
 		memset(class->totals, 0, sizeof(class->totals));
 		class->n_stacks = class->n_truncated = 0;
 	}
-	truncated[ODB_NODE_TRUNCATED] = true;
-	for (size_t i = ODB_FIRST_NODE; i < profile->n_nodes; i++)
-		truncated[i] = truncated[profile->nodes[i].parent];
+	while (first_complete < profile->n_nodes &&
+	       profile->nodes[first_complete].parent != ODB_NODE_ROOT)
+		first_complete++;
 	for (size_t i = 0; i < profile->n_entries; i++) {
 		const struct pp_entry *entry = &profile->entries[i];
 		struct pp_class *class =
@@ -289,9 +287,9 @@ bool pp_add_up_classes(struct pp_profile *profile)
 		if (class->metric.shape != ODB_SHAPE_STACKS || class->is_traced)
 			continue;
 		class->n_stacks += values[class->is_sampled];
-		class->n_truncated += truncated[entry->caller] ? values[class->is_sampled] : 0;
+		if (entry->caller != ODB_NODE_ROOT && entry->caller < first_complete)
+			class->n_truncated += values[class->is_sampled];
 	}
-	return true;
 }
 
 bool pp_finish_classes(struct pp_loader *loader)
@@ -299,8 +297,9 @@ bool pp_finish_classes(struct pp_loader *loader)
 	struct pp_profile *profile = loader->profile;
 	const struct pp_class *first;
 
-	if (!add_empty_numerators(loader) || !sort_classes(profile) || !pp_add_up_classes(profile))
+	if (!add_empty_numerators(loader) || !sort_classes(profile))
 		return false;
+	pp_add_up_classes(profile);
 	first = profile->classes;
 	for (size_t i = 0; i < profile->n_classes; i++) {
 		struct pp_class *class = &profile->classes[i];

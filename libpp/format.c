@@ -38,6 +38,8 @@ const char *pp_format_percent(double percent, char out[static PP_NUMBER_BYTES])
 
 	if (percent == 0)
 		return memcpy(out, "      0", 8);
+	if (percent == 100)
+		return memcpy(out, "100.000", 8);
 	if (percent <= SMALLEST_PLAIN_PERCENT) {
 		snprintf(out, PP_NUMBER_BYTES, "%7.1e", percent);
 	} else if (rounded >= 1000000 || is_near_tie) {
@@ -161,13 +163,29 @@ void pp_add_class_label(struct op_buffer *out, const struct pp_profile *profile,
 	}
 }
 
+/* Steps over printable ASCII other than @reserved, eight bytes at a time. */
+static const char *skip_plain_words(const char *text, const char *end, char reserved)
+{
+	const uint64_t ones = UINT64_MAX / UINT8_MAX;
+
+	for (uint64_t word; end - text >= (ptrdiff_t)sizeof(word); text += sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		if ((word | (word + ones) | (word - ones * ' ') |
+		     ((word ^ ones * (uint8_t)reserved) - ones)) &
+		    ones * 0x80)
+			break;
+	}
+	return text;
+}
+
 void pp_add_escaped(struct op_buffer *out, const char *text, char reserved)
 {
-	const char *plain = text;
+	const char *plain = text, *const end = text + strlen(text);
 
 	for (;;) {
 		size_t len;
 
+		text = skip_plain_words(text, end, reserved);
 		while ((uint8_t)(*text - ' ') < 0x7f - ' ' && *text != reserved)
 			text++;
 		len = (uint8_t)*text < 0x80 ? 0 : op_utf8_length(text);

@@ -189,8 +189,9 @@ bool pp_hide_frames(struct pp_profile *profile, struct op_error *err)
 	if (!n_kept)
 		return op_fail(err, OP_ERR_NOT_FOUND,
 			       "every function is hidden; see their names with opreport -l");
-	if (!pp_add_up_classes(profile) || !pp_order_stacks(profile))
+	if (!pp_order_stacks(profile))
 		return op_fail_memory(err);
+	pp_add_up_classes(profile);
 	if (profile->classes[0].totals[0] < whole &&
 	    strcmp(profile->classes[0].metric.name, ODB_METRIC_CALLS) != 0)
 		op_inform(profile->options.notices,

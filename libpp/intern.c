@@ -6,8 +6,6 @@
 #include "libpp/loader.h"
 #include "libutil/array.h"
 
-#define KEY_OFFSET_BITS 40
-
 bool pp_keep_text(struct pp_profile *profile, const char **text)
 {
 	*text = *text && **text ? op_arena_text(&profile->arena, *text) : "";
@@ -83,15 +81,15 @@ uint32_t pp_intern_name(struct pp_loader *loader, const struct odb_name *name)
 	return append(&loader->names, hash, &profile->n_names);
 }
 
-/* Most places fit in their key, which saves millions of cache misses. The others' keys are odd. */
 static uint64_t place_key(const struct pp_place *place)
 {
-	uint64_t image = (uint64_t)place->image << 1 | place->is_return;
+	return odb_frame_key((struct odb_frame){ place->offset, place->image, place->detail,
+						 place->is_return ? ODB_FRAME_RETURN : 0 });
+}
 
-	if (!place->detail && !(place->offset >> KEY_OFFSET_BITS) &&
-	    !(image >> (63 - KEY_OFFSET_BITS)))
-		return (image << KEY_OFFSET_BITS | place->offset) << 1;
-	return op_hash_mix(op_hash_mix(image, place->detail), place->offset) | 1;
+void pp_expect_place(const struct pp_loader *loader, const struct pp_place *place)
+{
+	op_map_prefetch(&loader->places.map, place_key(place));
 }
 
 uint32_t pp_intern_place(struct pp_loader *loader, const struct pp_place *place)
@@ -146,23 +144,36 @@ static uint64_t node_key(struct pp_node node)
 	return (uint64_t)node.parent << 32 | node.place;
 }
 
+/* Most nodes directly follow their parents, and are found there without a map. */
+static bool find_node(struct pp_loader *loader, struct pp_node node, uint32_t *ret)
+{
+	const struct pp_profile *profile = loader->profile;
+	struct pp_index *index = &loader->nodes;
+
+	*ret = node.parent + 1;
+	if (*ret == profile->n_nodes) {
+		*ret = PP_NO_INDEX;
+		return true;
+	}
+	if (node_key(profile->nodes[*ret]) == node_key(node))
+		return true;
+	for (size_t *i = &index->n_mapped; *i < profile->n_nodes; ++*i)
+		if (profile->nodes[*i].parent + 1 != *i &&
+		    !op_map_add(&index->map, node_key(profile->nodes[*i]), *i + 1))
+			return false;
+	*ret = (uint32_t)op_map_get(&index->map, node_key(node)) - 1;
+	return true;
+}
+
 uint32_t pp_intern_node(struct pp_loader *loader, struct pp_node node, bool is_new)
 {
 	struct pp_profile *profile = loader->profile;
-	struct pp_index *index = &loader->nodes;
+	uint32_t found = PP_NO_INDEX;
 
-	if (!is_new) {
-		uintptr_t found;
-
-		for (size_t *i = &index->n_mapped; *i < profile->n_nodes; ++*i)
-			if (!op_map_add(&index->map, node_key(profile->nodes[*i]), *i + 1))
-				return PP_NO_INDEX;
-		found = op_map_get(&index->map, node_key(node));
-		if (found)
-			return found - 1;
-	}
+	if (!is_new && (!find_node(loader, node, &found) || found != PP_NO_INDEX))
+		return found;
 	if (profile->n_nodes >= PP_NO_INDEX ||
-	    !op_reserve(profile->nodes, index->capacity, profile->n_nodes + 1))
+	    !op_reserve(profile->nodes, loader->nodes.capacity, profile->n_nodes + 1))
 		return PP_NO_INDEX;
 	profile->nodes[profile->n_nodes] = node;
 	return profile->n_nodes++;
@@ -186,8 +197,8 @@ static bool add_values(struct pp_loader *loader, struct pp_entry *entry, size_t 
 	return true;
 }
 
-uint32_t pp_intern_entry(struct pp_loader *loader, struct pp_entry entry, size_t n_columns,
-			 bool is_new)
+static uint32_t find_entry(struct pp_loader *loader, struct pp_entry entry, size_t n_columns,
+			   bool is_new)
 {
 	struct pp_profile *profile = loader->profile;
 	struct pp_index *index = &loader->entries;
@@ -204,14 +215,32 @@ uint32_t pp_intern_entry(struct pp_loader *loader, struct pp_entry entry, size_t
 
 			if (other->place == entry.place && other->caller == entry.caller &&
 			    other->context == entry.context)
-				return found - 1;
+				return other->first_value;
 		}
 	}
 	if (!add_values(loader, &entry, n_columns) ||
 	    !op_reserve(profile->entries, index->capacity, profile->n_entries + 1))
 		return PP_NO_INDEX;
-	profile->entries[profile->n_entries] = entry;
-	return profile->n_entries++;
+	profile->entries[profile->n_entries++] = entry;
+	return entry.first_value;
+}
+
+uint32_t pp_intern_entry(struct pp_loader *loader, struct pp_entry entry, size_t n_columns,
+			 bool is_new)
+{
+	struct pp_recent_entry *recent;
+
+	if (entry.caller >= ODB_FIRST_NODE || is_new)
+		return find_entry(loader, entry, n_columns, is_new);
+	if (!op_reserve(loader->recent, loader->recent_capacity, (size_t)entry.place + 1))
+		return PP_NO_INDEX;
+	while (loader->n_recent <= entry.place)
+		loader->recent[loader->n_recent++].context = 0;
+	recent = &loader->recent[entry.place];
+	if (recent->context != entry.context + 1 || recent->caller != entry.caller)
+		*recent = (struct pp_recent_entry){ entry.caller, entry.context + 1,
+						    find_entry(loader, entry, n_columns, false) };
+	return recent->first_value;
 }
 
 bool pp_add_arc(struct pp_loader *loader, struct pp_entry arc, uint64_t value)

@@ -98,11 +98,19 @@ static void drop_emptied_rows(struct odb_table *table, const struct odb_metric *
 
 static bool gather(struct resolver *resolver, struct odb_segment *segment)
 {
-	for (size_t i = ODB_FIRST_NODE; i < segment->n_nodes; i++) {
+	for (size_t i = ODB_FIRST_NODE; segment->nodes && i < segment->n_nodes; i++) {
 		struct odb_node *node = &segment->nodes[i];
 		struct slot slot = { &node->offset, &node->detail, node->flags & ODB_FRAME_RETURN };
 
 		if (!add_slot(resolver, node->image, slot))
+			return false;
+	}
+	for (size_t i = 0; i < segment->n_frames; i++) {
+		struct odb_frame *frame = &segment->frames[i];
+		struct slot slot = { &frame->offset, &frame->detail,
+				     frame->flags & ODB_FRAME_RETURN };
+
+		if (!add_slot(resolver, frame->image, slot))
 			return false;
 	}
 	for (size_t t = 0; t < segment->n_tables; t++) {

@@ -132,6 +132,10 @@ static bool add_entries(struct pp_listing *listing, struct op_map *index)
 		uint32_t application = profile->contexts[entry->context].application;
 		struct target *target = &targets[entry->place];
 
+		if (i + PP_AHEAD < profile->n_entries) {
+			__builtin_prefetch(&targets[entry[PP_AHEAD].place]);
+			__builtin_prefetch(&profile->values[entry[PP_AHEAD].first_value]);
+		}
 		if (!target->row_values || target->application != application) {
 			target->application = application;
 			if (!find_target(listing, index, &parts, entry->place, target))
@@ -309,14 +313,15 @@ static bool collect_rows(struct pp_listing *listing, struct op_error *err)
 	return true;
 }
 
-static bool collect(struct pp_profile *profile, const struct pp_view *view, struct pp_listing **ret,
-		    struct op_error *err)
+static bool collect(struct pp_profile *profile, const struct pp_view *view, bool is_compared,
+		    struct pp_listing **ret, struct op_error *err)
 {
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return op_fail_memory(err);
 	(*ret)->profile = profile;
 	(*ret)->view = view;
+	(*ret)->is_compared = is_compared;
 	if (!collect_rows(*ret, err))
 		return false;
 	(*ret)->has_applications = has_applications(*ret);
@@ -332,11 +337,13 @@ bool pp_listing_create(struct pp_profile *profile, struct pp_profile *old,
 		return op_fail(err, OP_ERR_UNSUPPORTED,
 			       "this view cannot be a differential; compare with -l, -d, -c, "
 			       "--inclusive or --format=folded");
-	if (!collect(profile, view, &listing, err))
+	if (!collect(profile, view, old, &listing, err))
 		return false;
-	if (old && (!collect(old, view, &listing->old, err) || !pp_compare_rows(listing, err)))
+	if (old &&
+	    (!collect(old, view, true, &listing->old, err) || !pp_compare_rows(listing, err)))
 		return false;
-	pp_arrange(listing);
+	if (!pp_arrange(listing))
+		return op_fail_memory(err);
 	*ret = op_take(listing);
 	return true;
 }

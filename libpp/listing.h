@@ -91,6 +91,7 @@ struct pp_row {
 	uint32_t number; /* Its position among the listed rows, from 1; otherwise 0. */
 	/* Private. */
 	uint32_t index;
+	uint32_t rank; /* By identity, from 1; 0 unless the rows have been ranked. */
 	struct pp_row *twin;
 };
 
@@ -106,6 +107,7 @@ struct pp_listing {
 	const struct pp_row *worst;
 	double worst_growth; /* As pp_change's @percent; infinite for a new symbol. */
 	/* Private. */
+	bool is_compared; /* It is either side of a differential. */
 	struct pp_rows all;
 	struct op_arena arena;
 };

@@ -7,18 +7,20 @@
 #include "libpp/selection.h"
 #include "libpp/slices.h"
 #include "libutil/array.h"
+#include "libutil/scoped.h"
 
 /* What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
  */
 struct import {
 	struct pp_loader *loader;
-	const struct odb_segment *segment;
+	struct odb_segment *segment;
 	bool has_callers;
 	bool is_first; /* Nothing in it can be in the profile yet. */
 	struct pp_selection selection;
 	uint32_t *images;
 	uint32_t *contexts; /* For each metric in turn. */
 	uint32_t *nodes;
+	uint32_t *places; /* By frame. */
 	struct op_arena arena;
 };
 
@@ -157,8 +159,13 @@ static bool takes_row(struct import *import, const struct odb_table *table, size
 	       pp_selection_takes_row(&import->selection, table->image, &table->rows[row]);
 }
 
+static uint32_t parent_of(const struct odb_segment *segment, size_t node)
+{
+	return segment->links ? segment->links[node].parent : segment->nodes[node].parent;
+}
+
 /* Takes only the callers of selected samples, so that no other binary needs opening. */
-static bool import_nodes(struct import *import)
+static void mark_nodes(struct import *import)
 {
 	const struct odb_segment *segment = import->segment;
 	uint32_t *nodes = import->nodes;
@@ -171,20 +178,60 @@ static bool import_nodes(struct import *import)
 			if (takes_row(import, table, r))
 				nodes[table->rows[r].caller] = 1;
 	}
-	for (size_t i = segment->n_nodes; i-- > ODB_FIRST_NODE;)
-		nodes[segment->nodes[i].parent] |= nodes[i];
+	for (size_t i = segment->n_nodes; i-- > ODB_FIRST_NODE;) {
+		__builtin_prefetch(&nodes[parent_of(segment, i - OP_MIN(i, PP_NODES_AHEAD))], 1);
+		if (nodes[i])
+			nodes[parent_of(segment, i)] = 1;
+	}
 	nodes[ODB_NODE_ROOT] = ODB_NODE_ROOT;
 	nodes[ODB_NODE_TRUNCATED] = ODB_NODE_TRUNCATED;
+}
+
+/*
+ * The first nodes of a profile overwrite the links that they are made from, which halves the memory
+ * of a large report. None has a higher index than its link.
+ */
+static void take_links(struct import *import)
+{
+	struct pp_profile *profile = import->loader->profile;
+	void *room = op_take(import->segment->links);
+
+	_Static_assert(sizeof(struct pp_node) == sizeof(struct odb_link), "one replaces the other");
+	memcpy(room, profile->nodes, ODB_FIRST_NODE * sizeof(*profile->nodes));
+	free(profile->nodes);
+	profile->nodes = room;
+	import->loader->nodes.capacity = import->segment->n_nodes;
+}
+
+static struct pp_node import_link(struct import *import, struct odb_link link)
+{
+	uint32_t *known = &import->places[link.frame];
+
+	if (!*known)
+		*known = import_place(import, import->segment->frames[link.frame]) + 1;
+	return (struct pp_node){ import->nodes[link.parent], *known - 1 };
+}
+
+static bool import_nodes(struct import *import)
+{
+	const struct odb_segment *segment = import->segment;
+	const struct odb_link *links = segment->links;
+	uint32_t *nodes = import->nodes;
+
+	mark_nodes(import);
+	if (links && import->loader->profile->n_nodes == ODB_FIRST_NODE)
+		take_links(import);
 	for (size_t i = ODB_FIRST_NODE; i < segment->n_nodes; i++) {
-		const struct odb_node *stored = &segment->nodes[i];
 		struct pp_node node;
 
+		if (links && i + PP_NODES_AHEAD < segment->n_nodes)
+			__builtin_prefetch(&nodes[links[i + PP_NODES_AHEAD].parent]);
 		if (!nodes[i])
 			continue;
-		node.parent = nodes[stored->parent];
-		node.place =
-			import_place(import, (struct odb_frame){ stored->offset, stored->image,
-								 stored->detail, stored->flags });
+		node = links ? import_link(import, links[i])
+			     : (struct pp_node){ nodes[segment->nodes[i].parent],
+						 import_place(import,
+							      odb_node_frame(&segment->nodes[i])) };
 		if (node.place == PP_NO_INDEX)
 			return false;
 		nodes[i] = pp_intern_node(import->loader, node, import->is_first);
@@ -207,7 +254,7 @@ static bool add_entry(struct import *import, struct pp_entry entry, const struct
 		return false;
 	/* Until the classes are finished, this is the weight of their samples as taken. */
 	class->period += (double)values[0];
-	to = &profile->values[profile->entries[index].first_value];
+	to = &profile->values[index];
 	for (size_t i = 0; i < metric->n_columns; i++) {
 		enum odb_merge merge = metric->columns[i].merge;
 		uint64_t value = i ? values[i] : odb_scale_weight(values[i], factor);
@@ -215,6 +262,17 @@ static bool add_entry(struct import *import, struct pp_entry entry, const struct
 		to[i] = merge == ODB_MERGE_LAST ? value : pp_combine(merge, to[i], value);
 	}
 	return true;
+}
+
+/* Rows come in no order of their callers, nor, in a live file, of their places. */
+static void expect_row(const struct import *import, const struct odb_table *table,
+		       const struct odb_row *row)
+{
+	__builtin_prefetch(&import->nodes[row->caller]);
+	pp_expect_place(import->loader,
+			&(struct pp_place){ .offset = row->offset,
+					    .image = import->images[table->image] - 1,
+					    .is_return = row->flags & ODB_FRAME_RETURN });
 }
 
 static bool import_table(struct import *import, const struct odb_table *table)
@@ -230,6 +288,8 @@ static bool import_table(struct import *import, const struct odb_table *table)
 		struct pp_entry entry = { 0 };
 		struct pp_class *class;
 
+		if (i + PP_AHEAD < table->n_rows)
+			expect_row(import, table, row + PP_AHEAD);
 		if (!takes_row(import, table, i))
 			continue;
 		entry.caller = import->has_callers ? import->nodes[row->caller] : row->caller;
@@ -311,8 +371,9 @@ static bool import_all(struct import *import)
 	import->contexts =
 		op_arena_array(arena, segment->n_metrics * segment->n_contexts, sizeof(uint32_t));
 	import->nodes = op_arena_array(arena, segment->n_nodes + ODB_FIRST_NODE, sizeof(uint32_t));
+	import->places = op_arena_array(arena, segment->n_frames, sizeof(uint32_t));
 	if (!pp_selection_prepare(&import->selection, arena) || !import->images ||
-	    !import->contexts || !import->nodes)
+	    !import->contexts || !import->nodes || !import->places)
 		return false;
 	if (import->has_callers && !import_nodes(import))
 		return false;
@@ -322,7 +383,7 @@ static bool import_all(struct import *import)
 	return true;
 }
 
-bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment, bool has_callers)
+bool pp_load_segment(struct pp_loader *loader, struct odb_segment *segment, bool has_callers)
 {
 	struct import import = { .loader = loader,
 				 .segment = segment,

@@ -7,6 +7,8 @@
 #include "libutil/map.h"
 
 #define PP_NO_INDEX UINT32_MAX
+/* As PP_AHEAD. Nodes come in chains, and only the first of each refers to anything far away. */
+#define PP_NODES_AHEAD ((size_t)8 * PP_AHEAD)
 /* Of a path and an ID. */
 #define PP_BUILD_NAME_FORMAT "%s@%.8s"
 
@@ -26,11 +28,20 @@ struct pp_metric_ratio {
 	struct odb_metric denominator;
 };
 
+/* The entry that was last added to at a place. Without callers, the next is mostly the same. */
+struct pp_recent_entry {
+	uint32_t caller;
+	uint32_t context; /* Plus one; 0 if there is none. */
+	uint32_t first_value;
+};
+
 struct pp_loader {
 	struct pp_profile *profile;
 	const struct pp_spec *spec;
 	struct pp_index images, names, places, nodes, classes, contexts, entries, slices;
 	size_t arcs_capacity, values_capacity, tallies_capacity;
+	struct pp_recent_entry *recent; /* By place. */
+	size_t n_recent, recent_capacity;
 	struct pp_metric_ratio *ratios;
 	size_t n_ratios, ratios_capacity;
 	size_t n_segments;
@@ -45,10 +56,12 @@ struct pp_loader {
 uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *record);
 uint32_t pp_intern_name(struct pp_loader *loader, const struct odb_name *name);
 uint32_t pp_intern_place(struct pp_loader *loader, const struct pp_place *place);
+void pp_expect_place(const struct pp_loader *loader,
+		     const struct pp_place *place); /* Prefetches. */
 uint32_t pp_intern_context(struct pp_loader *loader, const struct pp_context *context);
 /* With @is_new the caller knows that the profile has no such node or entry. */
 uint32_t pp_intern_node(struct pp_loader *loader, struct pp_node node, bool is_new);
-/* A new entry gets @n_columns zeros. */
+/* Returns the index of its values. A new entry gets @n_columns zeros. */
 uint32_t pp_intern_entry(struct pp_loader *loader, struct pp_entry entry, size_t n_columns,
 			 bool is_new);
 OP_MUST_USE bool pp_add_arc(struct pp_loader *loader, struct pp_entry arc, uint64_t value);
@@ -62,13 +75,16 @@ uint32_t pp_intern_class(struct pp_loader *loader, const struct odb_metric *metr
 OP_MUST_USE bool pp_add_ratios(struct pp_loader *loader, const struct odb_segment *segment);
 /* Sorts the classes, and works out their totals, periods, axes and ratios. */
 OP_MUST_USE bool pp_finish_classes(struct pp_loader *loader);
-/* Works out the totals again, after entries have changed. */
-OP_MUST_USE bool pp_add_up_classes(struct pp_profile *profile);
+/* Works out the totals again, after entries have changed. Both need the stacks in order. */
+void pp_add_up_classes(struct pp_profile *profile);
 uint64_t pp_labels_hash(const struct pp_labels *labels);
 int pp_labels_compare(const struct pp_labels *a, const struct pp_labels *b);
 
-/* load.c: adds what the specification selects. @has_callers is how the segment was read. */
-OP_MUST_USE bool pp_load_segment(struct pp_loader *loader, const struct odb_segment *segment,
+/*
+ * load.c: adds what the specification selects, and may take the segment's links. @has_callers is
+ * how the segment was read.
+ */
+OP_MUST_USE bool pp_load_segment(struct pp_loader *loader, struct odb_segment *segment,
 				 bool has_callers);
 
 /* remote.c: adds what the specification selects from its fleet. */

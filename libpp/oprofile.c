@@ -86,7 +86,7 @@ static bool locate_kernel_code(const struct conversion *conversion, struct oprof
 	/* A plain file is looked for at its path and in the trees, and a bare name with ".ko". */
 	const bool is_bare = is_module && !op_ends_with(record->path, ".ko");
 	const struct image_request request = { is_bare ? IMAGE_MODULE : IMAGE_FILE, record->path,
-					       &record->binary, NULL };
+					       .binary = &record->binary };
 	OP_SCOPED(elf_file_drop) struct elf_file *file = NULL;
 	const struct elf_section *text;
 	struct op_error ignored;

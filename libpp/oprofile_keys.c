@@ -105,7 +105,8 @@ static bool try_image(struct trial *trial, struct image_finder *finder, bool ask
 		      struct op_error *err)
 {
 	const struct odb_image *record = &trial->image->record;
-	const struct image_request request = { IMAGE_FILE, record->path, &record->binary, NULL };
+	const struct image_request request = { IMAGE_FILE, record->path,
+					       .binary = &record->binary };
 	struct image *image;
 
 	if (!image_open(finder, &request, &image, err))

@@ -6,68 +6,91 @@
 #include "libpp/loader.h"
 #include "libutil/scoped.h"
 
-/* Fills @ranks, which is zeroed, with each node's new index. */
-static bool rank_nodes(const struct pp_profile *profile, uint32_t *ranks)
-{
-	OP_SCOPED(op_drop_memory) uint32_t *next = calloc(profile->n_nodes, sizeof(*next));
-	const struct pp_node *nodes = profile->nodes;
+#define DIGIT_BITS 9
+#define DIGIT_VALUES (1U << DIGIT_BITS)
 
-	if (!next)
-		return false;
+/* Fills @ranks, which is zeroed, with each node's new index. @next is for its own use. */
+static void rank_nodes(const struct pp_profile *profile, uint32_t *ranks, uint32_t *next)
+{
+	const struct pp_node *nodes = profile->nodes;
+	const size_t count = profile->n_nodes;
+
 	/* At first a rank is the number of nodes below. */
-	for (size_t i = profile->n_nodes; i-- > ODB_FIRST_NODE;)
+	for (size_t i = count; i-- > ODB_FIRST_NODE;) {
+		__builtin_prefetch(&ranks[nodes[i - OP_MIN(i, PP_NODES_AHEAD)].parent], 1);
 		ranks[nodes[i].parent] += ranks[i] + 1;
+	}
 	next[ODB_NODE_TRUNCATED] = ODB_FIRST_NODE;
 	next[ODB_NODE_ROOT] = ODB_FIRST_NODE + ranks[ODB_NODE_TRUNCATED];
 	ranks[ODB_NODE_ROOT] = ODB_NODE_ROOT;
 	ranks[ODB_NODE_TRUNCATED] = ODB_NODE_TRUNCATED;
-	for (size_t i = ODB_FIRST_NODE; i < profile->n_nodes; i++) {
-		uint32_t n_below = ranks[i];
+	for (size_t i = ODB_FIRST_NODE; i < count; i++) {
+		const uint32_t n_below = ranks[i], parent = nodes[i].parent, rank = next[parent];
 
-		ranks[i] = next[nodes[i].parent];
-		next[nodes[i].parent] += n_below + 1;
-		next[i] = ranks[i] + 1;
+		__builtin_prefetch(&next[nodes[OP_MIN(i + PP_NODES_AHEAD, count - 1)].parent], 1);
+		ranks[i] = rank;
+		next[parent] = rank + n_below + 1;
+		next[i] = rank + 1;
 	}
-	return true;
+}
+
+/* One member at a time, so that @spare is all the room that it takes. */
+static void move_nodes(struct pp_profile *profile, const uint32_t *ranks, uint32_t *spare)
+{
+	struct pp_node *nodes = profile->nodes;
+	const size_t count = profile->n_nodes;
+
+	for (size_t i = 0; i < count; i++) {
+		const size_t later = OP_MIN(i + PP_NODES_AHEAD, count - 1);
+
+		__builtin_prefetch(&spare[ranks[later]], 1);
+		__builtin_prefetch(&ranks[nodes[later].parent]);
+		spare[ranks[i]] = nodes[i].place;
+		nodes[i].place = ranks[nodes[i].parent]; /* On its way to @parent. */
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(&nodes[ranks[OP_MIN(i + PP_NODES_AHEAD, count - 1)]], 1);
+		nodes[ranks[i]].parent = nodes[i].place;
+	}
+	for (size_t i = 0; i < count; i++)
+		nodes[i].place = spare[i];
+}
+
+/* By radix, whose passes write to few enough places at a time for the cache to hold them. */
+static bool order_entries(struct pp_profile *profile)
+{
+	OP_SCOPED(op_drop_memory) struct pp_entry *to = calloc(profile->n_entries, sizeof(*to));
+
+	for (unsigned shift = 0; to && (uint64_t)(profile->n_nodes - 1) >> shift;
+	     shift += DIGIT_BITS) {
+		struct pp_entry *const from = profile->entries;
+		uint32_t starts[DIGIT_VALUES + 1] = { 0 };
+
+		for (size_t i = 0; i < profile->n_entries; i++)
+			starts[(from[i].caller >> shift) % DIGIT_VALUES + 1]++;
+		for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < profile->n_entries; i++)
+			to[starts[(from[i].caller >> shift) % DIGIT_VALUES]++] = from[i];
+		profile->entries = to;
+		to = from;
+	}
+	return to;
 }
 
 static bool order_nodes(struct pp_profile *profile)
 {
 	OP_SCOPED(op_drop_memory) uint32_t *ranks = calloc(profile->n_nodes, sizeof(*ranks));
-	struct pp_node *nodes;
+	OP_SCOPED(op_drop_memory) uint32_t *spare = calloc(profile->n_nodes, sizeof(*spare));
 
-	if (!ranks || !rank_nodes(profile, ranks))
+	if (!ranks || !spare)
 		return false;
-	nodes = calloc(profile->n_nodes, sizeof(*nodes));
-	if (!nodes)
-		return false;
-	for (size_t i = 0; i < profile->n_nodes; i++)
-		nodes[ranks[i]] = (struct pp_node){ ranks[profile->nodes[i].parent],
-						    profile->nodes[i].place };
-	free(profile->nodes);
-	profile->nodes = nodes;
+	rank_nodes(profile, ranks, spare);
+	move_nodes(profile, ranks, spare);
 	for (size_t i = 0; i < profile->n_entries; i++)
 		profile->entries[i].caller = ranks[profile->entries[i].caller];
 	for (size_t i = 0; i < profile->n_arcs; i++)
 		profile->arcs[i].caller = ranks[profile->arcs[i].caller];
-	return true;
-}
-
-static bool order_entries(struct pp_profile *profile)
-{
-	OP_SCOPED(op_drop_memory) uint32_t *starts = calloc(profile->n_nodes + 1, sizeof(*starts));
-	struct pp_entry *entries = starts ? calloc(profile->n_entries, sizeof(*entries)) : NULL;
-
-	if (!entries)
-		return false;
-	for (size_t i = 0; i < profile->n_entries; i++)
-		starts[profile->entries[i].caller + 1]++;
-	for (size_t i = 1; i < profile->n_nodes; i++)
-		starts[i] += starts[i - 1];
-	for (size_t i = 0; i < profile->n_entries; i++)
-		entries[starts[profile->entries[i].caller]++] = profile->entries[i];
-	free(profile->entries);
-	profile->entries = entries;
 	return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "libdb/calls.h"
+#include "libdb/multiplex.h"
 #include "libpp/jit.h"
 #include "libpp/loader.h"
 #include "libpp/shelf.h"
@@ -14,16 +15,23 @@
 
 #define PROGRESS_EVERY_SEGMENTS 64
 
-static void release_loader(struct pp_loader *loader)
+/* Those that only adding samples needs. */
+static void release_indexes(struct pp_loader *loader)
 {
 	op_map_release(&loader->images.map);
 	op_map_release(&loader->names.map);
 	op_map_release(&loader->places.map);
 	op_map_release(&loader->nodes.map);
-	op_map_release(&loader->classes.map);
 	op_map_release(&loader->contexts.map);
 	op_map_release(&loader->entries.map);
 	op_map_release(&loader->slices.map);
+	free(op_take(loader->recent));
+}
+
+static void release_loader(struct pp_loader *loader)
+{
+	release_indexes(loader);
+	op_map_release(&loader->classes.map);
 	free(loader->ratios);
 }
 
@@ -55,21 +63,33 @@ static bool is_traced(const struct odb_segment *segment)
 	return false;
 }
 
+/* Each stack's weight is scaled, and rounded, on its own. */
+static bool needs_all_rows(const struct odb_segment *segment)
+{
+	for (size_t i = 1; segment->has_sums && i < segment->n_metrics; i++)
+		if (odb_multiplex_factor(segment, i) != 1)
+			return true;
+	return false;
+}
+
 static bool load_segment(struct pp_loader *loader, size_t index, struct op_error *err)
 {
 	struct pp_profile *profile = loader->profile;
 	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
 	unsigned flags = profile->options.wants & PP_WANT_CALLERS ? 0 : ODB_READ_NO_CALLERS;
 
-	if (!pp_source_read(profile->source, index, flags, &segment, err))
+	if (!pp_source_read(profile->source, index, flags ? flags | ODB_READ_SUMS : ODB_READ_LINKS,
+			    &segment, err))
 		return false;
 	/* What a traced function costs with its callees is the first thing to know of it. */
 	if (segment && is_traced(segment))
 		profile->options.wants |= PP_WANT_CALLERS;
-	if (segment && flags && (needs_callers(segment) || is_traced(segment))) {
+	if (segment && flags &&
+	    (needs_callers(segment) || is_traced(segment) || needs_all_rows(segment))) {
+		if (needs_callers(segment) || is_traced(segment))
+			flags = 0;
 		odb_segment_destroy(op_take(segment));
-		flags = 0;
-		if (!pp_source_read(profile->source, index, flags, &segment, err))
+		if (!pp_source_read(profile->source, index, flags ?: ODB_READ_LINKS, &segment, err))
 			return false;
 	}
 	if (!segment)
@@ -131,7 +151,8 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 		return false;
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
-	if (!pp_slices_finish(profile) || !pp_finish_classes(&loader) || !pp_order_stacks(profile))
+	release_indexes(&loader);
+	if (!pp_slices_finish(profile) || !pp_order_stacks(profile) || !pp_finish_classes(&loader))
 		return op_fail_memory(err);
 	pp_report_scaling(profile);
 	pp_report_states(profile);

@@ -142,6 +142,9 @@ struct pp_entry {
 	uint32_t first_value; /* Its class's columns are at this index in @values. */
 };
 
+/* How many items ahead a long loop starts to fetch what they refer to. */
+#define PP_AHEAD 12
+
 /* @scale times one class's first column over another's. */
 struct pp_ratio {
 	const char *name;

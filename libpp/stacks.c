@@ -112,10 +112,10 @@ bool pp_profile_focus(struct pp_profile *profile, const struct op_strings *names
 	return true;
 }
 
-/* Where one of the profile's nodes went. The same node recurs under every program that has it. */
-struct memo {
-	uint32_t program;
-	uint32_t node;
+/* Where one of the profile's nodes went, under the program in hand. */
+struct step {
+	uint32_t from;
+	uint32_t to;
 };
 
 struct builder {
@@ -124,14 +124,13 @@ struct builder {
 	const struct pp_stack_options *options;
 	size_t nodes_capacity;
 	struct op_map children;
-	/* By place: its symbol if there is no more to it, or 0. This fits a cache, as frames do
-	 * not. */
 	uint32_t *plain_symbols;
-	struct memo *memos;
-	uint32_t *path;
-	size_t path_capacity;
-	uint32_t *
-		targets; /* For each entry, its program's node and at last its own; 0 if dropped. */
+	struct step *path; /* The callers of the last entry. */
+	size_t depth, path_capacity;
+	uint32_t *pending; /* Nodes that are to join the path, the outermost last. */
+	size_t pending_capacity;
+	/* For each entry, its program's node and at last its own; 0 if dropped. */
+	uint32_t *targets;
 	uint32_t *order;
 };
 
@@ -139,7 +138,7 @@ static void release_builder(struct builder *builder)
 {
 	op_map_release(&builder->children);
 	free(builder->plain_symbols);
-	free(builder->memos);
+	free(builder->pending);
 	free(builder->path);
 	free(builder->targets);
 	free(builder->order);
@@ -179,7 +178,7 @@ static uint32_t add_place(struct builder *builder, uint32_t parent, uint32_t cal
 	const struct pp_place *place = &profile->places[index];
 	uint32_t site = PP_NO_SITE;
 
-	if (parent && builder->plain_symbols[index])
+	if (parent && !builder->options->sites && builder->plain_symbols[index])
 		return child_of(builder, parent, builder->plain_symbols[index], site);
 	if (builder->options->sites && caller >= ODB_FIRST_NODE)
 		site = pp_place_frame(profile, profile->nodes[caller].place) - profile->frames;
@@ -198,38 +197,56 @@ static uint32_t add_place(struct builder *builder, uint32_t parent, uint32_t cal
 	return parent;
 }
 
-static void find_plain_symbols(struct builder *builder)
+uint32_t *pp_find_plain_symbols(const struct pp_profile *profile)
 {
-	const struct pp_profile *profile = builder->profile;
+	uint32_t *symbols = calloc(profile->n_places, sizeof(*symbols));
 
-	if (builder->options->sites || !(profile->options.wants & PP_WANT_SYMBOLS))
-		return;
+	if (!symbols || !(profile->options.wants & PP_WANT_SYMBOLS))
+		return symbols;
 	for (size_t i = 0; i < profile->n_places; i++)
 		if (profile->places[i].n_frames == 1)
-			builder->plain_symbols[i] = pp_place_frame(profile, i)->symbol->index;
+			symbols[i] = pp_place_frame(profile, i)->symbol->index;
+	return symbols;
 }
 
+void pp_announce_adding_up(const struct pp_profile *profile)
+{
+	if (profile->n_nodes > SLOW_NODES)
+		op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "adding up %zu stacks",
+			  profile->n_entries);
+}
+
+/* Entries come depth first, so only the last one's callers can be this one's too. */
 static uint32_t add_callers(struct builder *builder, uint32_t program, uint32_t node)
 {
 	const struct pp_profile *profile = builder->profile;
-	struct memo *memos = builder->memos;
-	size_t depth = 0;
+	size_t n_pending = 0;
 	uint32_t at;
 
-	memos[ODB_NODE_ROOT] = (struct memo){ program, program };
-	for (; memos[node].program != program; node = profile->nodes[node].parent) {
-		if (!op_reserve(builder->path, builder->path_capacity, depth + 1))
-			return 0;
-		builder->path[depth++] = node;
+	if (builder->path[0].to != program) {
+		builder->path[0] = (struct step){ ODB_NODE_ROOT, program };
+		builder->depth = 1;
 	}
-	for (at = memos[node].node; at && depth--;) {
-		node = builder->path[depth];
+	while (node != builder->path[builder->depth - 1].from) {
+		if (node < builder->path[builder->depth - 1].from) {
+			builder->depth--;
+			continue;
+		}
+		if (!op_reserve(builder->pending, builder->pending_capacity, n_pending + 1))
+			return 0;
+		builder->pending[n_pending++] = node;
+		node = profile->nodes[node].parent;
+	}
+	if (!op_reserve(builder->path, builder->path_capacity, builder->depth + n_pending))
+		return 0;
+	for (at = builder->path[builder->depth - 1].to; at && n_pending--;) {
+		node = builder->pending[n_pending];
 		if (node == ODB_NODE_TRUNCATED)
 			at = child_of(builder, at, profile->truncated->index, PP_NO_SITE);
 		else
 			at = add_place(builder, at, profile->nodes[node].parent,
 				       profile->nodes[node].place);
-		memos[node] = (struct memo){ program, at };
+		builder->path[builder->depth++] = (struct step){ node, at };
 	}
 	return at;
 }
@@ -244,7 +261,7 @@ static uint32_t add_program(struct builder *builder, const struct pp_entry *entr
 	return child_of(builder, 0, profile->images[image]->rest->index, context->application);
 }
 
-/* Sorts the entries by program, so that a memo is never overwritten while it is still of use. */
+/* Sorts the entries by program, and within each leaves them depth first. */
 static bool order_entries(struct builder *builder)
 {
 	struct pp_profile *profile = builder->profile;
@@ -315,21 +332,20 @@ bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
 {
 	OP_SCOPED(release_builder) struct builder builder = { stacks, profile, .options = options };
 
-	builder.memos = calloc(profile->n_nodes, sizeof(*builder.memos));
 	builder.targets = calloc(profile->n_entries + 1, sizeof(*builder.targets));
 	builder.order = calloc(profile->n_entries + 1, sizeof(*builder.order));
 	stacks->wholes = calloc(profile->n_classes, sizeof(*stacks->wholes));
-	builder.plain_symbols = calloc(profile->n_places, sizeof(*builder.plain_symbols));
-	if (!builder.memos || !builder.plain_symbols || !builder.targets || !builder.order ||
-	    !stacks->wholes || !op_reserve(stacks->nodes, builder.nodes_capacity, 1))
+	builder.plain_symbols = pp_find_plain_symbols(profile);
+	if (!builder.plain_symbols || !builder.targets || !builder.order || !stacks->wholes ||
+	    !op_reserve(builder.path, builder.path_capacity, 1) ||
+	    !op_reserve(stacks->nodes, builder.nodes_capacity,
+			profile->n_nodes + profile->n_entries))
 		return op_fail_memory(err);
+	builder.path[0] = (struct step){ 0 };
 	stacks->nodes[stacks->n_nodes++] = (struct pp_stack_node){ 0 };
 	for (size_t c = 0; c < profile->n_classes; c++)
 		stacks->wholes[c] = profile->classes[c].totals[0];
-	if (profile->n_nodes > SLOW_NODES)
-		op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "adding up %zu stacks",
-			  profile->n_entries);
-	find_plain_symbols(&builder);
+	pp_announce_adding_up(profile);
 	if (!order_entries(&builder))
 		return op_fail_memory(err);
 	for (size_t i = 0; i < profile->n_entries; i++) {
@@ -345,7 +361,6 @@ bool pp_stacks_build(struct pp_stacks *stacks, struct pp_profile *profile,
 	}
 	op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "%s", "");
 	op_map_release(&builder.children);
-	free(op_take(builder.memos));
 	stacks->entry_nodes = op_take(builder.targets);
 	return add_up(stacks, profile, stacks->entry_nodes) || op_fail_memory(err);
 }

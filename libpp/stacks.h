@@ -25,6 +25,14 @@ OP_MUST_USE bool pp_profile_focus(struct pp_profile *profile, const struct op_st
 OP_MUST_USE bool pp_profile_need_stacks(const struct pp_profile *profile, const char *what,
 					struct op_error *err);
 
+/*
+ * By place, on the heap: its symbol's index if there is no more to it, or 0. This fits a cache, as
+ * the frames do not. NULL for want of memory.
+ */
+uint32_t *pp_find_plain_symbols(const struct pp_profile *profile);
+/* Shows progress, if a walk over all stacks will take a while. */
+void pp_announce_adding_up(const struct pp_profile *profile);
+
 #define PP_NO_SITE UINT32_MAX
 
 /*

@@ -1,346 +1,89 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Names each distinct place once. Images do not depend on each other, so threads share them out. */
+/*
+ * Names each distinct place once. Images do not depend on each other, so threads share them out. No
+ * index, and no order of warnings, depends on which thread was quicker.
+ */
 #include <inttypes.h>
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #include "libpp/binary.h"
 #include "libpp/loader.h"
+#include "libpp/naming.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
+#include "libutil/parallel.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
-#define MAX_THREADS 16
-#define MAX_INLINE_DEPTH 128
 #define SLOW_IMAGE_BYTES (128 * OP_MIB)
 #define PROGRESS_AFTER_NS (200 * OP_NS_PER_MS)
 
-/* The work on one image. Its symbols and frames move to the profile afterwards. */
 struct job {
-	struct pp_profile *profile;
-	struct pp_image *image;
-	struct pp_place **places; /* Ascending. */
-	size_t n_places;
-	struct pp_symbol **symbols;
-	size_t n_symbols, symbols_capacity;
-	struct pp_frame *frames;
-	size_t n_frames, frames_capacity;
-	struct op_map by_address;
-	struct op_map by_name;
-	struct op_arena arena;
+	struct pp_naming naming;
+	struct op_notices notices;
+	struct op_strings warnings; /* Held back until all jobs are through. */
 	bool done;
 };
 
 struct crew {
 	struct job **jobs; /* Those with a binary to read, the longest first. */
 	size_t n_jobs;
-	atomic_size_t next;
 	uint64_t start_ns;
 };
 
-static bool wants(const struct job *job, unsigned what)
+static void hold_warning(void *context, enum op_notice_level level, const char *text)
 {
-	return job->profile->options.wants & what;
+	struct job *job = context;
+
+	if (level != OP_NOTICE_WARNING || !op_strings_add(&job->warnings, text))
+		op_notify(job->naming.profile->options.notices, level, "%s", text);
 }
 
-static struct pp_symbol *add_symbol(struct job *job, struct pp_symbol value)
+static void run_job(void *context, size_t index)
 {
-	struct pp_symbol *symbol = op_arena_array(&job->arena, 1, sizeof(*symbol));
+	const struct crew *crew = context;
+	struct job *job = crew->jobs[index];
+	const struct pp_load_options *options = &job->naming.profile->options;
+	const struct pp_image *image = job->naming.image;
 
-	if (!symbol || !value.name ||
-	    !op_reserve(job->symbols, job->symbols_capacity, job->n_symbols + 1))
-		return NULL;
-	*symbol = value;
-	symbol->image = job->image;
-	return job->symbols[job->n_symbols++] = symbol;
-}
-
-static struct pp_symbol *add_symbol_at(struct job *job, uint64_t key, struct pp_symbol value)
-{
-	struct pp_symbol *symbol = add_symbol(job, value);
-
-	return symbol && op_map_add(&job->by_address, key, (uintptr_t)symbol) ? symbol : NULL;
-}
-
-static bool add_frame(struct job *job, struct pp_place *place, struct pp_frame frame)
-{
-	if (!frame.symbol || !op_reserve(job->frames, job->frames_capacity, job->n_frames + 1))
-		return false;
-	if (!place->n_frames++)
-		place->first_frame = job->n_frames;
-	job->frames[job->n_frames++] = frame;
-	return true;
-}
-
-/* What another machine has found out about @place, or NULL if the binary is to be asked. */
-static const struct pp_known_place *known_of(const struct job *job, const struct pp_place *place)
-{
-	return job->profile->remote.segment ? &job->profile->remote.places[place->detail] : NULL;
-}
-
-/* A call may be the last instruction of its function, line or inlined range. */
-static uint64_t lookup_offset(const struct pp_place *place)
-{
-	return place->offset - (place->is_return && place->offset);
-}
-
-static uint64_t lookup_address(const struct job *job, const struct pp_place *place)
-{
-	const struct pp_known_place *known = known_of(job, place);
-
-	return known ? known->address : image_address(job->image->reader, lookup_offset(place));
-}
-
-static struct pp_symbol *function_at(struct job *job, const struct pp_place *place)
-{
-	const struct pp_known_place *known = known_of(job, place);
-	struct image_location start = known ? known->start : (struct image_location){ 0 };
-	struct image_symbol found = known ? known->symbol : (struct image_symbol){ 0 };
-	struct image *reader = job->image->reader;
-	struct pp_symbol *seen, new;
-	uint64_t key;
-
-	if (known ? !known->has_symbol
-		  : !image_symbol_at(reader, lookup_address(job, place), &found))
-		return job->image->rest;
-	/* For one build, two machines may have found other names, and a kernel's other addresses.
-	 */
-	key = known ? op_hash_text(lookup_offset(place) - (known->address - found.address),
-				   found.name)
-		    : found.address;
-	seen = op_map_get_pointer(&job->by_address, key);
-	if (seen)
-		return seen;
-	new = (struct pp_symbol){ .name = found.name,
-				  .address = found.address,
-				  .size = found.size };
-	if (!found.name) {
-		new.kind = PP_SYMBOL_STRIPPED;
-		new.name = op_arena_printf(&job->arena, "%s+0x%" PRIx64, job->image->short_name,
-					   found.address);
-	}
-	/* Not the line table's answer, which is a header's where the first code is inlined. */
-	if (wants(job, PP_WANT_SYMBOL_LINES) &&
-	    (known || image_locations_at(reader, found.address, &start, 1))) {
-		new.file = start.file;
-		new.line = start.line;
-	}
-	return add_symbol_at(job, key, new);
-}
-
-/* Returns how many source positions the frames of @place are to have, innermost first. */
-static size_t find_locations(const struct job *job, const struct pp_place *place,
-			     struct image_location out[static MAX_INLINE_DEPTH])
-{
-	const struct pp_known_place *known = known_of(job, place);
-	const size_t capacity = wants(job, PP_WANT_INLINES) ? MAX_INLINE_DEPTH : 1;
-	const bool to_outermost = wants(job, PP_WANT_INLINES | PP_WANT_OWN_LINES);
-	size_t count;
-
-	if (!to_outermost && !wants(job, PP_WANT_FRAME_LINES))
-		return 0;
-	if (!known && to_outermost)
-		return image_locations_at(job->image->reader, lookup_address(job, place), out,
-					  capacity);
-	if (!known)
-		return image_line_at(job->image->reader, lookup_address(job, place), out);
-	count = OP_MIN(known->n_locations, capacity);
-	memcpy(out, known->locations + (to_outermost ? known->n_locations - count : 0),
-	       count * sizeof(*out));
-	return count;
-}
-
-/*
- * An inlined copy counts as the function of that name, if the profile has just one. Failing that,
- * the source file tells namesakes apart.
- */
-static struct pp_symbol *inlined_function(struct job *job, const struct image_location *location,
-					  uint64_t address)
-{
-	uint64_t hash = op_hash_text(0, location->function);
-	struct op_map_probe probe = op_map_probe(&job->by_name, hash);
-	struct pp_symbol *symbol, *whole = NULL;
-	size_t n_whole = 0;
-
-	while ((symbol = op_map_next_pointer(&probe))) {
-		if (strcmp(symbol->name, location->function) != 0)
-			continue;
-		if (symbol->kind == PP_SYMBOL_FUNCTION) {
-			whole = symbol;
-			n_whole++;
-		} else if (!strcmp(symbol->file ?: "", location->file ?: "")) {
-			return symbol;
-		}
-	}
-	if (n_whole == 1)
-		return whole;
-	symbol = add_symbol(job, (struct pp_symbol){ .kind = PP_SYMBOL_INLINED,
-						     .name = location->function,
-						     .address = address,
-						     .file = location->file,
-						     .line = location->line });
-	return symbol && op_map_add(&job->by_name, hash, (uintptr_t)symbol) ? symbol : NULL;
-}
-
-static bool name_code(struct job *job, struct pp_place *place)
-{
-	struct image_location locations[MAX_INLINE_DEPTH];
-	struct pp_frame frame = { .symbol = function_at(job, place),
-				  .address = lookup_address(job, place) +
-					     (place->is_return && place->offset) };
-	size_t count = find_locations(job, place, locations);
-
-	if (!count || (wants(job, PP_WANT_INLINES) && locations[count - 1].function)) {
-		if (!add_frame(job, place, frame))
-			return false;
-	}
-	while (count--) {
-		if (wants(job, PP_WANT_INLINES) && locations[count].function)
-			frame.symbol = inlined_function(job, &locations[count], frame.address);
-		frame.file = locations[count].file;
-		frame.line = locations[count].line;
-		if (!add_frame(job, place, frame))
-			return false;
-	}
-	return true;
-}
-
-static bool index_functions(struct job *job)
-{
-	for (size_t i = 0; i < job->n_places; i++)
-		if (!function_at(job, job->places[i]))
-			return false;
-	for (size_t i = 0; i < job->n_symbols; i++) {
-		struct pp_symbol *symbol = job->symbols[i];
-
-		if (symbol->kind == PP_SYMBOL_FUNCTION &&
-		    !op_map_add(&job->by_name, op_hash_text(0, symbol->name), (uintptr_t)symbol))
-			return false;
-	}
-	return true;
-}
-
-/* A place in an image that has no binary to ask. */
-static bool name_other(struct job *job, struct pp_place *place)
-{
-	const struct odb_image *record = &job->image->record;
-	struct pp_frame frame = { .symbol = job->image->rest, .address = place->offset };
-
-	if (record->kind == ODB_IMAGE_NAMED)
-		frame.address = 0;
-	if (!wants(job, PP_WANT_SYMBOLS))
-		return add_frame(job, place, frame);
-	if (record->kind == ODB_IMAGE_NAMED) {
-		const struct odb_name *name = &job->profile->names[place->offset];
-		struct pp_symbol new = { .kind = PP_SYMBOL_NAMED,
-					 .name = name->name,
-					 .file = *name->file ? name->file : NULL,
-					 .line = name->line };
-
-		frame.symbol = op_map_get_pointer(&job->by_address, place->offset)
-				       ?: add_symbol_at(job, place->offset, new);
-		frame.file = new.file;
-		frame.line = place->detail;
-	} else if (record->kind == ODB_IMAGE_BPF && *job->profile->names[place->detail].name) {
-		struct pp_symbol new = { .name = job->profile->names[place->detail].name };
-
-		frame.symbol = op_map_get_pointer(&job->by_address, place->detail)
-				       ?: add_symbol_at(job, place->detail, new);
-	}
-	return add_frame(job, place, frame);
-}
-
-static bool reads_binary(const struct job *job)
-{
-	return job->n_places && wants(job, PP_WANT_SYMBOLS) && pp_has_binary(&job->image->record);
-}
-
-static bool open_binary(struct job *job)
-{
-	struct pp_image *image = job->image;
-
-	return (image->reader || job->profile->remote.segment ||
-		pp_open_binary(job->profile->finder, &image->record, &image->reader)) &&
-	       (!wants(job, PP_WANT_INLINES) || index_functions(job));
-}
-
-static int compare_places(const void *left, const void *right)
-{
-	const struct pp_place *a = *(struct pp_place *const *)left;
-	const struct pp_place *b = *(struct pp_place *const *)right;
-
-	return OP_COMPARE(a->offset, b->offset) ?: OP_COMPARE(a->detail, b->detail) ?:
-		       OP_COMPARE(b->is_return, a->is_return);
-}
-
-static bool run_job(struct job *job)
-{
-	struct pp_image *image = job->image;
-
-	op_sort(job->places, job->n_places, sizeof(*job->places), compare_places);
-	image->rest =
-		add_symbol(job, (struct pp_symbol){ .kind = PP_SYMBOL_REST, .name = image->name });
-	if (!image->rest || (reads_binary(job) && !open_binary(job)))
-		return false;
-	for (size_t i = 0; i < job->n_places; i++)
-		if (!(reads_binary(job) ? name_code : name_other)(job, job->places[i]))
-			return false;
-	return true;
-}
-
-static void *work(void *context)
-{
-	struct crew *crew = context;
-
-	for (size_t i; (i = atomic_fetch_add(&crew->next, 1)) < crew->n_jobs;) {
-		struct job *job = crew->jobs[i];
-
-		if (op_now_ns() - crew->start_ns > PROGRESS_AFTER_NS ||
-		    (wants(job, PP_WANT_SYMBOL_LINES | PP_WANT_INLINES) &&
-		     job->image->record.binary.file_bytes > SLOW_IMAGE_BYTES))
-			op_notify(job->profile->options.notices, OP_NOTICE_PROGRESS,
-				  "reading symbols, %zu of %zu: %.40s", i + 1, crew->n_jobs,
-				  job->image->short_name);
-		job->done = run_job(job);
-	}
-	return NULL;
+	if (op_now_ns() - crew->start_ns > PROGRESS_AFTER_NS ||
+	    ((options->wants & (PP_WANT_SYMBOL_LINES | PP_WANT_INLINES)) &&
+	     image->record.binary.file_bytes > SLOW_IMAGE_BYTES))
+		op_notify(options->notices, OP_NOTICE_PROGRESS,
+			  "reading symbols, %zu of %zu: %.40s", index + 1, crew->n_jobs,
+			  image->short_name);
+	job->notices = (struct op_notices){ hold_warning, job };
+	job->naming.notices = &job->notices;
+	job->done = pp_naming_run(&job->naming);
 }
 
 static int compare_jobs(const void *left, const void *right)
 {
-	const struct job *a = *(struct job *const *)left, *b = *(struct job *const *)right;
+	const struct pp_naming *a = &(*(struct job *const *)left)->naming;
+	const struct pp_naming *b = &(*(struct job *const *)right)->naming;
 
 	return OP_COMPARE(b->n_places, a->n_places) ?: OP_COMPARE(a->image->index, b->image->index);
 }
 
-static bool run_jobs(struct job *jobs, size_t count)
+static bool run_jobs(const struct pp_profile *profile, struct job *jobs)
 {
-	OP_SCOPED(op_drop_memory) struct job **long_jobs = calloc(count, sizeof(*long_jobs));
+	OP_SCOPED(op_drop_memory)
+	struct job **long_jobs = calloc(profile->n_images, sizeof(*long_jobs));
 	struct crew crew = { .jobs = long_jobs, .start_ns = op_now_ns() };
-	pthread_t threads[MAX_THREADS];
-	size_t n_threads = 0, n_cpus = 1;
-	cpu_set_t cpus;
 
 	if (!long_jobs)
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		if (reads_binary(&jobs[i]))
+	for (size_t i = 0; i < profile->n_images; i++) {
+		if (pp_naming_reads_binary(&jobs[i].naming))
 			crew.jobs[crew.n_jobs++] = &jobs[i];
 		else
-			jobs[i].done = run_job(&jobs[i]);
+			jobs[i].done = pp_naming_run(&jobs[i].naming);
 	}
 	op_sort(crew.jobs, crew.n_jobs, sizeof(*crew.jobs), compare_jobs);
-	if (!sched_getaffinity(0, sizeof(cpus), &cpus))
-		n_cpus = OP_MIN(CPU_COUNT(&cpus), MAX_THREADS);
-	while (n_threads + 1 < OP_MIN(n_cpus, crew.n_jobs) &&
-	       !pthread_create(&threads[n_threads], NULL, work, &crew))
-		n_threads++;
-	work(&crew);
-	while (n_threads)
-		pthread_join(threads[--n_threads], NULL);
+	op_parallel_for(op_parallel_width(), crew.n_jobs, run_job, &crew);
+	for (size_t i = 0; i < crew.n_jobs; i++)
+		for (size_t w = 0; w < crew.jobs[i]->warnings.count; w++)
+			op_warn(profile->options.notices, "%s", crew.jobs[i]->warnings.items[w]);
 	return true;
 }
 
@@ -350,15 +93,12 @@ static const char *keep_symbol_name(struct pp_profile *profile, const struct pp_
 						  : symbol->name;
 }
 
-/* In the order of the images, so that no index depends on which thread was quicker. */
-static bool collect(struct job *job, size_t *symbols_capacity, size_t *frames_capacity)
+/* Moves a job's symbols and frames to the profile, which has room for them. */
+static bool collect(struct pp_profile *profile, struct pp_naming *job)
 {
-	struct pp_profile *profile = job->profile;
 	struct pp_symbol *copies = op_arena_array(&profile->arena, job->n_symbols, sizeof(*copies));
 
-	if (!job->done || !copies ||
-	    !op_reserve(profile->symbols, *symbols_capacity, profile->n_symbols + job->n_symbols) ||
-	    !op_reserve(profile->frames, *frames_capacity, profile->n_frames + job->n_frames))
+	if (!copies)
 		return false;
 	for (size_t i = 0; i < job->n_symbols; i++) {
 		job->symbols[i]->index = profile->n_symbols;
@@ -381,6 +121,21 @@ static bool collect(struct job *job, size_t *symbols_capacity, size_t *frames_ca
 			"record as root, or after \"sysctl kernel.kptr_restrict=0 "
 			"kernel.perf_event_paranoid=1\"");
 	return true;
+}
+
+static bool make_room(struct pp_profile *profile, const struct job *jobs)
+{
+	size_t n_symbols = 0, n_frames = 0;
+
+	for (size_t i = 0; i < profile->n_images; i++) {
+		if (!jobs[i].done)
+			return false;
+		n_symbols += jobs[i].naming.n_symbols;
+		n_frames += jobs[i].naming.n_frames;
+	}
+	profile->symbols = calloc(n_symbols + 1, sizeof(*profile->symbols));
+	profile->frames = calloc(n_frames + 1, sizeof(*profile->frames));
+	return profile->symbols && profile->frames;
 }
 
 static bool name_image(struct pp_profile *profile, struct pp_image *image, bool has_twin)
@@ -429,15 +184,16 @@ static bool name_images(struct pp_profile *profile)
 static void share_out(struct pp_profile *profile, struct job *jobs, struct pp_place **places)
 {
 	for (size_t i = 0; i < profile->n_places; i++)
-		jobs[profile->places[i].image].n_places++;
+		jobs[profile->places[i].image].naming.n_places++;
 	for (size_t i = 0; i < profile->n_images; i++) {
-		size_t count = jobs[i].n_places;
+		size_t count = jobs[i].naming.n_places;
 
-		jobs[i] = (struct job){ profile, profile->images[i], .places = places };
+		jobs[i].naming =
+			(struct pp_naming){ profile, profile->images[i], .places = places };
 		places += count;
 	}
 	for (size_t i = 0; i < profile->n_places; i++) {
-		struct job *job = &jobs[profile->places[i].image];
+		struct pp_naming *job = &jobs[profile->places[i].image].naming;
 
 		job->places[job->n_places++] = &profile->places[i];
 	}
@@ -477,20 +233,16 @@ bool pp_symbolize(struct pp_profile *profile, struct op_error *err)
 	OP_SCOPED(op_drop_memory) struct job *jobs = calloc(profile->n_images, sizeof(*jobs));
 	OP_SCOPED(op_drop_memory)
 	struct pp_place **places = calloc(profile->n_places, sizeof(*places));
-	size_t symbols_capacity = 0, frames_capacity = 0;
 	bool ok;
 
 	if (!jobs || !places || !name_images(profile))
 		return op_fail_memory(err);
 	share_out(profile, jobs, places);
-	ok = run_jobs(jobs, profile->n_images);
+	ok = run_jobs(profile, jobs) && make_room(profile, jobs);
 	for (struct job *job = jobs; job < jobs + profile->n_images; job++) {
-		ok = ok && collect(job, &symbols_capacity, &frames_capacity);
-		free(job->symbols);
-		free(job->frames);
-		op_map_release(&job->by_address);
-		op_map_release(&job->by_name);
-		op_arena_release(&job->arena);
+		ok = ok && collect(profile, &job->naming);
+		pp_naming_release(&job->naming);
+		op_strings_release(&job->warnings);
 	}
 	profile->truncated = profile->images[0]->rest;
 	return (ok && label_namesakes(profile)) || op_fail_memory(err);

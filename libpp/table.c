@@ -113,12 +113,17 @@ void pp_table_fit(struct pp_table *table)
 	name->width = OP_MIN(name->width, OP_MAX(room, before + LEAST_WIDTH) - before);
 }
 
+static void add_run(struct op_buffer *text, char character, size_t count)
+{
+	void *room = op_buffer_extend(text, count);
+
+	if (room)
+		memset(room, character, count);
+}
+
 static void add_blanks(struct pp_table *table)
 {
-	void *blanks = op_buffer_extend(&table->text, table->n_blanks);
-
-	if (blanks)
-		memset(blanks, ' ', table->n_blanks);
+	add_run(&table->text, ' ', table->n_blanks);
 	table->n_blanks = 0;
 }
 
@@ -260,8 +265,10 @@ void pp_table_rule(struct pp_table *table)
 	for (size_t i = 0; i < table->n_columns; i++)
 		width += table->columns[i].width + (i ? GAP : 0);
 	width = table->style->width ? OP_MIN(width, table->style->width) : CLASSIC_RULE_WIDTH;
-	while (width--)
-		op_buffer_add_text(&table->field, table->style->unicode ? "─" : "-");
+	if (!table->style->unicode)
+		add_run(&table->field, '-', width);
+	while (table->style->unicode && width--)
+		op_buffer_add_text(&table->field, "─");
 	pp_table_put_line(table, PP_INK_FAINT);
 }
 

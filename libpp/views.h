@@ -20,7 +20,7 @@ struct pp_row *pp_find_row(struct pp_listing *listing, struct op_map *index, uin
 /* callgraph.c: adds totals or arcs, as the view asks, and rows for symbols that only call. */
 OP_MUST_USE bool pp_add_calls(struct pp_listing *listing, struct op_map *index,
 			      struct op_error *err);
-/* Adds each row's own samples to its callees, and makes arcs shares of their groups. */
+/* edges.c: adds each row's own samples to its callees, and makes arcs shares of their groups. */
 void pp_share_arcs(struct pp_listing *listing);
 
 /* calltree.c */
@@ -36,4 +36,4 @@ int pp_compare_rows_in_view(struct pp_listing *listing, const struct pp_row *a,
 			    const struct pp_row *b);
 bool pp_reaches_threshold(const struct pp_listing *listing, const struct pp_figures *figures);
 /* Sorts and cuts rows, parts and arcs, and numbers the rows. */
-void pp_arrange(struct pp_listing *listing);
+OP_MUST_USE bool pp_arrange(struct pp_listing *listing);

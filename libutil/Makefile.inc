@@ -31,6 +31,8 @@ libutil_libutil_a_SOURCES = \
 	libutil/scoped.h \
 	libutil/scratch.c \
 	libutil/scratch.h \
+	libutil/sort.c \
+	libutil/sort.h \
 	libutil/strings.c \
 	libutil/strings.h \
 	libutil/text.c \

@@ -17,7 +17,7 @@ void op_buffer_release(struct op_buffer *buffer)
 	*buffer = (struct op_buffer){ 0 };
 }
 
-void *op_buffer_extend(struct op_buffer *buffer, size_t len)
+void *op_buffer_grow(struct op_buffer *buffer, size_t len)
 {
 	size_t needed;
 
@@ -29,14 +29,6 @@ void *op_buffer_extend(struct op_buffer *buffer, size_t len)
 	}
 	buffer->len = needed;
 	return buffer->bytes + needed - len;
-}
-
-void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len)
-{
-	void *room = len ? op_buffer_extend(buffer, len) : NULL;
-
-	if (room)
-		memcpy(room, bytes, len);
 }
 
 void op_buffer_add_text(struct op_buffer *buffer, const char *text)
@@ -81,18 +73,21 @@ void op_buffer_add_sleb(struct op_buffer *buffer, int64_t value)
 
 void op_buffer_printf(struct op_buffer *buffer, const char *format, ...)
 {
+	char usual[128], *room;
 	va_list args;
-	char *room;
 	int len;
 
 	va_start(args, format);
-	len = vsnprintf(NULL, 0, format, args);
+	len = vsnprintf(usual, sizeof(usual), format, args);
 	va_end(args);
 	room = op_buffer_extend(buffer, len < 0 ? SIZE_MAX : (size_t)len + 1);
 	if (!room)
 		return;
 	va_start(args, format);
-	vsnprintf(room, (size_t)len + 1, format, args);
+	if ((size_t)len < sizeof(usual))
+		memcpy(room, usual, (size_t)len + 1);
+	else
+		vsnprintf(room, (size_t)len + 1, format, args);
 	va_end(args);
 	buffer->len--;
 }

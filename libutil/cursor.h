@@ -100,6 +100,8 @@ static inline uint64_t op_cursor_leb128(struct op_cursor *cursor, bool is_signed
 {
 	uint64_t value = 0;
 
+	if (op_likely(!is_signed && cursor->at < cursor->end && *cursor->at < 0x80))
+		return *cursor->at++;
 	for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
 		uint8_t byte = *cursor->at++;
 

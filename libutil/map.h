@@ -53,6 +53,13 @@ static inline struct op_map_probe op_map_probe(const struct op_map *map, uint64_
 	return (struct op_map_probe){ .map = map, .key = key, .at = op_hash_mix(0, key) };
 }
 
+/* Starts to fetch what a look-up of @key will read, so that several cache misses overlap. */
+static inline void op_map_prefetch(const struct op_map *map, uint64_t key)
+{
+	if (map->capacity)
+		__builtin_prefetch(&map->slots[op_hash_mix(0, key) & (map->capacity - 1)]);
+}
+
 /* The next value under the probe's key, or 0. */
 static inline uintptr_t op_map_next(struct op_map_probe *probe)
 {

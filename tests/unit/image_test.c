@@ -187,7 +187,7 @@ static void kernel_symbols_are_kept_and_a_cut_file_is_refused(OP_UNUSED void **s
 		{ "local_copy", 16, 8, 't' }, { "far", 1ULL << 33, 4, 't' },
 	};
 	const struct op_binary binary = { .id = { OP_ID_BUILD, 1, { 0xab } } };
-	const struct image_request request = { IMAGE_KERNEL, "vmlinux", &binary, NULL };
+	const struct image_request request = { IMAGE_KERNEL, "vmlinux", .binary = &binary };
 	OP_SCOPED(op_drop_fd) int fd = open("ab" IMAGE_KEPT_SYMBOLS, O_WRONLY | O_CREAT, 0600);
 	struct opened opened;
 	struct op_error err;
@@ -221,7 +221,7 @@ static size_t exercise(const struct op_binary *binary)
 	size_t answers = 0, count;
 
 	answers += image_identify(fd, &identified, &err) + image_keep_names(fd, out, &err);
-	open_image(&opened, (struct image_request){ IMAGE_FILE, "victim", binary, NULL });
+	open_image(&opened, (struct image_request){ IMAGE_FILE, "victim", .binary = binary });
 	for (uint64_t offset = start; offset < start + binary->loads[0].bytes; offset += 5) {
 		const uint64_t address = image_address(opened.image, offset);
 		const char *name = name_at(&opened, offset);
