@@ -1,0 +1,108 @@
+"""How the cost of reports grows with a session, which bench/mksession generates."""
+
+from __future__ import annotations
+
+import math
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from figures import Figure, at_most
+from process import run
+from suite import Rounds, Workloads, benchmark, need
+
+GROWTH = 10
+# What is linear still takes longer for each item once it has outgrown the CPU's caches.
+CACHE_ALLOWANCE = 1.5
+REPORTS = ["-l", "-c", "--tree", *(f"--format={f}" for f in ("folded", "pprof", "svg", "html"))]
+
+
+@dataclass(frozen=True)
+class Shape:
+    samples: int = 200_000
+    stacks: int = 20_000
+    processes: int = 20
+    threads: int = 4  # In each process.
+    images: int = 10
+    symbols: int = 1000  # In each image.
+    depth: int = 20
+    callees: int = 4
+
+
+def libraries(shape: Shape) -> list[str]:
+    """Each has its own build ID, and C++ functions of the size that mksession expects."""
+    stem = Path(f"code{shape.symbols}").absolute()
+    names = (f"_ZN4maze4RoomILi{n}EE5enterERKSt6vectorIiSaIiEE" for n in range(shape.symbols))
+    source = "".join(f".type {n},%function\n{n}: .skip 64\n.size {n},64\n" for n in names)
+    if not stem.with_suffix(".o").exists():
+        stem.with_suffix(".s").write_text(source)
+        run("as", "-o", f"{stem}.o", f"{stem}.s")
+    paths = [f"{stem}-{n}.so" for n in range(shape.images)]
+    for n, path in enumerate(paths):
+        if not Path(path).exists():
+            run("ld", "-shared", f"--build-id=0x{shape.symbols:020x}{n:020x}", "-o", path,
+                f"{stem}.o")
+    return paths
+
+
+def generate(name: str, shape: Shape, form: str = "sealed") -> None:
+    shutil.rmtree(name, ignore_errors=True)
+    session = Path(name, "samples/current")
+    session.mkdir(parents=True)
+    sizes = shape.samples, shape.stacks, shape.depth, shape.callees, shape.processes, shape.threads
+    run(os.environ["OPSCOPE_BUILD"] + "/bench/mksession", str(session), form, *map(str, sizes),
+        *libraries(shape))
+
+
+def cost(session: str, report: str) -> tuple[float, float]:
+    """Seconds, and megabytes resident."""
+    command = "opreport", f"--session-dir={session}", "--merge=tgid", report, "-o", "/dev/null"
+    seconds = run("time", "-f", "%M", "-o", "peak", *command).wall_seconds
+    return seconds, int(Path("peak").read_text()) / 1024
+
+
+@benchmark
+def report_growth(workloads: Workloads) -> Rounds:
+    """Reports on ten times the samples, stacks, processes, threads, images or symbols."""
+    need("as", "ld", "time")
+    stacks = math.ceil(Shape.stacks * workloads.scale)
+    usual = Shape(samples=GROWTH * stacks, stacks=stacks)
+    dimensions = "samples", "stacks", "processes", "threads", "images", "symbols"
+    generate("usual", usual)
+    for name in dimensions:
+        generate(name, replace(usual, **{name: GROWTH * getattr(usual, name)}))
+    while True:
+        figures = []
+        for report in REPORTS:
+            seconds, megabytes = cost("usual", report)
+            figures.append(Figure(f"{report}: the usual session, s", seconds))
+            for name in dimensions:
+                more_seconds, more_megabytes = cost(name, report)
+                figures += [
+                    Figure(f"  ten times the {name}: times as long", more_seconds / seconds,
+                           target=at_most(GROWTH * CACHE_ALLOWANCE)),
+                    Figure("    times the memory", more_megabytes / megabytes,
+                           target=at_most(GROWTH)),
+                ]
+        yield figures
+
+
+@benchmark
+def million_stacks(workloads: Workloads) -> Rounds:
+    """10 million samples in 1 million random stacks, 10 to 30 deep, over 5,000 functions."""
+    need("as", "ld", "time")
+    stacks = math.ceil(1_000_000 * workloads.scale)
+    shape = Shape(10 * stacks, stacks, processes=1, threads=1, images=1, symbols=5000)
+    generate("Sealed", shape)
+    generate("Live", shape, "live")
+    while True:
+        figures = []
+        for session in "Sealed", "Live":
+            seconds, megabytes = cost(session, "-c")
+            figures += [
+                Figure(f"{session}: -l, s", cost(session, "-l")[0], target=at_most(0.3)),
+                Figure(f"{session}: -c, s", seconds, target=at_most(2)),
+                Figure(f"{session}: -c, MB", megabytes, target=at_most(500)),
+            ]
+        yield figures
