@@ -16,7 +16,9 @@ noinst_LIBRARIES =
 noinst_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA =
-EXTRA_DIST = COPYING.LIB autogen.sh scripts
+EXTRA_DIST = .clang-format .clang-tidy .flake8 COPYING.LIB autogen.sh scripts
+EXTRA_DIST += $(addprefix debian/,changelog control copyright not-installed rules source) \
+	$(wildcard $(srcdir)/debian/*.install $(srcdir)/debian/*.lintian-overrides)
 
 include libutil/Makefile.inc
 include libdb/Makefile.inc
@@ -33,6 +35,7 @@ include fleet/Makefile.inc
 include opreport/Makefile.inc
 include tools/Makefile.inc
 include agents/Makefile.inc
+include completion/Makefile.inc
 include systemd/Makefile.inc
 include tests/Makefile.inc
 include bench/Makefile.inc

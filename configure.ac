@@ -50,7 +50,6 @@ AM_CONDITIONAL([HAVE_LIBPFM], [test "$have_libpfm" = yes])
 AC_SEARCH_LIBS([dlopen], [dl])
 OP_OPTIONAL([DEBUGINFOD], [debuginfod], [elfutils/debuginfod.h], [debuginfod], [debuginfod_begin],
 	[debug files from a server])
-AC_SEARCH_LIBS([dlopen], [dl])
 OP_OPTIONAL([LZMA], [lzma], [lzma.h], [lzma], [lzma_code], [MiniDebugInfo])
 OP_OPTIONAL([DEFLATE], [libdeflate], [libdeflate.h], [deflate], [libdeflate_zlib_decompress],
 	[faster reading of compressed debug files])
@@ -102,6 +101,13 @@ AS_IF([test -z "$luas" && test "$with_lua" = yes],
 summary="$summary
   lua (the modules for oplua):${luas:- no}"
 
+AC_ARG_WITH([systemdsystemunitdir], [AS_HELP_STRING([--with-systemdsystemunitdir=DIR],
+	[where the systemd unit goes; by default, PREFIX/lib/systemd/system])],
+	[], [with_systemdsystemunitdir=yes])
+AS_CASE([$with_systemdsystemunitdir], [yes], [systemdunitdir='${prefix}/lib/systemd/system'],
+	[no], [systemdunitdir=], [systemdunitdir=$with_systemdsystemunitdir])
+AC_SUBST([systemdunitdir])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [OP_CFLAGS="$OP_CFLAGS -Werror"])
 AC_ARG_ENABLE([sanitizers],
@@ -112,7 +118,8 @@ AS_IF([test "$enable_sanitizers" != no],
 	[OP_CFLAGS="$OP_CFLAGS -fsanitize=$enable_sanitizers -fno-sanitize-recover=all"])
 AC_SUBST([OP_CFLAGS])
 
-AC_CONFIG_FILES([Makefile agents/jit/opagent.pc agents/vm/opvm.pc])
+AC_CONFIG_FILES([Makefile agents/jit/opagent.pc agents/mem/opmem.pc agents/trace/optrace.pc
+	agents/vm/opvm.pc])
 AC_OUTPUT
 AC_MSG_NOTICE([opscope $VERSION
   prefix: $prefix

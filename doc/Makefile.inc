@@ -37,8 +37,10 @@ dist_man_MANS += \
 	doc/man/opmem.1 \
 	doc/man/opreport.1 \
 	doc/man/optrace.1 \
-	doc/man/oprofiled.1 \
-	doc/man/optop.1
+	doc/man/oprofiled.1
+if HAVE_NCURSES
+dist_man_MANS += doc/man/optop.1
+endif
 
 examplesdir = $(docdir)/examples
-dist_examples_DATA = doc/examples/split.tvm doc/examples/tinyvm.c
+dist_examples_DATA = doc/examples/split.tvm doc/examples/tinyvm.c doc/examples/visitors.c

@@ -1,5 +1,6 @@
-# Under /usr and /usr/local, systemd finds it there.
-systemdunitdir = $(prefix)/lib/systemd/system
+sysusersdir = $(prefix)/lib/sysusers.d
+dist_sysusers_DATA = systemd/opscope.conf
+
 nodist_systemdunit_DATA = systemd/opscope.service
 EXTRA_DIST += systemd/opscope.service.in
 

@@ -22,5 +22,12 @@ check-local: stage-for-tests
 clean-local:
 	rm -rf stage run-tests
 
-EXTRA_DIST += tests/guest tests/viewer
-EXTRA_DIST += tests/fixtures tests/run tests/workloads $(wildcard $(srcdir)/tests/*.bats $(srcdir)/tests/*.bash)
+# What the tests have downloaded or cross-built, and the linters' cache.
+distclean-local:
+	rm -rf chdb-* guest mypy speedscope-*
+
+EXTRA_DIST += tests/fixtures tests/guest tests/install tests/run tests/viewer tests/workloads \
+	$(wildcard $(addprefix $(srcdir)/tests/,*.bash *.bats tools/*.js tools/*.py))
+
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +

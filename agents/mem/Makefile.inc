@@ -44,3 +44,4 @@ agents_mem_libopmem_la_LIBADD = agents/common/libagent.la
 agents_mem_libopmem_la_LDFLAGS = $(AGENT_LINK_OPTIONS) -module -avoid-version \
 	-Wl,--wrap=mmap,--wrap=munmap
 include_HEADERS += agents/mem/opmem.h
+pkgconfig_DATA += agents/mem/opmem.pc

@@ -20,3 +20,4 @@ agents_trace_liboptrace_la_CFLAGS = $(AGENT_CFLAGS) -fvisibility=hidden -fno-plt
 agents_trace_liboptrace_la_LIBADD = agents/common/libagent.la
 agents_trace_liboptrace_la_LDFLAGS = $(AGENT_LINK_OPTIONS) -module -avoid-version
 include_HEADERS += agents/trace/optrace.h
+pkgconfig_DATA += agents/trace/optrace.pc

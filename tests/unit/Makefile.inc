@@ -70,8 +70,6 @@ tests_tools_jit_rows_LDADD = $(LIBDB) $(LIBCLI)
 check_PROGRAMS += tests/unit/oprofile_test
 tests_unit_oprofile_test_SOURCES = tests/unit/oprofile_test.c
 tests_unit_oprofile_test_LDADD = $(LIBDB) $(TEST_LIBS)
-EXTRA_DIST += tests/tools/old_samples.py
-EXTRA_DIST += tests/tools/chdb_server.js tests/tools/clickhouse.py tests/tools/relay.py
 
 check_PROGRAMS += tests/unit/blocks_test
 tests_unit_blocks_test_SOURCES = tests/unit/blocks_test.c agents/mem/gauge.c agents/mem/sampler.c \
