@@ -16,8 +16,14 @@
 
 struct arguments {
 	char *session_dir;
-	int foreground, start, verbose, version;
+	int foreground, start, verbose, version, help, usage;
 };
+
+static const char examples[] =
+	"\nopcontrol starts the daemon and holds its settings. Run it yourself only as a service.\n"
+	"\nExamples:\n"
+	"  opcontrol --frequency=19 --epoch=60s    choose the settings\n"
+	"  oprofiled --foreground --start          sample with them until SIGTERM\n";
 
 /* Returns in the child, with a descriptor through which the waiting parent learns of success. */
 static int fork_daemon(void)
@@ -152,7 +158,9 @@ int main(int argc, const char **argv)
 		  "do not detach, as under a service manager", NULL },
 		{ "verbose", 'V', POPT_ARG_NONE, &arguments.verbose, 0, "log more", NULL },
 		{ "version", 'v', POPT_ARG_NONE, &arguments.version, 0, "print the version", NULL },
-		POPT_AUTOHELP POPT_TABLEEND
+		{ "help", '?', POPT_ARG_NONE, &arguments.help, 0, "print this help", NULL },
+		{ "usage", 0, POPT_ARG_NONE, &arguments.usage, 0, "list the options", NULL },
+		POPT_TABLEEND
 	};
 	OP_SCOPED(cli_drop_context)
 	poptContext context = poptGetContext(NULL, argc, argv, table, 0);
@@ -162,10 +170,16 @@ int main(int argc, const char **argv)
 	cli_reserve_streams();
 	if (code < -1)
 		return cli_fail_option(context, table, code);
-	if (arguments.version) {
+	if (arguments.help) {
+		poptPrintHelp(context, stdout, 0);
+		fputs(examples, stdout);
+	} else if (arguments.usage) {
+		poptPrintUsage(context, stdout, 0);
+	} else if (arguments.version) {
 		cli_print_version();
-		return cli_finish(EXIT_SUCCESS);
 	}
+	if (arguments.help || arguments.usage || arguments.version)
+		return cli_finish(EXIT_SUCCESS);
 	if (poptPeekArg(context))
 		return cli_failf("unexpected argument %s; settings are made with opcontrol",
 				 poptPeekArg(context));

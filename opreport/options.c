@@ -108,8 +108,11 @@ static const struct poptOption all_options[] = {
 };
 
 static const char examples[] =
-	"A specification is a program or library, or any of session: archive: image:\n"
-	"lib-image: image-exclude: event: cpu: tgid: tid: comm: cgroup: state: with a value.\n"
+	"A specification is a program or library, or any of these tags with a value:\n"
+	"  where  session: session-exclude: session-dir: archive: fleet: root: image-path:\n"
+	"  code   image: image-exclude: lib-image: lib-image-exclude:\n"
+	"  what   event: count: unit-mask: state:\n"
+	"  who    cpu: tgid: tid: comm: cgroup: host: label:\n"
 	"since: and until: take a time, such as 10m, 03:15 or 2026-03-14T03:15.\n"
 	"\n"
 	"Examples:\n"
