@@ -42,8 +42,10 @@ async function answer(request) {
 	if (sql.startsWith("INSERT")) return insert(sql, body);
 	if (headers["content-type"].startsWith("multipart/")) {
 		for (const [name, file] of await new Response(body, { headers }).formData()) {
+			const columns = parameters.get(`${name}_structure`);
+
 			await execute(`DROP TEMPORARY TABLE IF EXISTS ${name}`);
-			await execute(`CREATE TEMPORARY TABLE ${name} (${parameters.get(`${name}_structure`)})`);
+			await execute(`CREATE TEMPORARY TABLE ${name} (${columns})`);
 			await insert(
 				`INSERT INTO ${name} FORMAT ${parameters.get(`${name}_format`)}`,
 				new Uint8Array(await new Response(file).arrayBuffer()),
