@@ -18,7 +18,7 @@ dist_man_MANS =
 dist_doc_DATA =
 EXTRA_DIST = .clang-format .clang-tidy .flake8 COPYING.LIB autogen.sh scripts
 EXTRA_DIST += $(addprefix debian/,changelog control copyright not-installed rules source) \
-	$(wildcard $(srcdir)/debian/*.install $(srcdir)/debian/*.lintian-overrides)
+	$(wildcard $(srcdir)/debian/*.install)
 
 include libutil/Makefile.inc
 include libdb/Makefile.inc

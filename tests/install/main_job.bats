@@ -47,6 +47,7 @@ build_with() {
 	[ -s "$OPSCOPE_PREFIX/share/opscope/opreport.xsd" ]
 	run -0 man -w operf
 	contains "$output" "$OPSCOPE_PREFIX/"
+	# shellcheck disable=SC2016
 	run -0 bash -c '. "$0" && complete -p operf' \
 		"$OPSCOPE_PREFIX/share/bash-completion/completions/operf"
 }
