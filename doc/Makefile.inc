@@ -1,4 +1,5 @@
 dist_doc_DATA += \
+	doc/README.md \
 	doc/always-on.md \
 	doc/annotation.md \
 	doc/architecture.md \
@@ -9,6 +10,9 @@ dist_doc_DATA += \
 	doc/events.md \
 	doc/file-format.md \
 	doc/fleet.md \
+	doc/from-perf.md \
+	doc/installing.md \
+	doc/interpreting.md \
 	doc/jit.md \
 	doc/live-view.md \
 	doc/lua.md \
@@ -17,6 +21,8 @@ dist_doc_DATA += \
 	doc/reports.md \
 	doc/symbols.md \
 	doc/tracing.md \
+	doc/troubleshooting.md \
+	doc/tutorial.md \
 	doc/viewer.md \
 	doc/viewer.png \
 	doc/vm.md \

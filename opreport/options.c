@@ -108,7 +108,7 @@ static const struct poptOption all_options[] = {
 };
 
 static const char examples[] =
-	"A specification is a program or library, or any of these tags with a value:\n"
+	"A specification is a program or library, or any of these tags with a value.\n"
 	"  where  session: session-exclude: session-dir: archive: fleet: root: image-path:\n"
 	"  code   image: image-exclude: lib-image: lib-image-exclude:\n"
 	"  what   event: count: unit-mask: state:\n"
