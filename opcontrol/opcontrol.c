@@ -159,10 +159,16 @@ static int start(struct session *session, bool sampling)
 	return EXIT_SUCCESS;
 }
 
-static int stop(const struct session *session, bool shut_down)
+static int stop(struct session *session, bool shut_down)
 {
-	enum outcome outcome = ask(session, shut_down ? CONTROL_SHUTDOWN : CONTROL_STOP);
+	enum outcome outcome = ask(session, NULL);
+	struct op_error err;
 
+	/* Ending the daemon out of turn would leave another opcontrol without its answer. */
+	if (outcome == OUTCOME_DONE && !take_turn(session, &err))
+		op_debug(cli_notices(session->arguments->verbose), "%s", err.text);
+	if (outcome == OUTCOME_DONE)
+		outcome = ask(session, shut_down ? CONTROL_SHUTDOWN : CONTROL_STOP);
 	if (outcome == OUTCOME_NO_DAEMON)
 		op_inform(cli_notices(false), "no daemon is running for %s", session->path);
 	else if (outcome == OUTCOME_DONE)
