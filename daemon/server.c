@@ -78,8 +78,8 @@ bool server_open(struct server *server, int dir, const struct op_notices *log, s
 				   .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
 	memset(server->silent, -1, sizeof(server->silent));
 	server->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	unlinkat(dir, CONTROL_SOCKET, 0);
 	if (server->epoll_fd < 0 || server->listener < 0 ||
+	    (unlinkat(dir, CONTROL_SOCKET, 0) < 0 && errno != ENOENT) ||
 	    bind(server->listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
 	    listen(server->listener, SOMAXCONN) < 0 || !watch(server, server->listener, LISTENER))
 		return op_fail_os(err, "cannot create the control socket " CONTROL_SOCKET);
