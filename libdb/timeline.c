@@ -32,7 +32,8 @@ static bool list_blocks(struct odb_timeline *timeline, uint64_t end, struct op_e
 {
 	struct odb_block block;
 
-	for (uint64_t at = sizeof(struct odb_file_header); at < end; at += block.bytes) {
+	for (uint64_t at = sizeof(struct odb_file_header); at + sizeof(block) <= end;
+	     at += block.bytes) {
 		if (!read_part(timeline, &block, sizeof(block), at, err))
 			return false;
 		/* Reading the segment tells of the damage. */
@@ -72,10 +73,13 @@ static bool list_sections(struct odb_timeline *timeline, struct op_error *err)
 bool odb_timeline_open(struct odb_timeline *timeline, int fd, struct op_error *err)
 {
 	struct odb_file_header header;
+	struct stat st;
 
 	timeline->fd = fd;
 	if (!read_part(timeline, &header, sizeof(header), 0, err))
 		return false;
+	if (!fstat(fd, &st))
+		header.used_bytes = OP_MIN(header.used_bytes, (uint64_t)st.st_size);
 	timeline->sealed = header.form == ODB_FORM_SEALED;
 	return timeline->sealed ? list_sections(timeline, err)
 				: list_blocks(timeline, header.used_bytes, err);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "libimage/debug_info.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "libimage/inlines.h"
@@ -64,7 +65,8 @@ static bool index_units(struct debug_info *info, struct op_error *err)
 	Dwarf_CU *cu = NULL;
 	int status;
 
-	while (!(status = dwarf_get_units(info->dwarf.dwarf, cu, &cu, NULL, NULL, NULL, NULL))) {
+	while (errno = 0,
+	       !(status = dwarf_get_units(info->dwarf.dwarf, cu, &cu, NULL, NULL, NULL, NULL))) {
 		const size_t before = info->index.count;
 		struct unit unit;
 
@@ -76,6 +78,8 @@ static bool index_units(struct debug_info *info, struct op_error *err)
 		if (info->index.count > before)
 			info->units[info->n_units++] = (struct indexed_unit){ .unit = unit };
 	}
+	if (status < 0 && errno == ENOMEM)
+		return op_fail_memory(err);
 	if (status < 0) {
 		op_error_set(err, OP_ERR_CORRUPT, "its DWARF is damaged");
 		warn(info, "some lines", err);
@@ -157,8 +161,14 @@ static struct indexed_unit *find_line(struct debug_info *info, uint64_t address,
 	for (const struct span *next = spans_first(&info->index, address); span;) {
 		struct indexed_unit *unit = &info->units[span->value];
 
-		if (read_lines(info, unit) && line_table_find(&unit->details->lines, address, ret))
+		errno = 0;
+		if (read_lines(info, unit) &&
+		    line_table_find(&unit->details->lines, address, ret)) {
+			if (!ret->file && errno == ENOMEM)
+				warn(info, "some lines",
+				     &(struct op_error){ .text = "out of memory" });
 			return unit;
+		}
 		span = next;
 		next = next ? spans_next(&info->index, next, address) : NULL;
 	}

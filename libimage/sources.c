@@ -68,8 +68,12 @@ static struct elf_file *open_once(struct sources *sources, const char *path)
 	struct elf_file *file = NULL;
 	struct op_error err;
 
-	if (op_strings_contain(&sources->tried, path) || !op_strings_add(&sources->tried, path))
+	if (op_strings_contain(&sources->tried, path))
 		return NULL;
+	if (!op_strings_add(&sources->tried, path)) {
+		op_warn(sources->notices, "cannot use %s: out of memory", path);
+		return NULL;
+	}
 	/* A copy of a binary that was damaged when it ran is no news. */
 	if (!elf_file_open(path, &file, &err) &&
 	    !(sources->problem && op_ends_with(sources->problem, err.text)))

@@ -27,18 +27,25 @@ static void release_survey(struct survey *survey)
 	free(survey->items);
 }
 
+/* Leaves *@ret NULL for a damaged one, of which loading the profile has told. */
+static bool read_segment(struct pp_source *source, size_t index, unsigned flags,
+			 struct odb_segment **ret, struct op_error *err)
+{
+	return pp_source_read(source, index, flags, ret, err) || !op_error_may_pass(err);
+}
+
 static bool survey_source(const struct pp_profile *profile, const struct pp_spec *spec,
-			  uint64_t pid, struct survey *survey)
+			  uint64_t pid, struct survey *survey, struct op_error *err)
 {
 	struct pp_source *source = profile->source;
 
 	for (size_t i = 0; i < pp_source_count(source); i++) {
 		OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
-		struct op_error ignored; /* Loading the profile has told of it. */
 		uint64_t own, subject;
 
-		if (!pp_source_read(source, i, ODB_READ_NO_SAMPLES, &segment, &ignored) ||
-		    !segment || !pp_spec_takes_origin(spec, &segment->origin))
+		if (!read_segment(source, i, ODB_READ_NO_SAMPLES, &segment, err))
+			return false;
+		if (!segment || !pp_spec_takes_origin(spec, &segment->origin))
 			continue;
 		own = odb_segment_counter(segment, 0, ODB_COUNTER_PID);
 		subject = odb_segment_counter(segment, 0, ODB_COUNTER_SNAPSHOT);
@@ -48,7 +55,7 @@ static bool survey_source(const struct pp_profile *profile, const struct pp_spec
 		    !pp_source_timeline_is_sound(source, i, profile->options.notices))
 			continue;
 		if (!op_reserve(survey->items, survey->capacity, survey->count + 1))
-			return false;
+			return op_fail_memory(err);
 		survey->items[survey->count++] =
 			(struct candidate){ i, segment->origin.start_ns, segment->end_ns, subject,
 					    segment->has_timeline };
@@ -70,17 +77,20 @@ static bool has_pictures(const struct survey *survey, const struct candidate *pr
 	return found && !process->is_snapshot;
 }
 
-static uint64_t count_selected(struct pp_source *source, size_t index, const struct pp_spec *spec)
+/* Adds to *@count. */
+static bool count_selected(struct pp_source *source, size_t index, const struct pp_spec *spec,
+			   uint64_t *count, struct op_error *err)
 {
 	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
 	OP_SCOPED(op_arena_release) struct op_arena arena = { 0 };
 	struct pp_selection selection = { .spec = spec };
-	struct op_error ignored;
-	uint64_t count = 0;
 
-	if (!pp_source_read(source, index, ODB_READ_NO_CALLERS, &segment, &ignored) ||
-	    !(selection.segment = segment) || !pp_selection_prepare(&selection, &arena))
-		return 0;
+	if (!read_segment(source, index, ODB_READ_NO_CALLERS, &segment, err))
+		return false;
+	if (!(selection.segment = segment))
+		return true;
+	if (!pp_selection_prepare(&selection, &arena))
+		return op_fail_memory(err);
 	for (const struct odb_table *table = segment->tables;
 	     table < segment->tables + segment->n_tables; table++) {
 		const struct odb_metric *metric = &segment->metrics[table->metric];
@@ -91,9 +101,9 @@ static uint64_t count_selected(struct pp_source *source, size_t index, const str
 			continue;
 		for (size_t i = 0; i < table->n_rows; i++)
 			if (pp_selection_takes_row(&selection, table->image, &table->rows[i]))
-				count += table->values[i * metric->n_columns];
+				*count += table->values[i * metric->n_columns];
 	}
-	return count;
+	return true;
 }
 
 static bool take_process(struct pp_block_log *log, const struct survey *survey,
@@ -129,16 +139,17 @@ bool pp_block_log_open(struct pp_block_log *log, struct pp_profile *profile,
 
 	log->profile = profile;
 	log->fd = -1;
-	if (!survey_source(profile, spec, pid, &survey))
-		return op_fail_memory(err);
+	if (!survey_source(profile, spec, pid, &survey, err))
+		return false;
 	if (pid && !survey.count)
 		return op_fail(err, OP_ERR_NOT_FOUND,
 			       "this session has no allocations of process %" PRIu64, pid);
 	for (const struct candidate *at = survey.items; at < survey.items + survey.count; at++) {
-		uint64_t count = has_pictures(&survey, at)
-					 ? count_selected(profile->source, at->index, spec)
-					 : 0;
+		uint64_t count = 0;
 
+		if (has_pictures(&survey, at) &&
+		    !count_selected(profile->source, at->index, spec, &count, err))
+			return false;
 		log->n_others += count && best;
 		if (count > most) {
 			most = count;

@@ -240,7 +240,7 @@ int pp_bundle_create_file(struct pp_bundle *bundle, const char *place, const cha
 		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 			  is_secret ? mode & S_IRWXU : mode);
 	else
-		errno = err->os_errno ?: ENOTDIR;
+		errno = err->os_errno ?: err->code == OP_ERR_MEMORY ? ENOMEM : ENOTDIR;
 	if (fd < 0)
 		fail_writing(bundle, err);
 	return fd;

@@ -121,7 +121,8 @@ static bool load_segments(struct pp_loader *loader, struct op_error *err)
 				  i + 1, count);
 		if (load_segment(loader, i, err))
 			continue;
-		if (err->code == OP_ERR_MEMORY || err->code == OP_ERR_PERMISSION)
+		if (err->code == OP_ERR_MEMORY || err->os_errno == ENOMEM ||
+		    err->code == OP_ERR_PERMISSION)
 			return false;
 		op_warn(notices, "%s; its samples are left out", err->text);
 		n_skipped++;

@@ -43,7 +43,7 @@ struct pp_source {
 	struct pp_source_options options;
 	struct pp_range range;
 	struct pp_coverage coverage;
-	bool has_epochs;
+	bool has_epochs, has_lost_files;
 	struct op_strings trees;
 	struct op_buffer name;
 	struct image_search search;
@@ -561,7 +561,14 @@ bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 	*ret = NULL;
 	if (err->os_errno == EACCES && !entry->is_old)
 		return fail_permission(entry->path, err);
-	return err->os_errno == ENOENT && !entry->is_old;
+	if (err->os_errno != ENOENT || entry->is_old)
+		return false;
+	if (!source->options.window && !source->has_lost_files)
+		op_warn(source->search.notices,
+			"%s was reset or saved while it was being read, so samples may be missing; run the command again",
+			pp_source_name(source));
+	source->has_lost_files = true;
+	return true;
 }
 
 bool pp_source_start(struct pp_source *source, size_t index, uint64_t *ret_real_ns)

@@ -65,6 +65,8 @@ char *op_absolute_path(const char *path)
 		whole[len] = cut;
 		if (resolved)
 			return cut ? op_path_join(resolved, whole + len) : op_take(resolved);
+		if (errno == ENOMEM)
+			return NULL;
 		if (!len)
 			return op_take(whole);
 		while (--len && whole[len] != '/')
