@@ -24,6 +24,7 @@ include libutil/Makefile.inc
 include libdb/Makefile.inc
 include libimage/Makefile.inc
 include jit/Makefile.inc
+include broker/Makefile.inc
 include events/Makefile.inc
 include cli/Makefile.inc
 include daemon/Makefile.inc

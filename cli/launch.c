@@ -119,7 +119,9 @@ int cli_signals_take(struct cli_signals *caught, const struct cli_child *child)
 	while (read(caught->fd, &info, sizeof(info)) == sizeof(info)) {
 		if (info.ssi_signo == SIGCHLD)
 			continue;
-		if (child->pid && info.ssi_code != SI_KERNEL)
+		if (child->pid && info.ssi_code != SI_KERNEL && child->signal)
+			child->signal(child->pid, (int)info.ssi_signo);
+		else if (child->pid && info.ssi_code != SI_KERNEL)
 			kill(child->pid, (int)info.ssi_signo);
 		caught->saw_ctrl_c |= info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
 		return (int)info.ssi_signo;

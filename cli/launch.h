@@ -10,6 +10,7 @@ struct cli_child {
 	pid_t pid; /* 0 once it has been waited for. */
 	int channel;
 	const char *name;
+	void (*signal)(pid_t pid, int number); /* If it is set, it takes the place of kill(). */
 };
 
 /*

@@ -4,6 +4,8 @@ LIBCONTROL = daemon/libcontrol.a $(LIBDB)
 daemon_libcontrol_a_SOURCES = \
 	daemon/access.c \
 	daemon/access.h \
+	daemon/approach.c \
+	daemon/approach.h \
 	daemon/catalog.c \
 	daemon/catalog.h \
 	daemon/control.h \
@@ -78,12 +80,16 @@ daemon_libcollector_a_SOURCES = \
 	daemon/plan.h \
 	daemon/procfs.c \
 	daemon/procfs.h \
+	daemon/quota.c \
+	daemon/quota.h \
 	daemon/reach.c \
 	daemon/reach.h \
 	daemon/record.c \
 	daemon/record.h \
 	daemon/retention.c \
 	daemon/retention.h \
+	daemon/rights.c \
+	daemon/rights.h \
 	daemon/ring.c \
 	daemon/ring.h \
 	daemon/store.c \

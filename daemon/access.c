@@ -5,9 +5,11 @@
 #include <grp.h>
 #include <string.h>
 
+#include "daemon/control.h"
 #include "daemon/settings.h"
 #include "libdb/session.h"
 #include "libimage/keep.h"
+#include "libutil/account.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -40,7 +42,7 @@ static bool grant_file(int dir, const char *name, gid_t group, bool is_kept)
 	struct stat st;
 	OP_SCOPED(op_drop_fd) int fd = op_open_regular(dir, name, O_NOFOLLOW, &st);
 
-	if (fd < 0 || st.st_uid != 0 || st.st_nlink != 1)
+	if (fd < 0 || !op_account_is_root(st.st_uid) || st.st_nlink != 1)
 		return true;
 	if (is_kept && (group == ACCESS_NO_GROUP ||
 			!((st.st_mode & S_IRGRP) || op_ends_with(name, IMAGE_KEPT_SYMBOLS))))
@@ -59,7 +61,7 @@ static bool grant_tree(int dir, const char *name, gid_t group, bool is_kept, uns
 
 	if (fd < 0)
 		return grant_file(dir, name, group, is_kept);
-	if (!depth || fstat(fd, &st) < 0 || st.st_uid != 0)
+	if (!depth || fstat(fd, &st) < 0 || !op_account_is_root(st.st_uid))
 		return true;
 	if (!set_rights(fd, &st, group, S_IRGRP | S_IXGRP | S_ISGID) ||
 	    !op_list_dir(fd, ".", &names, &ignored))
@@ -70,16 +72,29 @@ static bool grant_tree(int dir, const char *name, gid_t group, bool is_kept, uns
 	return true;
 }
 
-bool access_grant(const char *path, gid_t group, struct op_error *err)
+/* Whoever owns the session directory could put something else in its place meanwhile. */
+static bool grant_socket(int dir, gid_t group)
 {
-	OP_SCOPED(op_drop_fd) int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int fd = openat(dir, CONTROL_SOCKET, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat st;
-	bool ok = dir >= 0 && !fstat(dir, &st);
+	char link[32];
 
-	if (ok && group != ACCESS_NO_GROUP && st.st_uid == 0 && !(st.st_mode & S_IXOTH))
-		ok = set_rights(dir, &st, group, S_IRGRP | S_IXGRP);
-	return (ok && grant_file(dir, SETTINGS_FILE, group, false) &&
-		grant_tree(dir, ODB_SAMPLES_DIR, group, false, 2) &&
-		grant_tree(dir, ODB_IMAGES_DIR, group, true, 1)) ||
-	       op_fail_os(err, "cannot change who may read %s", path);
+	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISSOCK(st.st_mode) || st.st_uid || st.st_nlink != 1)
+		return true;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return !chown(link, (uid_t)-1, group) &&
+	       !chmod(link, group == ACCESS_NO_GROUP ? 0600 : 0660);
+}
+
+bool access_grant(int dir, gid_t group)
+{
+	struct stat st;
+
+	if (fstat(dir, &st) < 0 ||
+	    (group != ACCESS_NO_GROUP && st.st_uid == 0 && !(st.st_mode & S_IXOTH) &&
+	     !set_rights(dir, &st, group, S_IRGRP | S_IXGRP)))
+		return false;
+	return grant_file(dir, SETTINGS_FILE, group, false) && grant_socket(dir, group) &&
+	       grant_tree(dir, ODB_SAMPLES_DIR, group, false, 2) &&
+	       grant_tree(dir, ODB_IMAGES_DIR, group, true, 1);
 }

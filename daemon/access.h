@@ -12,10 +12,11 @@
 OP_MUST_USE bool access_find_group(const char *name, gid_t *ret, struct op_error *err);
 
 /*
- * Lets @group, and no other, read the settings and samples in the session directory @path, and what
- * is made there under access_umask(). Only root's own files change, and no link is followed.
+ * Lets @group, and no other, use the socket and read the settings and samples in the session
+ * directory @dir, and what is made there under access_umask(). Only root's own files change, and
+ * no link is followed. False with errno set.
  */
-OP_MUST_USE bool access_grant(const char *path, gid_t group, struct op_error *err);
+OP_MUST_USE bool access_grant(int dir, gid_t group);
 
 static inline mode_t access_umask(gid_t group)
 {

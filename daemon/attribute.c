@@ -30,7 +30,7 @@ struct mapping *attributor_find_user(struct attributor *attributor, uint64_t add
 
 	if (mapping && op_unlikely(mapping->code->is_unopened))
 		open_mapping(attributor, mapping);
-	return mapping;
+	return mapping && op_unlikely(mapping->code->is_unopened) ? NULL : mapping;
 }
 
 static const struct unwind_mapping *find_for_unwinder(void *attributor, uint64_t address)

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Calls @found for each compiled function, named as in /proc/kallsyms. Needs CAP_SYS_ADMIN. */
-void bpf_list_functions(void (*found)(void *context, const char *name, uint64_t start,
-				      uint64_t end),
-			void *context);
+typedef void bpf_found(void *context, const char *name, uint64_t start, uint64_t end);
+
+/* Calls @found for each compiled function, named as in /proc/kallsyms. Only root sees any. */
+void bpf_list_functions(bpf_found *found, void *context);

@@ -17,6 +17,9 @@
  */
 #define MAX_PATHS 65536
 #define WALK_INTERVAL_NS OP_NS_PER_S
+/* A user who has been given a cgroup can fill it with any number of others. */
+#define MAX_WALK_NS (500 * OP_NS_PER_MS)
+#define WALK_SHARE 20
 #define MAX_LIST_BYTES (64 * OP_MIB)
 
 void cgroups_init(struct cgroups *cgroups)
@@ -46,7 +49,7 @@ void cgroups_release(struct cgroups *cgroups)
 
 static int open_cgroup(const char *path)
 {
-	OP_SCOPED(op_drop_fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(AT_FDCWD, path, O_DIRECTORY);
 	struct statfs fs;
 
 	if (fd < 0 || fstatfs(fd, &fs) < 0)
@@ -97,13 +100,18 @@ static bool is_child(const struct dirent *entry)
 	       strcmp(entry->d_name, "..") != 0;
 }
 
-/* A cgroup's ID is its directory's inode number. @path has room for PATH_MAX bytes. */
+/* A cgroup's ID is its directory's inode number. @path has room for PATH_MAX bytes. It ends at the
+ * time of the next walk. */
 static void walk(struct cgroups *cgroups, char *path, size_t mount_len)
 {
-	OP_SCOPED(op_drop_dir) DIR *dir = opendir(path);
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(AT_FDCWD, path, O_DIRECTORY);
+	OP_SCOPED(op_drop_dir) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 	size_t len = strlen(path);
 
-	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+	if (dir)
+		op_take_fd(&fd);
+	for (struct dirent *entry;
+	     dir && op_now_ns() < cgroups->next_walk_ns && (entry = readdir(dir));) {
 		if (!is_child(entry) || snprintf(path + len, PATH_MAX - len, "/%s",
 						 entry->d_name) >= (int)(PATH_MAX - len))
 			continue;
@@ -122,9 +130,13 @@ const char *cgroups_path(struct cgroups *cgroups, uint64_t id)
 	if (!stat(cgroups->mount, &root) && root.st_ino == id) {
 		cgroups_add(cgroups, id, "/");
 	} else {
+		const uint64_t start_ns = op_now_ns();
+
 		memcpy(path, cgroups->mount, sizeof(path));
+		cgroups->next_walk_ns = start_ns + MAX_WALK_NS;
 		walk(cgroups, path, strlen(path));
-		cgroups->next_walk_ns = op_now_ns() + WALK_INTERVAL_NS;
+		cgroups->next_walk_ns =
+			start_ns + WALK_INTERVAL_NS + WALK_SHARE * (op_now_ns() - start_ns);
 	}
 	return op_map_get_pointer(&cgroups->paths, id);
 }
@@ -132,7 +144,7 @@ const char *cgroups_path(struct cgroups *cgroups, uint64_t id)
 static void list_threads(int parent, const char *name, void (*note)(void *, uint32_t, uint64_t),
 			 void *context)
 {
-	OP_SCOPED(op_drop_fd) int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(parent, name, O_DIRECTORY);
 	OP_SCOPED(op_buffer_release) struct op_buffer list = { 0 };
 	OP_SCOPED(op_drop_dir) DIR *dir = NULL;
 	struct op_error ignored;
@@ -149,7 +161,7 @@ static void list_threads(int parent, const char *name, void (*note)(void *, uint
 			note(context, tid, st.st_ino);
 	dir = fdopendir(fd);
 	if (dir)
-		fd = -1;
+		op_take_fd(&fd);
 	for (struct dirent *entry; dir && (entry = readdir(dir));)
 		if (is_child(entry))
 			list_threads(dirfd(dir), entry->d_name, note, context);

@@ -29,6 +29,7 @@ void code_drop(struct code *code)
 	unwind_table_destroy(code->table);
 	op_drop_fd(&code->fd);
 	op_drop_fd(&code->debug_fd);
+	quota_release(&code->claim);
 	free(code);
 }
 

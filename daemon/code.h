@@ -4,9 +4,13 @@
 
 #include <sys/stat.h>
 
+#include "daemon/quota.h"
 #include "libdb/model.h"
 #include "libimage/unwind.h"
 #include "libutil/strings.h"
+
+/* A file without a build ID is read whole, and a sparse one can have any size. */
+#define CODE_MAX_HASHED_BYTES (512 * OP_MIB)
 
 /* A number in a segment, which is valid while the store's generation stays the same. */
 struct stored_number {
@@ -26,10 +30,13 @@ struct code {
 	bool is_table_used;	    /* Since tasks_evict_rules(). */
 	int debug_fd; /* What its debug link leads to, not yet checked; otherwise -1. */
 	uint32_t debug_crc;
+	bool is_public, is_debug_public; /* Anyone may read the original. */
+	struct quota_claim claim;
 	uint64_t kernel_start, kernel_end;
 
 	/* How files.c knows a file. */
 	bool is_unopened;
+	bool is_copy;
 	dev_t device;
 	uint64_t inode, inode_generation;
 	uint64_t seen_real_ns;

@@ -5,9 +5,11 @@
 #include <malloc.h>
 #include <sys/resource.h>
 
+#include "broker/broker.h"
 #include "daemon/drain.h"
 #include "daemon/jits.h"
 #include "daemon/pace.h"
+#include "daemon/quota.h"
 #include "daemon/switches.h"
 #include "libutil/scoped.h"
 #include "libutil/times.h"
@@ -25,9 +27,6 @@
 /* Unwind rules go when they have been idle for so long, and all of them after so many rounds. */
 #define EVICTION_NS OP_NS_PER_MINUTE
 #define EVICTIONS_IN_CYCLE 60
-/* A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
- */
-#define DRAIN_NICE (-10)
 /* How long to wait for news of JIT code while the rings fill, and once they no longer do. */
 #define JIT_PATIENCE_MS 40
 #define JIT_LAST_PATIENCE_MS 10000
@@ -89,6 +88,8 @@ static bool set_up(struct collector *collector, const struct collector_options *
 	collector->pace.nap_ns = options->plan->is_slow ? SLOW_NAP_NS : NAP_NS;
 	collector->files.are_seldom_sampled = options->plan->is_slow;
 	collector->next_eviction_ns = op_now_ns() + EVICTION_NS;
+	if (options->target == TARGET_SYSTEM)
+		quota_enable(collector->notices);
 	tasks_init(&collector->tasks, &collector->files);
 	collector->jits = (struct jits){ .store = &collector->store,
 					 .tasks = &collector->tasks,
@@ -167,8 +168,7 @@ bool collector_start(struct collector *collector, struct op_error *err)
 {
 	if (!store_begin_segment(&collector->store, err))
 		return false;
-	if (getpriority(PRIO_PROCESS, gettid()) == 0)
-		setpriority(PRIO_PROCESS, gettid(), DRAIN_NICE);
+	broker_hasten();
 	counters_start(&collector->counters);
 	if (collector->drain.waits)
 		waits_start(collector->drain.waits, tasks_now_ns(&collector->tasks));
@@ -205,6 +205,7 @@ static void drain(struct collector *collector)
 	collector->pace.nap_until_ns = 0;
 	drain_rings(&collector->drain);
 	jits_hurry(&collector->jits);
+	collector->store.tallies[0].counts[ODB_COUNT_REFUSED] += quota_take_refusals();
 	if (collector->drain.sideband_bytes)
 		collector->last_news_ns = op_now_ns();
 	/* Without privilege, a library that is deleted once it is loaded cannot be opened later. */

@@ -2,11 +2,14 @@
 #include "daemon/daemonrc.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/approach.h"
 #include "events/event.h"
 #include "libdb/session.h"
+#include "libutil/account.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
@@ -160,16 +163,31 @@ void daemonrc_format(const struct settings *settings, struct op_buffer *out)
 	}
 }
 
+static bool is_roots(int fd, const char *path)
+{
+	struct stat st, link;
+
+	return !fstat(fd, &st) && S_ISREG(st.st_mode) && !st.st_uid && !(st.st_mode & S_IWOTH) &&
+	       (lstat(path, &link) < 0 || !link.st_uid);
+}
+
 /* Takes @path, which is NULL if memory ran out. */
-static bool read_file(struct settings *settings, char *path, const struct op_notices *notices,
-		      struct op_error *err)
+static bool read_file(struct settings *settings, char *path, bool must_be_roots,
+		      const struct op_notices *notices, struct op_error *err)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 	OP_SCOPED(op_drop_memory) char *owned = path;
+	OP_SCOPED(op_drop_fd) int fd = -1;
 
 	if (!owned)
 		return op_fail_memory(err);
-	if (!op_read_typed_file(owned, MAX_FILE_BYTES, &text, err))
+	fd = op_open_readable(AT_FDCWD, owned, must_be_roots ? O_NONBLOCK : 0);
+	if (fd >= 0 && must_be_roots && !is_roots(fd, owned))
+		return op_fail(
+			err, OP_ERR_PERMISSION,
+			"%s would let another user control the daemon; remove it, or make it a file that only root can write to",
+			owned);
+	if (!op_read_typed_rest(fd, owned, MAX_FILE_BYTES, &text, err))
 		return err->os_errno == ENOENT || err->os_errno == ENOTDIR;
 	return daemonrc_parse(settings, (char *)text.bytes, owned, notices, err);
 }
@@ -179,14 +197,16 @@ bool daemonrc_load(struct settings *settings, const char *session_dir,
 {
 	OP_SCOPED(op_drop_memory) char *dir = NULL;
 	/* A member of the group may have come here with root's HOME. */
-	bool ok = read_file(settings, op_expand_home("~/.oprofile/" SETTINGS_FILE), notices, err) ||
+	bool ok = read_file(settings, op_expand_home(DAEMONRC_DEFAULTS), false, notices, err) ||
 		  (err->os_errno == EACCES && geteuid() != 0);
 
 	if (ok && !session_dir)
 		session_dir = settings->session_dir ? settings->session_dir : ODB_SYSTEM_DIR;
-	dir = session_dir ? op_absolute_path(session_dir) : NULL;
+	dir = session_dir ? approach_resolve(session_dir, err) : NULL;
 	settings->given = 0;
-	ok = ok && read_file(settings, dir ? op_path_join(dir, SETTINGS_FILE) : NULL, notices, err);
+	ok = ok && dir &&
+	     read_file(settings, op_path_join(dir, SETTINGS_FILE), op_account_is_root(geteuid()),
+		       notices, err);
 	free(settings->session_dir);
 	settings->session_dir = op_take(dir);
 	return ok;

@@ -4,6 +4,8 @@
 
 #include "daemon/settings.h"
 
+#define DAEMONRC_DEFAULTS "~/.oprofile/" SETTINGS_FILE
+
 /* Applies the lines of @text, which it changes. @path is for messages. */
 OP_MUST_USE bool daemonrc_parse(struct settings *settings, char *text, const char *path,
 				const struct op_notices *notices, struct op_error *err);

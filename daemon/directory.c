@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "daemon/approach.h"
 #include "daemon/kept.h"
 #include "libdb/session.h"
 #include "libutil/clock.h"
@@ -16,19 +17,27 @@
 #define PREVIOUS "previous"
 #define SHIFTED_OUT DIRECTORY_DISCARDED_PREFIX PREVIOUS
 
-static int open_subdir(int dir, const char *name)
+int directory_open_own(int dir, const char *name, int flags, mode_t mode)
 {
-	if (mkdirat(dir, name, 0777) < 0 && errno != EEXIST)
+	OP_SCOPED(op_drop_fd)
+	int fd = openat(dir, name, flags | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, mode);
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return -1;
-	return openat(dir, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	errno = S_ISREG(st.st_mode) ? EMLINK : EINVAL;
+	return S_ISREG(st.st_mode) && st.st_nlink == 1 ? op_take_fd(&fd) : -1;
 }
 
 static bool take_lock(struct directory *directory, struct op_error *err)
 {
 	char pid[32] = "";
 
-	directory->lock = openat(directory->fd, DIRECTORY_LOCK,
-				 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	directory->lock = directory_open_own(directory->fd, DIRECTORY_LOCK, O_RDWR, 0600);
+	if (directory->lock < 0 && (errno == ELOOP || errno == EMLINK || errno == EINVAL))
+		return op_fail(err, OP_ERR_INVALID,
+			       "%s/" DIRECTORY_LOCK " is a link or a special file; remove it",
+			       directory->path);
 	if (directory->lock < 0)
 		return op_fail_os(err, "cannot write to the session directory %s", directory->path);
 	if (flock(directory->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
@@ -44,28 +53,26 @@ static bool take_lock(struct directory *directory, struct op_error *err)
 	return true;
 }
 
-static bool open_parts(struct directory *directory, struct op_error *err)
+static bool open_parts(struct directory *directory, mode_t mode, struct op_error *err)
 {
-	directory->fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	directory->fd = approach_open(AT_FDCWD, directory->path, mode, err);
 	if (directory->fd < 0)
-		return op_fail_os(err, "cannot open the session directory %s", directory->path);
+		return false;
 	if (!take_lock(directory, err))
 		return false;
-	directory->samples = open_subdir(directory->fd, ODB_SAMPLES_DIR);
-	if (directory->samples < 0)
-		return op_fail_os(err, "cannot use %s/" ODB_SAMPLES_DIR, directory->path);
-	directory->images = open_subdir(directory->fd, ODB_IMAGES_DIR);
-	if (directory->images < 0)
-		return op_fail_os(err, "cannot use %s/" ODB_IMAGES_DIR, directory->path);
-	return true;
+	directory->samples = approach_open(directory->fd, ODB_SAMPLES_DIR, 0777, err);
+	if (directory->samples >= 0)
+		directory->images = approach_open(directory->fd, ODB_IMAGES_DIR, 0777, err);
+	return directory->images >= 0 || op_fail_within(err, "%s", directory->path);
 }
 
-bool directory_open(struct directory *directory, const char *path, struct op_error *err)
+bool directory_open(struct directory *directory, const char *path, mode_t mode,
+		    struct op_error *err)
 {
 	*directory = (struct directory){ strdup(path), -1, -1, -1, -1, false };
 	if (!directory->path)
 		return op_fail_memory(err);
-	if (open_parts(directory, err))
+	if (open_parts(directory, mode, err))
 		return true;
 	directory_close(directory);
 	return op_fail_advising(err, "choose another with --session-dir");
@@ -77,7 +84,7 @@ bool directory_create(struct directory *directory, const char *path, struct op_e
 		op_error_set_os(err, "cannot create the session directory %s", path);
 		return op_fail_advising(err, "name one that you may write to with --session-dir");
 	}
-	return directory_open(directory, path, err);
+	return directory_open(directory, path, 0, err);
 }
 
 void directory_close(struct directory *directory)
@@ -111,11 +118,10 @@ bool directory_sync(const struct directory *directory, struct op_error *err)
 
 int directory_open_current(const struct directory *directory, struct op_error *err)
 {
-	int fd = open_subdir(directory->samples, ODB_CURRENT);
+	int fd = approach_open(directory->samples, ODB_CURRENT, 0777, err);
 
 	if (fd < 0)
-		op_error_set_os(err, "cannot use %s/" ODB_SAMPLES_DIR "/" ODB_CURRENT,
-				directory->path);
+		op_error_prefix(err, "%s/" ODB_SAMPLES_DIR, directory->path);
 	return fd;
 }
 

@@ -19,15 +19,18 @@ struct directory {
 };
 
 /*
- * @path must exist. Fails with OP_ERR_BUSY if another process holds it; a dead one's lock is gone
- * with it. What is created in it follows the umask.
+ * Unless @mode is 0, @path and its parents are created with that. Fails with OP_ERR_BUSY if another
+ * process holds it; a dead one's lock is gone with it. What is created in it follows the umask.
  */
-OP_MUST_USE bool directory_open(struct directory *directory, const char *path,
+OP_MUST_USE bool directory_open(struct directory *directory, const char *path, mode_t mode,
 				struct op_error *err);
-/* The same, but creates @path if need be. */
+/* The same, but creates only @path itself. */
 OP_MUST_USE bool directory_create(struct directory *directory, const char *path,
 				  struct op_error *err);
 void directory_close(struct directory *directory); /* Accepts a zeroed one. Suits OP_SCOPED. */
+
+/* Opens or creates a regular file that has no other name, and is no link. -1 with errno set. */
+int directory_open_own(int dir, const char *name, int flags, mode_t mode);
 
 /* Whether someone has removed it since. */
 bool directory_is_deleted(const struct directory *directory);

@@ -33,37 +33,97 @@ static bool is_memory_file(const char *path)
 	return false;
 }
 
-static void open_code(struct files *files, struct code *code, const struct mapping_report *mapping)
+static void explain_failure(struct files *files, struct code *code, const struct op_error *err)
 {
-	bool is_vdso = !strcmp(code->image.path, VDSO);
-	struct op_error err = { .text = "it is gone, has changed, or may not be read" };
-	struct stat st = { 0 };
-
-	code->is_unopened = false;
-	code->fd = is_vdso ? reach_vdso(mapping)
-			   : reach_mapped_file(mapping, code->seen_real_ns, files->doubt_ns, &st);
-	if (code->fd < 0 && errno == EMFILE && !files->has_run_out_of_descriptors) {
+	if (err->os_errno == EMFILE && !files->has_run_out_of_descriptors) {
 		files->has_run_out_of_descriptors = true;
 		op_warn(files->notices,
-			"samples in %s, and perhaps other files, will have no names: %m; raise \"ulimit -n\"",
-			code->image.path);
+			"samples in %s, and perhaps other files, will have no names: %s; raise \"ulimit -n\"",
+			code->image.path, strerror(EMFILE));
 	}
-	code->changed = st.st_ctim;
-	if (code->fd >= 0 && image_identify(code->fd, &code->image.binary, &err)) {
-		code->image.kind = is_vdso ? ODB_IMAGE_VDSO : ODB_IMAGE_FILE;
-		if (is_vdso)
-			code->image.binary.mtime_ns = 0;
-		else
-			code->debug_fd = reach_debug_file(mapping, code->fd, &st,
-							  &code->image.binary.id, &code->debug_crc);
+	if (err->code == OP_ERR_UNSUPPORTED || is_memory_file(code->image.path))
+		code->image.kind = ODB_IMAGE_ANONYMOUS;
+	else if (err->code == OP_ERR_LIMIT)
+		op_warn(files->notices, "samples in %s will have no names: %s", code->image.path,
+			err->text);
+	else
+		op_debug(files->notices, "no symbols for %s: %s", code->image.path, err->text);
+}
+
+static bool fail_reaching(struct op_error *err)
+{
+	const int error = errno;
+
+	if (error == ENOEXEC)
+		op_error_set(err, OP_ERR_UNSUPPORTED, "it is not ELF");
+	else if (error == ETIME)
+		op_error_set(err, OP_ERR_LIMIT, "its file system or its process does not answer");
+	else if (error == EFBIG)
+		op_error_set(
+			err, OP_ERR_LIMIT,
+			"a user may be serving its file system, and there is no room for a copy");
+	else
+		op_error_set(err, OP_ERR_NOT_FOUND, "it is gone, has changed, or may not be read");
+	err->os_errno = error;
+	return false;
+}
+
+static uint64_t copied_bytes(const struct reached *reached)
+{
+	return reached->is_copy ? (uint64_t)reached->file.st.st_size : 0;
+}
+
+/* If the broker gave up waiting, even for the debug file alone, @err->os_errno is ETIME. */
+static bool read_code(struct files *files, struct code *code, const struct mapping_report *mapping,
+		      struct quota *quota, struct op_error *err)
+{
+	const bool is_vdso = !strcmp(code->image.path, VDSO);
+	struct reached own = { .room_bytes = quota_room_bytes(quota) }, debug = { 0 };
+
+	code->fd = is_vdso ? reach_vdso(mapping)
+			   : reach_mapped_file(mapping, code->seen_real_ns, files->doubt_ns, &own);
+	if (code->fd < 0)
+		return fail_reaching(err);
+	if (!image_identify_within(code->fd, CODE_MAX_HASHED_BYTES, &code->image.binary, err))
+		return false;
+	code->image.kind = is_vdso ? ODB_IMAGE_VDSO : ODB_IMAGE_FILE;
+	code->changed = own.file.st.st_ctim;
+	code->is_copy = own.is_copy;
+	code->is_public = is_vdso || own.file.is_public;
+	if (is_vdso) {
+		code->image.binary.mtime_ns = 0;
+		return true;
+	}
+	debug.room_bytes = own.room_bytes - copied_bytes(&own);
+	code->debug_fd = reach_debug_file(mapping, code->fd, &own.file.st, &code->image.binary.id,
+					  &code->debug_crc, &debug);
+	err->os_errno = code->debug_fd < 0 ? errno : 0;
+	code->is_debug_public = debug.file.is_public;
+	code->claim =
+		quota_claim(quota, 1 + (code->debug_fd >= 0),
+			    copied_bytes(&own) + (code->debug_fd < 0 ? 0 : copied_bytes(&debug)));
+	return true;
+}
+
+/* Where one process is to blame, it stays unopened: others that map the file must not suffer. */
+static void open_code(struct files *files, struct code *code, const struct mapping_report *mapping)
+{
+	struct op_error err = { 0 };
+	struct quota_turn turn;
+	bool ok;
+
+	if (!quota_begin(&turn, mapping->pid) || !quota_has_room(turn.quota, 2))
 		return;
-	}
+	ok = read_code(files, code, mapping, turn.quota, &err);
+	quota_end(&turn, err.os_errno == ETIME);
+	code->is_unopened = !ok && err.os_errno == ETIME && code->refs > 2;
+	/* As a program, it may have been stored already. */
+	code->number.value = 0;
+	if (ok)
+		return;
 	op_drop_fd(&code->fd);
 	code->image.binary = (struct op_binary){ 0 };
-	if (err.code == OP_ERR_UNSUPPORTED || is_memory_file(code->image.path))
-		code->image.kind = ODB_IMAGE_ANONYMOUS;
-	else
-		op_debug(files->notices, "no symbols for %s: %s", code->image.path, err.text);
+	explain_failure(files, code, &err);
 }
 
 /* Makes a mapping's path a label, and gives what is not a file an inode that tells its kind. */
@@ -100,6 +160,27 @@ static struct code *find(struct files *files, const struct mapping_report *mappi
 	return NULL;
 }
 
+/* 0 if it cannot be told. */
+static uint64_t change_time_now(const struct code *code, const struct mapping_report *mapping)
+{
+	struct reached original = { 0 };
+	OP_SCOPED(op_drop_fd) int fd = -1;
+	struct quota_turn turn;
+	int error;
+
+	if (!code->is_copy)
+		return fstat(code->fd, &original.file.st)
+			       ? 0
+			       : op_timespec_ns(original.file.st.st_ctim);
+	if (!quota_begin(&turn, mapping->pid))
+		return 0;
+	/* With no room for a copy, it is only examined. */
+	fd = reach_mapped_file(mapping, UINT64_MAX, 0, &original);
+	error = fd < 0 ? errno : 0;
+	quota_end(&turn, error == ETIME);
+	return error == EFBIG ? op_timespec_ns(original.file.st.st_ctim) : 0;
+}
+
 /*
  * Whether @code is certainly what was mapped at @real_ns. A file can be overwritten in place, and
  * records are read late and not in their order, so that may have been before @code was opened.
@@ -108,7 +189,6 @@ static bool is_current(const struct files *files, struct code *code,
 		       const struct mapping_report *mapping, uint64_t real_ns)
 {
 	const uint64_t changed_ns = op_timespec_ns(code->changed);
-	struct stat st;
 
 	if (code->image.kind == ODB_IMAGE_ANONYMOUS)
 		return code->inode_generation == mapping->inode_generation;
@@ -121,7 +201,7 @@ static bool is_current(const struct files *files, struct code *code,
 		return true;
 	code->checked_real_ns = op_clock_ns(CLOCK_REALTIME);
 	code->checked_round = files->round;
-	if (!fstat(code->fd, &st) && op_timespec_ns(st.st_ctim) == changed_ns)
+	if (change_time_now(code, mapping) == changed_ns)
 		return true;
 	code->checked_real_ns = 0;
 	return false;

@@ -35,6 +35,22 @@ struct run {
 	char messages[2048];
 };
 
+static int held_program = -1;
+
+static char *program_path(void)
+{
+	return op_installed_path("opjitconv", OP_BINDIR "/opjitconv");
+}
+
+void jit_convert_hold_program(void)
+{
+	OP_SCOPED(op_drop_memory) char *path = program_path();
+	OP_SCOPED(op_drop_fd) int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+
+	/* The child gets its files under the numbers below that. */
+	held_program = fcntl(fd, F_DUPFD_CLOEXEC, JIT_FIRST_INPUT + JIT_MAX_FILES);
+}
+
 static bool examine(const struct jit_conversion *conversion, struct inputs *ret,
 		    struct op_error *err)
 {
@@ -55,8 +71,8 @@ static bool examine(const struct jit_conversion *conversion, struct inputs *ret,
 			return op_fail(err, OP_ERR_BUSY, "%s has been overwritten since",
 				       file->path);
 		crc ^= op_crc32(0, state, sizeof(state));
-		if (!(st.st_mode & S_IROTH))
-			ret->mode = 0640;
+		if (!file->is_public || !(st.st_mode & S_IROTH))
+			ret->mode = 0600;
 	}
 	ret->stamp = (uint64_t)ret->count << STAMP_COUNT_SHIFT | crc;
 	return true;
@@ -82,6 +98,7 @@ static int spawn(char *const *argv, const int *fds, size_t n_fds, pid_t *pid)
 	int copies[JIT_FIRST_INPUT + JIT_MAX_FILES];
 	int error = posix_spawn_file_actions_init(&actions);
 	size_t n_copies = 0;
+	char link[32];
 
 	if (error)
 		return error;
@@ -94,7 +111,12 @@ static int spawn(char *const *argv, const int *fds, size_t n_fds, pid_t *pid)
 								   (int)n_copies + 1);
 	}
 	error = error ?: posix_spawn_file_actions_addclose(&actions, STDIN_FILENO);
-	error = error ?: posix_spawn(pid, argv[0], &actions, NULL, argv, environ);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", held_program);
+	error = error
+			?: posix_spawn(pid,
+				       held_program >= 0 && access(argv[0], X_OK) < 0 ? link
+										      : argv[0],
+				       &actions, NULL, argv, environ);
 	while (n_copies)
 		op_drop_fd(&copies[--n_copies]);
 	posix_spawn_file_actions_destroy(&actions);
@@ -104,8 +126,7 @@ static int spawn(char *const *argv, const int *fds, size_t n_fds, pid_t *pid)
 static bool start(struct run *run, int object, int messages, uint64_t max_bytes, pid_t *pid,
 		  struct op_error *err)
 {
-	OP_SCOPED(op_drop_memory)
-	char *path = op_installed_path("opjitconv", OP_BINDIR "/opjitconv");
+	OP_SCOPED(op_drop_memory) char *path = program_path();
 	const struct jit_files *files = run->conversion->files;
 	const uint64_t numbers[N_NUMBERS] = { max_bytes, files->clock.monotonic_shift_ns,
 					      files->clock.real_shift_ns,

@@ -34,3 +34,6 @@ struct jit_history {
 
 /* Waits for it. Does nothing if the object is up to date. On failure, an older object stays. */
 bool jit_convert(const struct jit_conversion *conversion, struct jit_history *history);
+
+/* Opens opjitconv for all later conversions, by a process that will not be able to reach it. */
+void jit_convert_hold_program(void);

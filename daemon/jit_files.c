@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "agents/jit/format.h"
+#include "broker/broker.h"
 #include "daemon/procfs.h"
 #include "libdb/session.h"
 #include "libutil/clock.h"
@@ -16,7 +17,8 @@
 #define FILE_TIME_LAG_NS (10 * OP_NS_PER_MS)
 /* Two readings of when one process started differ by less. */
 #define SAME_START_NS (30 * OP_NS_PER_MS)
-#define DIRECTORY_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+/* Searches have a thread of their own. */
+#define PATIENCE_MS 2000
 
 enum base {
 	IN_ROOT,
@@ -41,8 +43,8 @@ void jit_files_init(struct jit_files *files, uint32_t pid, uint64_t start_ns,
 {
 	*files = (struct jit_files){ .pid = pid,
 				     .start_ns = start_ns,
-				     .first_owner = geteuid(),
-				     .owner = geteuid(),
+				     .first_owner = broker_user(),
+				     .owner = broker_user(),
 				     .root = -1,
 				     .tmp = -1,
 				     .cwd = -1,
@@ -74,26 +76,12 @@ static uint32_t last_number(const char *status, const char *label, uint32_t fall
 	return tab ? strtoul(tab, NULL, 10) : fallback;
 }
 
-/* Opens /proc/PID, unless that is another process by now. */
-static int open_process(const struct jit_files *files)
-{
-	OP_SCOPED(op_drop_fd) int dir = -1;
-	struct procfs_status status;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u", files->pid);
-	dir = open(path, DIRECTORY_FLAGS);
-	if (dir < 0 || !procfs_read_status(files->pid, files->pid, &status) ||
-	    status.start_ns > files->start_ns + SAME_START_NS)
-		return -1;
-	return op_take_fd(&dir);
-}
-
 bool jit_files_have_process(const struct jit_files *files)
 {
-	OP_SCOPED(op_drop_fd) int dir = open_process(files);
+	struct procfs_status status;
 
-	return dir >= 0;
+	return procfs_read_status(files->pid, files->pid, &status) &&
+	       status.start_ns <= files->start_ns + SAME_START_NS;
 }
 
 static void set_clock(struct jit_files *files)
@@ -106,9 +94,27 @@ static void set_clock(struct jit_files *files)
 	files->start_real_ns = real_ns - (op_clock_ns(CLOCK_BOOTTIME) - files->start_ns);
 }
 
-static bool move_to(int *held, int dir, const char *path)
+static int note_wait(struct jit_files *files, int fd)
 {
-	int fd = openat(dir, path, DIRECTORY_FLAGS);
+	if (fd < 0 && errno == ETIME) {
+		files->is_abandoned = true;
+		op_warn(files->notices,
+			"process %u, or its file system, does not answer; its JIT code may have no names",
+			files->pid);
+	}
+	return fd;
+}
+
+static int open_place(struct jit_files *files, int dir, const char *path)
+{
+	const struct broker_path where = { dir, path, files->pid, 0, PATIENCE_MS };
+
+	return files->is_abandoned ? -1 : note_wait(files, broker_open_place(&where));
+}
+
+static bool move_to(struct jit_files *files, int *held, int dir, const char *path)
+{
+	int fd = open_place(files, dir, path);
 
 	if (fd < 0)
 		return false;
@@ -117,57 +123,52 @@ static bool move_to(int *held, int dir, const char *path)
 	return true;
 }
 
+/* Opens /proc/PID and reads its status, unless that is another process by now. */
+static int open_process(struct jit_files *files, struct op_buffer *status)
+{
+	OP_SCOPED(op_drop_fd) int dir = -1;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u", files->pid);
+	dir = open_place(files, AT_FDCWD, path);
+	if (dir < 0)
+		return -1;
+	errno = 0;
+	if (!broker_read_text(BROKER_STATUS, files->pid, 0, status) ||
+	    !jit_files_have_process(files))
+		return note_wait(files, -1);
+	return op_take_fd(&dir);
+}
+
 /* Of a process that was never met, all that can be assumed is that it was like us. */
 static bool meet_process(struct jit_files *files)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer status = { 0 };
-	OP_SCOPED(op_drop_fd) int dir = open_process(files);
+	OP_SCOPED(op_drop_fd) int dir = open_process(files, &status);
 	const bool is_first = !files->inner_pid;
-	struct op_error ignored;
 	bool has_root = false;
 
 	if (is_first) {
 		files->inner_pid = files->pid;
 		set_clock(files);
 	}
-	if (dir >= 0 && op_read_file(dir, "status", OP_MIB, &status, &ignored)) {
+	if (dir >= 0) {
 		const char *text = (const char *)status.bytes;
 
 		/* The last of its user IDs is the one that its files get. */
 		files->owner = last_number(text, "\nUid:", files->owner);
 		files->inner_pid = last_number(text, "\nNStgid:", files->pid);
-		has_root = move_to(&files->root, dir, "root");
-		move_to(&files->cwd, dir, "cwd");
+		has_root = move_to(files, &files->root, dir, "root");
+		move_to(files, &files->cwd, dir, "cwd");
 	}
 	if (is_first)
 		files->first_owner = files->owner;
 	if (files->root < 0 && files->inner_pid == files->pid)
-		move_to(&files->root, AT_FDCWD, "/");
+		move_to(files, &files->root, AT_FDCWD, "/");
 	/* Once a namespace has gone, its root leads past what was mounted in it. */
-	if (has_root || files->tmp < 0)
-		move_to(&files->tmp, files->root, "tmp");
+	if (files->root >= 0 && (has_root || files->tmp < 0))
+		move_to(files, &files->tmp, files->root, "tmp");
 	return dir >= 0;
-}
-
-/* Opens a regular file by a path that has no link in it. */
-static int open_without_links(int base, const char *path, struct stat *st)
-{
-	OP_SCOPED(op_drop_memory) char *copy = strdup(path);
-	OP_SCOPED(op_drop_fd) int dir = -1;
-	char *rest = copy, *name;
-
-	if (!copy)
-		return -1;
-	while ((name = strsep(&rest, "/")) && rest) {
-		int next = openat(dir < 0 ? base : dir, *name ? name : ".",
-				  DIRECTORY_FLAGS | O_NOFOLLOW);
-
-		op_drop_fd(&dir);
-		dir = next;
-		if (dir < 0)
-			return -1;
-	}
-	return op_open_regular(dir < 0 ? base : dir, name, O_NOFOLLOW, st);
 }
 
 static bool is_held(const struct jit_files *files, const struct stat *st)
@@ -193,10 +194,12 @@ static const char *find_fault(const struct jit_files *files, const struct stat *
 
 static const char *explain_failure(void)
 {
-	if (errno == ENOENT || errno == EBADF)
+	if (errno == ENOENT || errno == ETIME)
 		return NULL;
 	if (errno == EINVAL || errno == ELOOP || errno == ENOTDIR)
 		return "it is not a regular file, or is reached through a link";
+	if (errno == EREMOTE)
+		return "a user may be serving its file system";
 	return errno == EACCES ? "it may not be read" : "it cannot be opened";
 }
 
@@ -204,15 +207,22 @@ static const char *explain_failure(void)
 static void try_file(struct jit_files *files, unsigned place, int base, const char *shown,
 		     const char *path, uint64_t inode)
 {
-	struct stat st = { 0 };
-	OP_SCOPED(op_drop_fd) int fd = open_without_links(base, path, &st);
-	const char *fault = fd < 0 ? explain_failure() : find_fault(files, &st);
+	const struct broker_path where = { base, path, files->pid, 0, PATIENCE_MS };
+	OP_SCOPED(op_drop_fd) int fd = -1;
+	struct broker_file found;
+	const struct stat *st = &found.st;
 	struct jit_file *file;
+	const char *fault;
 
-	if (fd >= 0 && (is_held(files, &st) || (inode && (uint32_t)inode != (uint32_t)st.st_ino)))
+	if (base < 0 || files->is_abandoned)
+		return;
+	fd = broker_open_dump(&where, &found);
+	fault = fd < 0 ? explain_failure() : find_fault(files, st);
+	note_wait(files, fd);
+	if (fd >= 0 && (is_held(files, st) || (inode && (uint32_t)inode != (uint32_t)st->st_ino)))
 		return;
 	/* An earlier process with this pid left it. This one may yet write it afresh. */
-	if (fd >= 0 && op_timespec_ns(st.st_mtim) + FILE_TIME_LAG_NS < files->start_real_ns)
+	if (fd >= 0 && op_timespec_ns(st->st_mtim) + FILE_TIME_LAG_NS < files->start_real_ns)
 		return;
 	if (fault && !(files->refused >> place & 1))
 		op_warn(files->notices, "%s%s is not used for the JIT code of process %u: %s",
@@ -224,9 +234,21 @@ static void try_file(struct jit_files *files, unsigned place, int base, const ch
 	if (asprintf(&file->path, "%s%s", shown, path) < 0)
 		return;
 	file->fd = op_take_fd(&fd);
-	file->device = st.st_dev;
-	file->inode = st.st_ino;
+	file->device = st->st_dev;
+	file->inode = st->st_ino;
+	file->is_public = found.is_public;
 	files->count++;
+}
+
+/* Few have that directory, and a link on the way to where it would be is nothing to warn of. */
+static bool has_system_dumps(struct jit_files *files)
+{
+	OP_SCOPED(op_drop_fd)
+	int dir = files->root < 0
+			  ? -1
+			  : open_place(files, files->root, "." ODB_SYSTEM_DIR "/" AGENT_DUMP_DIR);
+
+	return dir >= 0;
 }
 
 bool jit_files_search(struct jit_files *files, const struct code *marker)
@@ -239,7 +261,7 @@ bool jit_files_search(struct jit_files *files, const struct code *marker)
 
 	if (marker) {
 		/* For a process under chroot, /proc gives the path as we see it. */
-		OP_SCOPED(op_drop_fd) int our_root = open("/", DIRECTORY_FLAGS);
+		OP_SCOPED(op_drop_fd) int our_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 		try_file(files, OP_COUNT(places), files->root, "", marker->image.path,
 			 marker->inode);
@@ -250,7 +272,7 @@ bool jit_files_search(struct jit_files *files, const struct code *marker)
 
 		snprintf(path, sizeof(path), "%s%u%s", place->before, files->inner_pid,
 			 place->after);
-		if (place->base != IN_ROOT || !faccessat(files->root, path + 1, F_OK, 0))
+		if (place->base != IN_ROOT || has_system_dumps(files))
 			try_file(files, place - places, bases[place->base], shown[place->base],
 				 path, 0);
 	}

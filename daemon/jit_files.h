@@ -11,11 +11,13 @@
 #include "jit/dump.h"
 
 #define JIT_MAX_FILES 8
+#define JIT_MAX_DESCRIPTORS (JIT_MAX_FILES + 3)
 
 struct jit_file {
 	int fd;
 	dev_t device;
 	ino_t inode;
+	bool is_public;
 	char *path;
 };
 
@@ -30,7 +32,8 @@ struct jit_files {
 	uint64_t start_ns, start_real_ns;
 	uid_t first_owner, owner;
 	int root, tmp, cwd;
-	unsigned refused; /* The places that a warning has been given for. */
+	unsigned refused;  /* The places that a warning has been given for. */
+	bool is_abandoned; /* The broker gave up waiting, so there are no more searches. */
 	const struct op_notices *notices;
 };
 

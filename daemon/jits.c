@@ -43,6 +43,8 @@ struct jit_process {
 	uint64_t looked_ns, convert_ns, end_real_ns;
 	size_t n_applied;
 	struct job *postponed; /* A conversion; one is enough. */
+	struct quota_claim claim;
+	bool has_been_struck;
 
 	/* The scout's while it is looking. */
 	struct jit_files files;
@@ -68,6 +70,7 @@ static void drop_process(struct jit_process *process)
 	jit_follower_release(&process->follower);
 	jit_sites_release(&process->sites);
 	code_drop(process->marker);
+	quota_release(&process->claim);
 	free(process);
 }
 
@@ -97,6 +100,9 @@ static void finish_look(struct job *job)
 
 	code_drop(process->marker_in_use);
 	process->is_looking = false;
+	if (process->files.is_abandoned && !process->has_been_struck)
+		quota_strike(process->claim.quota);
+	process->has_been_struck = process->files.is_abandoned;
 	process->has_times = process->follower.has_times;
 	process->lags = process->follower.lags;
 	process->wants_look |= process->follower.has_more;
@@ -119,8 +125,11 @@ static struct jit_process *obtain(struct jits *jits, struct process *owner)
 {
 	struct jit_process *process = owner->jit;
 	struct op_error ignored;
+	struct quota_turn turn;
 
-	if (process || (!jits->scout && !worker_create(&jits->scout, &ignored)))
+	if (process || !quota_begin(&turn, owner->pid) ||
+	    !quota_has_room(turn.quota, JIT_MAX_DESCRIPTORS) ||
+	    (!jits->scout && !worker_create(&jits->scout, &ignored)))
 		return process;
 	process = calloc(1, sizeof(*process));
 	if (!process || getrandom(process->image.binary.id.bytes, ID_BYTES, 0) != ID_BYTES) {
@@ -128,6 +137,7 @@ static struct jit_process *obtain(struct jits *jits, struct process *owner)
 		return NULL;
 	}
 	process->refs = 1;
+	process->claim = quota_claim(turn.quota, JIT_MAX_DESCRIPTORS, 0);
 	process->jits = jits;
 	process->serial = ++jits->last_serial;
 	process->image.kind = ODB_IMAGE_ANONYMOUS;
@@ -148,6 +158,7 @@ static struct jit_process *obtain(struct jits *jits, struct process *owner)
 	}
 	LIST_INSERT_HEAD(&jits->processes, process, link);
 	look(process);
+	quota_end(&turn, false);
 	return owner->jit = process;
 }
 
@@ -326,9 +337,18 @@ void jits_hurry(struct jits *jits)
 static void run_conversion(struct job *generic)
 {
 	struct convert_job *job = (struct convert_job *)generic;
+	struct quota *quota = job->process->claim.quota;
+	const uint64_t start_ns = op_now_ns();
 
-	jit_convert(&job->conversion, &job->process->history);
-	job->shortage = job->process->history.shortage;
+	if (quota_may_convert(quota)) {
+		jit_convert(&job->conversion, &job->process->history);
+		quota_note_conversion(quota, start_ns);
+		job->shortage = job->process->history.shortage;
+	} else if (!job->conversion.is_interim) {
+		op_warn(job->conversion.notices,
+			"the JIT code of process %u is not converted: its user's dumps have taken more than their share of time",
+			job->process->image.tgid);
+	}
 }
 
 static void finish_conversion(struct job *generic)

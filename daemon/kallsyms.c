@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/kallsyms.h"
 
-#include <fcntl.h>
 #include <string.h>
 
+#include "broker/broker.h"
 #include "libimage/keep.h"
 #include "libutil/array.h"
-#include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
 #define KALLSYMS "/proc/kallsyms"
-#define MAX_TEXT_BYTES (256 * OP_MIB)
 
 /* "ADDRESS TYPE NAME", and for a module "\t[MODULE]". Changes @line. */
 static bool parse_line(char *line, struct kallsym *ret)
@@ -35,10 +33,13 @@ static bool parse_line(char *line, struct kallsym *ret)
 
 uint64_t kallsyms_text_start(void)
 {
-	OP_SCOPED(op_drop_file) FILE *file = fopen(KALLSYMS, "re");
+	OP_SCOPED(op_drop_file) FILE *file = NULL;
+	OP_SCOPED(op_drop_fd) int fd = broker_open_text(BROKER_KALLSYMS, 0, 0);
 	struct kallsym symbol;
 	char line[1024];
 
+	if (fd >= 0 && (file = fdopen(fd, "r")))
+		op_take_fd(&fd);
 	while (file && fgets(line, sizeof(line), file))
 		if (parse_line(line, &symbol) && !strcmp(symbol.name, "_stext"))
 			return symbol.address;
@@ -59,8 +60,8 @@ bool kallsyms_load(struct kallsyms *kallsyms, struct op_error *err)
 	char *rest;
 
 	kallsyms->count = 0;
-	if (!op_read_file(AT_FDCWD, KALLSYMS, MAX_TEXT_BYTES, &kallsyms->text, err))
-		return false;
+	if (!broker_read_text(BROKER_KALLSYMS, 0, 0, &kallsyms->text))
+		return op_fail_os(err, "cannot read " KALLSYMS);
 	rest = (char *)kallsyms->text.bytes;
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		struct kallsym symbol;

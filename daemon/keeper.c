@@ -5,15 +5,16 @@
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 
+#include "broker/broker.h"
 #include "daemon/kallsyms.h"
 #include "libimage/debug_link.h"
 #include "libimage/identity.h"
 #include "libimage/keep.h"
 #include "libutil/file.h"
 #include "libutil/map.h"
-#include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 #include "libutil/times.h"
@@ -21,6 +22,7 @@
 /* Copying costs about a millisecond a megabyte, which short runs would feel beyond this. */
 #define MAX_AUTO_WHOLE_BYTES (16 * OP_MIB)
 #define REFUSAL_NS (10 * OP_NS_PER_MINUTE)
+#define MAX_JOBS 4096
 #define NAME_BYTES (OP_ID_TEXT_BYTES + 16)
 
 struct keeper {
@@ -32,6 +34,7 @@ struct keeper {
 	struct worker *worker;
 	const struct op_notices *notices;
 	_Atomic size_t n_jobs;
+	size_t max_jobs; /* Each may hold a file and its copy open. */
 
 	_Atomic uint64_t used_bytes; /* 0 until measured. */
 
@@ -52,6 +55,7 @@ struct keep_job {
 	struct op_id id;
 	int fd;
 	bool is_debug_file; /* Of the binary that has @id. */
+	bool is_public;
 	bool is_refused;
 	bool may_succeed_later;
 	struct op_error err;
@@ -105,17 +109,16 @@ static bool account(struct keeper *keeper, int draft_fd, struct op_error *err)
 		       op_format_bytes(keeper->limit_bytes, limit), keeper->limit_option);
 }
 
-static bool copy_file(int from, int to, struct op_error *err)
+/* Its owner may make it grow meanwhile. */
+static bool copy_file(int from, int to, off_t bytes, struct op_error *err)
 {
-	off_t offset = 0;
-	ssize_t copied;
+	ssize_t copied = 1;
 
 	if (!ioctl(to, FICLONE, from))
 		return true;
-	do
-		copied = sendfile(to, from, &offset, 64 * OP_MIB);
-	while (copied > 0 && (uint64_t)offset < 64 * OP_GIB);
-	return !copied || op_fail_os(err, "cannot copy it");
+	for (off_t at = 0; copied > 0 && at < bytes;)
+		copied = sendfile(to, from, &at, (size_t)OP_MIN(bytes - at, (off_t)(64 * OP_MIB)));
+	return copied >= 0 || op_fail_os(err, "cannot copy it");
 }
 
 static bool is_of_build(const struct keep_job *job)
@@ -123,10 +126,11 @@ static bool is_of_build(const struct keep_job *job)
 	struct op_binary binary;
 	struct op_error ignored;
 
-	if (!image_identify(job->fd, &binary, &ignored))
+	if (!image_identify_within(job->fd, CODE_MAX_HASHED_BYTES, &binary, &ignored))
 		return false;
 	if (job->is_debug_file && (job->id.kind != OP_ID_BUILD || binary.id.kind != OP_ID_BUILD))
-		return debug_link_has_crc(job->fd, job->debug_crc);
+		return binary.file_bytes <= CODE_MAX_HASHED_BYTES &&
+		       debug_link_has_crc(job->fd, job->debug_crc);
 	return op_id_equal(&binary.id, &job->id);
 }
 
@@ -166,8 +170,9 @@ static bool copy_binary(struct keep_job *job, struct op_error *err)
 	if (!whole && kept_bytes(job, names_suffix))
 		return true;
 	kept_name(job, whole ? whole_suffix : names_suffix, name);
-	if (!op_draft_open(draft, keeper->dir, name, st.st_mode & S_IROTH ? 0644 : 0600, err) ||
-	    !(whole ? copy_file : image_keep_names)(job->fd, draft->fd, err))
+	if (!op_draft_open(draft, keeper->dir, name, job->is_public ? 0644 : 0600, err) ||
+	    !(whole ? copy_file(job->fd, draft->fd, st.st_size, err)
+		    : image_keep_names(job->fd, draft->fd, err)))
 		return false;
 	if (!is_unchanged(job, &st))
 		return op_fail(err, OP_ERR_NOT_FOUND, "it was overwritten too soon after it ran");
@@ -193,29 +198,6 @@ static bool keep_binary(struct keep_job *job, struct op_error *err)
 	return !job->copy.hidden_path[0] || op_draft_commit(&job->copy, true, err);
 }
 
-/* Where this user's sessions share kernel symbols, which are slow to read; -1 if nowhere. */
-static int open_cache(void)
-{
-	const char *base = getenv("XDG_CACHE_HOME");
-	OP_SCOPED(op_drop_memory)
-	char *parent = base && *base == '/' ? strdup(base) : op_expand_home("~/.cache");
-	OP_SCOPED(op_drop_memory) char *path = parent ? op_path_join(parent, "opscope") : NULL;
-	OP_SCOPED(op_drop_memory) char *above = parent ? strdup(parent) : NULL;
-	OP_SCOPED(op_drop_fd) int dir = -1;
-	struct op_error ignored;
-	struct stat st;
-
-	if (!path || !above || *path != '/')
-		return -1;
-	/* Under sudo, HOME may still be another user's. */
-	above[op_base_name(above) - above] = '\0';
-	if ((stat(parent, &st) < 0 && stat(above, &st) < 0) || st.st_uid != geteuid() ||
-	    !op_make_dirs(path, 0700, &ignored))
-		return -1;
-	dir = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return dir >= 0 && !fstat(dir, &st) && st.st_uid == geteuid() ? op_take_fd(&dir) : -1;
-}
-
 static bool write_symbols(const struct keep_job *job, int fd, struct op_error *err)
 {
 	struct kallsyms *kallsyms = &job->keeper->kallsyms;
@@ -229,32 +211,22 @@ static bool write_symbols(const struct keep_job *job, int fd, struct op_error *e
 	       kallsyms_keep(kallsyms, module, job->start, job->end, fd, err);
 }
 
-static void add_to_cache(int cache, const char *name, int fd)
-{
-	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
-	struct op_error ignored;
-
-	if (op_draft_open(&draft, cache, name, 0600, &ignored) &&
-	    copy_file(fd, draft.fd, &ignored) && !op_draft_commit(&draft, true, &ignored))
-		unlinkat(cache, name, 0);
-}
-
 static bool keep_symbols(const struct keep_job *job, struct op_error *err)
 {
 	OP_SCOPED(op_draft_close) struct op_draft draft = { 0 };
-	OP_SCOPED(op_drop_fd) int cache = -1, cached = -1;
+	OP_SCOPED(op_drop_fd) int cached = -1;
 	char name[NAME_BYTES];
 
 	if (kept_bytes(job, IMAGE_KEPT_SYMBOLS))
 		return true;
 	kept_name(job, IMAGE_KEPT_SYMBOLS, name);
-	cache = job->id.kind == OP_ID_BUILD ? open_cache() : -1;
-	cached = cache < 0 ? -1 : op_open_regular(cache, name, O_NOFOLLOW, NULL);
+	cached = job->id.kind == OP_ID_BUILD ? broker_open_cached(name) : -1;
 	if (!op_draft_open(&draft, job->keeper->dir, name, 0644, err) ||
-	    !(cached >= 0 ? copy_file(cached, draft.fd, err) : write_symbols(job, draft.fd, err)))
+	    !(cached >= 0 ? copy_file(cached, draft.fd, (off_t)OP_GIB, err)
+			  : write_symbols(job, draft.fd, err)))
 		return false;
-	if (cache >= 0 && cached < 0)
-		add_to_cache(cache, name, draft.fd);
+	if (job->id.kind == OP_ID_BUILD && cached < 0)
+		broker_add_to_cache(name, draft.fd);
 	/* There is no original for a report to fall back on, so these are exempt from the limit. */
 	return op_draft_commit(&draft, true, err);
 }
@@ -318,8 +290,15 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 {
 	const struct odb_image *image = &code->image;
 	const int fd = is_debug_file ? code->debug_fd : code->fd;
-	struct keep_job *job = malloc(sizeof(*job) + strlen(image->path) + 1);
+	struct keep_job *job;
 
+	if (fd >= 0 && keeper->n_jobs >= keeper->max_jobs) {
+		op_warn(keeper->notices,
+			"cannot keep the symbols of %s: too many files are waiting to be copied",
+			image->path);
+		return;
+	}
+	job = malloc(sizeof(*job) + strlen(image->path) + 1);
 	if (job)
 		*job = (struct keep_job){ .job = { .hurry = hurry, .run = run, .finish = finish },
 					  .keeper = keeper,
@@ -327,6 +306,8 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 					  .id = image->binary.id,
 					  .fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0),
 					  .is_debug_file = is_debug_file,
+					  .is_public = is_debug_file ? code->is_debug_public
+								     : code->is_public,
 					  .debug_crc = code->debug_crc,
 					  .start = code->kernel_start,
 					  .end = code->kernel_end };
@@ -358,11 +339,15 @@ void keeper_keep(struct keeper *keeper, const struct code *code)
 bool keeper_create(int dir, const struct settings *settings, struct worker *worker,
 		   const struct op_notices *notices, struct keeper **ret, struct op_error *err)
 {
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
 	*ret = malloc(sizeof(**ret));
 	if (!*ret)
 		return op_fail_memory(err);
 	**ret = (struct keeper){ .n_holders = 1,
 				 .dir = dir,
+				 .max_jobs = OP_MIN(limit.rlim_max / 8, MAX_JOBS),
 				 .policy = settings->keep,
 				 .limit_bytes = settings_kept_bytes(settings),
 				 .limit_option =

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "broker/broker.h"
 #include "daemon/bpf.h"
 #include "daemon/kallsyms.h"
 #include "libimage/identity.h"
@@ -40,7 +41,9 @@ static struct op_id identify(const char *notes_path, const char *extra)
 static void adopt_vmlinux(struct odb_image *image, const char *vmlinux,
 			  const struct op_notices *notices)
 {
-	OP_SCOPED(op_drop_fd) int fd = op_open_regular(AT_FDCWD, vmlinux, 0, NULL);
+	OP_SCOPED(op_drop_fd)
+	int fd =
+		broker_open_binary(&(struct broker_path){ .dir = AT_FDCWD, .path = vmlinux }, NULL);
 	struct op_binary binary;
 	struct op_error err;
 
@@ -129,11 +132,10 @@ static void read_modules(struct kernel *kernel)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 	OP_SCOPED(maps_release) struct maps loaded = { 0 };
-	struct op_error ignored;
 	char *rest;
 
 	kernel->modules_are_stale = false;
-	if (!op_read_file(AT_FDCWD, "/proc/modules", MAX_FILE_BYTES, &text, &ignored))
+	if (!broker_read_text(BROKER_MODULES, 0, 0, &text))
 		return;
 	rest = (char *)text.bytes;
 	for (char *line; (line = strsep(&rest, "\n"));)

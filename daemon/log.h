@@ -2,6 +2,8 @@
 /* A collector's log, in the samples directory. Any thread may write to it. */
 #pragma once
 
+#include <stdint.h>
+
 #include "daemon/directory.h"
 
 struct log {
@@ -9,6 +11,8 @@ struct log {
 	const struct op_notices *echo; /* Gets each notice too; may be NULL. */
 	bool verbose;
 	int fd;
+	/* Users can provoke notices, so warnings come at a limited rate. */
+	_Atomic uint64_t paid_until_ns, n_left_out;
 };
 
 /* A log that cannot be opened is silent: that is no reason not to sample. @log must not move. */

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "broker/broker.h"
 #include "cli/cli.h"
 #include "daemon/access.h"
 #include "daemon/service.h"
@@ -13,6 +14,7 @@
 #include "libutil/scoped.h"
 
 #define CHECK_MS 1000
+#define NAP_MS 50
 
 struct arguments {
 	char *session_dir;
@@ -69,17 +71,31 @@ static int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void serve(struct service *service, int signals)
+/* poll() refuses more descriptors than the limit on them allows, which can be lowered under us. */
+static void wait_for(struct pollfd *watched, size_t count, int timeout_ms)
+{
+	if (poll(watched, count, timeout_ms) >= 0 || errno == EINTR)
+		return;
+	poll(NULL, 0, OP_MIN(timeout_ms, NAP_MS));
+	for (size_t i = 0; i < count; i++)
+		if (poll(&watched[i], 1, 0) < 0)
+			watched[i].revents = watched[i].events;
+}
+
+/* False if it ends because the broker has. */
+static bool serve(struct service *service, int signals)
 {
 	enum {
 		SIGNALS,
 		WORKER,
 		SERVER,
+		BROKER,
 		COLLECTOR
 	};
 	struct pollfd watched[] = { [SIGNALS] = { signals, POLLIN, 0 },
 				    [WORKER] = { worker_fd(service->store.worker), POLLIN, 0 },
 				    [SERVER] = { service->server.epoll_fd, POLLIN, 0 },
+				    [BROKER] = { broker_fd(), 0, 0 },
 				    [COLLECTOR] = { -1, POLLIN, 0 } };
 	uint64_t next_check_ns = 0;
 
@@ -88,9 +104,13 @@ static void serve(struct service *service, int signals)
 		struct request *request;
 
 		watched[COLLECTOR].fd = service->collector ? collector_fd(service->collector) : -1;
-		poll(watched, OP_COUNT(watched),
-		     service->collector ? collector_timeout_ms(service->collector) : CHECK_MS);
+		wait_for(watched, OP_COUNT(watched),
+			 service->collector ? collector_timeout_ms(service->collector) : CHECK_MS);
 		service_collect(service);
+		if (watched[BROKER].revents) {
+			op_warn(&service->log.notices, "the broker has died, so sampling ends");
+			return false;
+		}
 		if (watched[WORKER].revents)
 			worker_collect(service->store.worker);
 		if (watched[SERVER].revents && (request = server_next(&service->server)))
@@ -109,6 +129,7 @@ static void serve(struct service *service, int signals)
 			service_order(service, CONTROL_SHUTDOWN);
 		}
 	}
+	return true;
 }
 
 static bool open_service(struct service *service, const struct arguments *arguments)
@@ -141,8 +162,7 @@ static int run(const struct arguments *arguments)
 	umask(access_umask(ACCESS_NO_GROUP));
 	collector_prepare_process();
 	ok = open_service(&service, arguments) && (parent < 0 || detach(parent, service.log.fd));
-	if (ok)
-		serve(&service, signals);
+	ok = ok && serve(&service, signals);
 	return service_close(&service) && ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

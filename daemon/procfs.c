@@ -5,13 +5,13 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "broker/broker.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-#define MAX_MAPS_BYTES (256 * OP_MIB)
 /* In /proc/PID/stat, counting from the state. */
 #define PARENT_FIELD 1
 #define START_TIME_FIELD 19
@@ -25,19 +25,32 @@ void id_list_release(struct id_list *list)
 	*list = (struct id_list){ 0 };
 }
 
-static bool list_ids(const char *path, struct id_list *list)
+static bool list_ids(enum broker_text names, uint32_t pid, struct id_list *list)
 {
-	OP_SCOPED(op_drop_dir) DIR *dir = opendir(path);
+	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 
 	list->count = 0;
-	for (struct dirent *entry; dir && (entry = readdir(dir));) {
-		if (entry->d_name[0] < '1' || entry->d_name[0] > '9')
+	if (!broker_read_text(names, pid, 0, &text))
+		return false;
+	for (char *rest = (char *)text.bytes, *name; (name = strsep(&rest, "\n"));) {
+		if (*name < '1' || *name > '9')
 			continue;
 		if (!op_reserve(list->ids, list->capacity, list->count + 1))
 			return false;
-		list->ids[list->count++] = strtoul(entry->d_name, NULL, 10);
+		list->ids[list->count++] = strtoul(name, NULL, 10);
 	}
 	return list->count;
+}
+
+/* As much of a text as fits. */
+static bool read_start(enum broker_text text, uint32_t pid, uint32_t tid, char *out,
+		       size_t capacity)
+{
+	OP_SCOPED(op_drop_fd) int fd = broker_open_text(text, pid, tid);
+	const ssize_t len = fd < 0 ? -1 : read(fd, out, capacity - 1);
+
+	out[OP_MAX(len, 0)] = '\0';
+	return len >= 0;
 }
 
 bool procfs_is_ours(void)
@@ -57,15 +70,12 @@ bool procfs_is_first_pid_namespace(void)
 
 bool procfs_list_processes(struct id_list *list)
 {
-	return list_ids("/proc", list);
+	return list_ids(BROKER_PROCESSES, 0, list);
 }
 
 bool procfs_list_threads(uint32_t pid, struct id_list *list)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	return list_ids(path, list);
+	return list_ids(BROKER_THREADS, pid, list);
 }
 
 static uint64_t tick_ns(void)
@@ -87,10 +97,9 @@ static uint64_t number_at(const char *fields, int index)
 
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
 {
-	char path[64], text[1024], *name, *at;
+	char text[1024], *name, *at;
 
-	snprintf(path, sizeof(path), "/proc/%u/task/%u/stat", pid, tid);
-	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)))
+	if (!read_start(BROKER_STAT, pid, tid, text, sizeof(text)))
 		return false;
 	/* The name may hold anything, parentheses too. */
 	name = strchr(text, '(');
@@ -135,11 +144,10 @@ bool procfs_list_family(uint32_t pid, struct id_list *list)
 /* The line is "running", or ends with the two addresses. */
 bool procfs_read_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc)
 {
-	char path[64], text[256];
+	char text[256];
 	uint64_t word;
 
-	snprintf(path, sizeof(path), "/proc/%u/task/%u/syscall", pid, tid);
-	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)))
+	if (!read_start(BROKER_SYSCALL, pid, tid, text, sizeof(text)))
 		return false;
 	*sp = *pc = 0;
 	for (char *at = strchr(text, ' '); at && *at == ' '; *sp = *pc, *pc = word)
@@ -149,11 +157,11 @@ bool procfs_read_position(uint32_t pid, uint32_t tid, uint64_t *sp, uint64_t *pc
 
 bool procfs_read_tgid(uint32_t tid, uint32_t *ret)
 {
-	char path[32], text[1024];
+	char text[1024];
 	const char *field;
 
-	snprintf(path, sizeof(path), "/proc/%u/status", tid);
-	field = op_read_line(AT_FDCWD, path, text, sizeof(text)) ? strstr(text, "\nTgid:") : NULL;
+	field = read_start(BROKER_STATUS, tid, 0, text, sizeof(text)) ? strstr(text, "\nTgid:")
+								      : NULL;
 	if (field)
 		*ret = strtoul(field + strlen("\nTgid:"), NULL, 10);
 	return field;
@@ -161,15 +169,9 @@ bool procfs_read_tgid(uint32_t tid, uint32_t *ret)
 
 bool procfs_open_maps(struct procfs_maps *maps, uint32_t tid)
 {
-	struct op_error ignored;
-	char path[32];
-	ssize_t len;
-
-	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
-	len = readlink(path, maps->program, sizeof(maps->program) - 1);
-	maps->program[OP_MAX(len, 0)] = '\0';
-	snprintf(path, sizeof(path), "/proc/%u/maps", tid);
-	if (!op_read_file(AT_FDCWD, path, MAX_MAPS_BYTES, &maps->text, &ignored))
+	if ((!read_start(BROKER_PROGRAM, tid, 0, maps->program, sizeof(maps->program)) &&
+	     errno == ETIME) ||
+	    !broker_read_text(BROKER_MAPS, tid, 0, &maps->text))
 		return false;
 	maps->at = (char *)maps->text.bytes;
 	maps->tid = tid;
@@ -211,13 +213,12 @@ bool procfs_next_mapping(struct procfs_maps *maps, struct mapping_report *ret)
 	return false;
 }
 
-static int64_t read_clock_offset(const char *path, int64_t fallback)
+static int64_t parse_clock_offset(const char *text, int64_t fallback)
 {
-	char text[256], *at;
 	int64_t seconds;
+	char *at;
 
-	if (!op_read_line(AT_FDCWD, path, text, sizeof(text)) ||
-	    !op_after_prefix(text, "monotonic"))
+	if (!op_after_prefix(text, "monotonic"))
 		return fallback;
 	seconds = strtoll(text + strlen("monotonic"), &at, 10);
 	return seconds * (int64_t)OP_NS_PER_S + strtoll(at, NULL, 10);
@@ -225,13 +226,17 @@ static int64_t read_clock_offset(const char *path, int64_t fallback)
 
 int64_t procfs_clock_offset_ns(void)
 {
-	return read_clock_offset("/proc/self/timens_offsets", 0);
+	char text[256];
+
+	return op_read_line(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof(text))
+		       ? parse_clock_offset(text, 0)
+		       : 0;
 }
 
 int64_t procfs_clock_offset_of(uint32_t pid)
 {
-	char path[48];
+	char text[256];
 
-	snprintf(path, sizeof(path), "/proc/%u/timens_offsets", pid);
-	return read_clock_offset(path, procfs_clock_offset_ns());
+	read_start(BROKER_CLOCKS, pid, 0, text, sizeof(text));
+	return parse_clock_offset(text, procfs_clock_offset_ns());
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "broker/broker.h"
 #include "events/event.h"
 #include "libutil/scoped.h"
 
@@ -38,8 +39,8 @@ bool ring_open(struct ring *ring, int cpu, size_t bytes, size_t watermark_bytes,
 
 	if (fd < 0)
 		return false;
-	base = mmap(NULL, page_bytes + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (base == MAP_FAILED) {
+	base = broker_map_ring(fd, page_bytes + bytes);
+	if (!base) {
 		op_error_set_os(err, "cannot lock %zu KB for the samples of CPU %d", bytes >> 10,
 				cpu);
 		if (errno != EPERM && errno != ENOMEM)

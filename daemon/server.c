@@ -99,16 +99,6 @@ void server_close(struct server *server)
 	server->log = NULL;
 }
 
-bool server_admit(struct server *server, gid_t group, struct op_error *err)
-{
-	server->group = group;
-	if (fchownat(server->dir, CONTROL_SOCKET, (uid_t)-1, group, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    fchmodat(server->dir, CONTROL_SOCKET, group == ACCESS_NO_GROUP ? 0600 : 0660,
-		     AT_SYMLINK_NOFOLLOW) < 0)
-		return op_fail_os(err, "cannot change who may use " CONTROL_SOCKET);
-	return true;
-}
-
 void server_recover(struct server *server)
 {
 	if (server->spare < 0)

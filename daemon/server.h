@@ -29,7 +29,7 @@ struct server {
 	int listener;
 	int epoll_fd; /* Readable when server_next() has something to do. */
 	const struct op_notices *log;
-	gid_t group;
+	gid_t group;  /* Whose members may connect besides root; or ACCESS_NO_GROUP. */
 	int spare;    /* Given up for a client when no descriptor is left. */
 	bool is_deaf; /* Even that did not help. */
 	/*
@@ -45,8 +45,6 @@ OP_MUST_USE bool server_open(struct server *server, int dir, const struct op_not
 			     struct op_error *err);
 void server_close(struct server *server); /* Accepts a zeroed one. */
 
-/* Lets the members of @group, which may be ACCESS_NO_GROUP, connect besides root. */
-OP_MUST_USE bool server_admit(struct server *server, gid_t group, struct op_error *err);
 /* Call it now and then: it goes back to listening after descriptors have run out. */
 void server_recover(struct server *server);
 

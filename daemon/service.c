@@ -5,9 +5,13 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "broker/broker.h"
+#include "cli/cli.h"
 #include "daemon/access.h"
 #include "daemon/daemonrc.h"
+#include "daemon/rights.h"
 #include "daemon/upkeep.h"
+#include "libutil/account.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
@@ -50,8 +54,29 @@ static struct configuration *configure(const char *session_dir, struct request *
 static bool share(struct service *service, gid_t group, struct op_error *err)
 {
 	umask(access_umask(group));
-	return access_grant(service->directory.path, group, err) &&
-	       server_admit(&service->server, group, err);
+	service->server.group = group;
+	return broker_share(group) ||
+	       op_fail_os(err, "cannot change who may read %s", service->directory.path);
+}
+
+/* Whoever owns a directory can open it to anyone, and put anything into it. */
+static bool is_roots(const struct directory *directory, struct op_error *err)
+{
+	struct stat top, samples, images;
+
+	if (fstat(directory->fd, &top) < 0 || fstat(directory->samples, &samples) < 0 ||
+	    fstat(directory->images, &images) < 0)
+		return op_fail_os(err, "cannot examine %s", directory->path);
+	if (!op_account_is_root(samples.st_uid) || !op_account_is_root(images.st_uid))
+		return op_fail(
+			err, OP_ERR_PERMISSION,
+			"%s holds another user's samples, and the daemon's are for root alone; choose another --session-dir",
+			directory->path);
+	if (top.st_uid || (top.st_mode & S_IWOTH && !(top.st_mode & S_ISVTX)))
+		op_warn(cli_notices(false),
+			"another user may write to %s, and so can remove the daemon's files and end it",
+			directory->path);
+	return true;
 }
 
 bool service_open(struct service *service, const char *session_dir, bool verbose,
@@ -64,7 +89,12 @@ bool service_open(struct service *service, const char *session_dir, bool verbose
 	if (!service->configuration)
 		return false;
 	path = service->configuration->settings.session_dir;
-	if (!op_make_dirs(path, 0755, err) || !directory_open(&service->directory, path, err))
+	if (!directory_open(&service->directory, path, 0755, err) ||
+	    !is_roots(&service->directory, err))
+		return false;
+	/* Clients know the daemon by who made the socket. */
+	if (!server_open(&service->server, service->directory.fd, &service->log.notices, err) ||
+	    !rights_give_up(&service->directory, 0, true, cli_notices(false), err))
 		return false;
 	log_open(&service->log, &service->directory, "oprofiled.log", verbose, NULL);
 	op_inform(&service->log.notices, "oprofiled " PACKAGE_VERSION " started, pid %d", getpid());
@@ -78,9 +108,8 @@ bool service_open(struct service *service, const char *session_dir, bool verbose
 	service->tidying.service = service;
 	service->tidying.retention = (struct retention){ .directory = &service->directory,
 							 .notices = &service->log.notices };
-	if (!server_open(&service->server, service->directory.fd, &service->log.notices, err) ||
-	    (service->configuration->group != ACCESS_NO_GROUP &&
-	     !share(service, service->configuration->group, err)))
+	/* Whatever was made here before, the session is now closed to all others. */
+	if (!share(service, service->configuration->group, err))
 		return false;
 	upkeep_submit(&service->store, (struct completion){ 0 });
 	return true;
@@ -393,12 +422,13 @@ bool service_close(struct service *service)
 		worker_wait(service->store.worker);
 	worker_destroy(service->store.worker);
 	retention_release(&service->tidying.retention);
-	if (service->directory.path) {
+	if (service->log.notices.emit) {
 		describe(service, &summary);
 		op_inform(&service->log.notices, "oprofiled stopped%s%s", err.code ? ": " : "",
 			  err.text);
 		log_text(&service->log, op_buffer_text(&summary));
 	}
+	broker_stop();
 	/* The lock goes first, so that the client may start another daemon at once. */
 	directory_close(&service->directory);
 	if (service->farewell)

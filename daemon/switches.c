@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "broker/broker.h"
 #include "daemon/procfs.h"
 #include "daemon/record.h"
 #include "libutil/clock.h"
@@ -35,8 +36,9 @@ static bool find_wakeups(struct wall_plan *plan, struct event_catalog *catalog)
 		return false;
 	plan->wakeup_tracepoint = list->events[0].code;
 	/* Closing a tracepoint takes long, so root is not put to the test. */
-	return !geteuid() || may_open(switches_attr(plan, FEED_WAKEUPS, 0),
-				      (struct event_target){ .pid = -1, .cpu = sched_getcpu() });
+	return !broker_user() ||
+	       may_open(switches_attr(plan, FEED_WAKEUPS, 0),
+			(struct event_target){ .pid = -1, .cpu = sched_getcpu() });
 }
 
 static bool tells_time(const struct event *event, bool sees_kernel)

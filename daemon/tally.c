@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "broker/broker.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/text.h"
@@ -33,7 +34,8 @@ static void describe_cost(uint64_t ring_bytes, struct op_buffer *out)
 	if (!op_read_line(AT_FDCWD, "/proc/self/status", status, sizeof(status)))
 		status[0] = '\0';
 	op_buffer_printf(out, "Collector CPU time: %.3f s\n",
-			 (double)op_clock_ns(CLOCK_PROCESS_CPUTIME_ID) / OP_NS_PER_S);
+			 (double)(op_clock_ns(CLOCK_PROCESS_CPUTIME_ID) + broker_cpu_ns()) /
+				 OP_NS_PER_S);
 	op_buffer_printf(out, "Collector memory: %" PRIu64 " KB\n", status_kib(status, "VmRSS:"));
 	op_buffer_printf(out, "Collector peak memory: %" PRIu64 " KB\n",
 			 status_kib(status, "VmHWM:"));
@@ -61,6 +63,8 @@ void tally_describe(const struct tally *tally, uint64_t ring_bytes, struct op_bu
 			 counts[ODB_COUNT_NO_MAPPING]);
 	op_buffer_printf(out, "Process records lost: %" PRIu64 "\n",
 			 counts[ODB_COUNT_RECORDS_LOST]);
+	if (counts[ODB_COUNT_REFUSED])
+		op_buffer_printf(out, "Readings refused: %" PRIu64 "\n", counts[ODB_COUNT_REFUSED]);
 	op_buffer_printf(out, "Times throttled: %" PRIu64 "\n", counts[ODB_COUNT_THROTTLED]);
 	op_buffer_printf(out, "Times skipped by the kernel: %" PRIu64 "\n",
 			 counts[ODB_COUNT_SKIPPED]);

@@ -14,6 +14,11 @@
 #define RECONSIDER_NS OP_NS_PER_S
 /* A fork record comes this little after the start time that /proc shows. */
 #define SAME_START_NS (30 * OP_NS_PER_MS)
+/* Nothing tells of munmap(), so past this many a process is read again, up to the second number. */
+#define MAX_MAPPINGS 32768
+#define MAX_READ_MAPPINGS 24576
+/* A fork costs the kernel less than a copy of more would cost us: the child is read if sampled. */
+#define MAX_INHERITED_MAPPINGS 4096
 
 void tasks_init(struct tasks *tasks, struct files *files)
 {
@@ -166,7 +171,7 @@ static bool read_maps(struct tasks *tasks, struct process *process, uint32_t tid
 	set_program(process, NULL);
 	if (!procfs_open_maps(&source, tid))
 		return false;
-	while (procfs_next_mapping(&source, &report)) {
+	while (process->maps.count < MAX_READ_MAPPINGS && procfs_next_mapping(&source, &report)) {
 		bool is_known = report.inode && was_mapped(&old, &report);
 		struct code *code = is_known ? code_hold(maps_find(&old, report.start)->code)
 					     : files_add_found(tasks->files, &report);
@@ -185,13 +190,20 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 {
 	struct process *process = thread->process;
 	struct procfs_status status;
+	struct quota_turn turn;
 	bool is_same;
 
+	/* It stays distrusted, and is tried again at its next sample. */
+	if (!quota_begin(&turn, process->pid)) {
+		process->blind_until_ns = tasks_now_ns(tasks);
+		return;
+	}
+	errno = 0;
 	process->trust = tasks->trust;
 	process->read_ns = tasks_now_ns(tasks);
 	process->is_in_exec = false;
 	is_same = read_maps(tasks, process, thread->tid);
-	if (procfs_read_status(process->pid, process->pid, &status)) {
+	if (errno != ETIME && procfs_read_status(process->pid, process->pid, &status)) {
 		memcpy(process->comm, status.comm, sizeof(process->comm));
 		if (process->start_ns - status.start_ns > SAME_START_NS) {
 			jits_note_end(process, 0);
@@ -199,6 +211,7 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 			is_same = false;
 		}
 	}
+	quota_end(&turn, errno == ETIME);
 	if (!is_same)
 		process->blind_until_ns = process->read_ns;
 }
@@ -207,8 +220,13 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 static void read_thread(struct tasks *tasks, struct thread *thread)
 {
 	struct procfs_status status;
-	bool exists = procfs_read_status(thread->process->pid, thread->tid, &status);
+	struct quota_turn turn;
+	const bool may_read = quota_begin(&turn, thread->process->pid);
+	const bool exists =
+		may_read && procfs_read_status(thread->process->pid, thread->tid, &status);
 
+	if (may_read)
+		quota_end(&turn, !exists && errno == ETIME);
 	if (exists)
 		set_name(thread, status.comm);
 	mark_exited(tasks, thread, exists && !status.is_dead ? 0 : tasks_now_ns(tasks));
@@ -278,6 +296,7 @@ static void apply_fork(struct tasks *tasks, const struct sideband *record)
 	process->start_ns = start_time_at(tasks, record->time_ns);
 	parent = op_map_get_pointer(&tasks->processes, record->parent_pid);
 	if (parent && parent != process && record->time_ns >= parent->blind_until_ns &&
+	    parent->maps.count <= MAX_INHERITED_MAPPINGS &&
 	    maps_copy(maps_to_change(tasks, process), &parent->maps)) {
 		set_program(process, parent->program);
 		process->trust = parent->trust;
@@ -316,6 +335,10 @@ static void apply_mapping(struct tasks *tasks, const struct sideband *record, st
 	if (!thread || record->time_ns < process->read_ns)
 		return;
 	mark_exited(tasks, thread, 0);
+	if (process->maps.count >= MAX_MAPPINGS) {
+		maps_release(maps_to_change(tasks, process));
+		process->trust = tasks->trust - 1;
+	}
 	maps_set(maps_to_change(tasks, process), mapping->start, mapping->end, mapping->offset,
 		 code);
 	if (!code)
@@ -387,12 +410,12 @@ void tasks_distrust(struct tasks *tasks)
 void tasks_reconsider(struct tasks *tasks, uint32_t tid)
 {
 	struct thread *thread = op_map_get_pointer(&tasks->threads, tid);
-	struct procfs_status status;
 
 	if (!thread || tasks_now_ns(tasks) - thread->process->read_ns < RECONSIDER_NS)
 		return;
 	/* What is known of a process that has ended is better than nothing. */
-	if (procfs_read_status(thread->process->pid, thread->tid, &status) && !status.is_dead)
+	read_thread(tasks, thread);
+	if (!thread->exit_ns)
 		read_process(tasks, thread);
 }
 

@@ -25,7 +25,7 @@ events_libevents_a_SOURCES += events/pfm.c events/pfm.h events/vendor.c
 else
 events_libevents_a_SOURCES += events/no_vendor.c
 endif
-LIBEVENTS = events/libevents.a $(LIBUTIL)
+LIBEVENTS = events/libevents.a $(LIBBROKER)
 
 eventsdir = $(pkgdatadir)/events
 dist_events_DATA = events/aliases.events events/metrics.events

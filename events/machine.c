@@ -5,10 +5,11 @@
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include "broker/broker.h"
 #include "events/pmu.h"
+#include "libutil/account.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -77,18 +78,14 @@ static bool firmware_is_virtual(void)
 
 static bool is_privileged(void)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	char map[128];
 
 	/* The root of a user namespace has every capability, and none of them counts. */
 	if (op_read_line(AT_FDCWD, "/proc/self/uid_map", map, sizeof(map)) &&
 	    !strstr(map, " 4294967295"))
 		return false;
-	if (syscall(SYS_capget, &header, sets))
-		return false;
-	return (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN)) ||
-	       (sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON));
+	return op_capabilities(broker_pid()) &
+	       (OP_CAPABILITY(CAP_SYS_ADMIN) | OP_CAPABILITY(CAP_PERFMON));
 }
 
 void machine_inspect(struct machine *ret)

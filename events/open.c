@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "broker/broker.h"
 #include "events/event.h"
 #include "events/machine.h"
 #include "libutil/file.h"
@@ -16,10 +16,8 @@
 
 static int try_open(struct perf_event_attr *attr, const struct event_target *target)
 {
-	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (target->is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-
 	attr->size = sizeof(*attr);
-	return (int)syscall(SYS_perf_event_open, attr, target->pid, target->cpu, -1, flags);
+	return broker_open_counter(attr, target->pid, target->cpu, target->is_cgroup);
 }
 
 static bool can_open(struct perf_event_attr attr, const struct event_target *target)

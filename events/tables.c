@@ -202,8 +202,6 @@ static bool load_dir(struct tables *tables, const char *dir, bool must_exist, st
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 
-	if (!dir)
-		return op_fail_memory(err);
 	/* After su or sudo, the home directory may be another user's. */
 	if (!op_list_dir(AT_FDCWD, dir, &names, err))
 		return !must_exist && err->code != OP_ERR_MEMORY;
@@ -222,7 +220,7 @@ static bool load_dir(struct tables *tables, const char *dir, bool must_exist, st
 	return true;
 }
 
-bool tables_load(struct tables *tables, struct op_error *err)
+bool tables_list_dirs(struct op_strings *dirs)
 {
 	OP_SCOPED(op_drop_memory)
 	char *installed = op_installed_path("../share/" PACKAGE "/events", OP_DATADIR "/events");
@@ -230,12 +228,26 @@ bool tables_load(struct tables *tables, struct op_error *err)
 	OP_SCOPED(op_drop_memory) char *chosen = NULL;
 	const char *variable = secure_getenv("OPROFILE_EVENTS_DIR");
 
-	if (!load_dir(tables, installed, false, err) || !load_dir(tables, personal, false, err))
+	if (!installed || !personal || !op_strings_add(dirs, installed) ||
+	    !op_strings_add(dirs, personal))
 		return false;
 	if (!variable || !*variable)
 		return true;
 	chosen = op_expand_home(variable);
-	return load_dir(tables, chosen, true, err) || op_fail_within(err, "OPROFILE_EVENTS_DIR");
+	return chosen && op_strings_add(dirs, chosen);
+}
+
+bool tables_load(struct tables *tables, struct op_error *err)
+{
+	OP_SCOPED(op_strings_release) struct op_strings dirs = { 0 };
+
+	if (!tables_list_dirs(&dirs))
+		return op_fail_memory(err);
+	if (!load_dir(tables, dirs.items[0], false, err) ||
+	    !load_dir(tables, dirs.items[1], false, err))
+		return false;
+	return dirs.count == 2 || load_dir(tables, dirs.items[2], true, err) ||
+	       op_fail_within(err, "OPROFILE_EVENTS_DIR");
 }
 
 void tables_release(struct tables *tables)

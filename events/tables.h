@@ -7,6 +7,7 @@
 #include "libutil/arena.h"
 #include "libutil/error.h"
 #include "libutil/map.h"
+#include "libutil/strings.h"
 
 #define TABLES_MAX_EVENTS 8
 
@@ -41,3 +42,6 @@ void tables_release(struct tables *tables);
 
 /* The last definition of @name, in any letter case, or NULL. */
 const struct definition *tables_find(const struct tables *tables, const char *name);
+
+/* Adds the directories that are loaded: the installed one, the user's, and OPROFILE_EVENTS_DIR. */
+OP_MUST_USE bool tables_list_dirs(struct op_strings *dirs);

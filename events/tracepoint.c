@@ -1,28 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Tracepoints, whose numbers only tracefs knows. */
 #include <fcntl.h>
-#include <linux/mount.h>
 #include <string.h>
-#include <sys/syscall.h>
 
+#include "broker/broker.h"
 #include "events/catalog.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-
-#define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-
-/* A mount that is attached nowhere: no one else sees it, and it goes with its last descriptor. */
-static int open_private_mount(void)
-{
-	OP_SCOPED(op_drop_fd) int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
-	OP_SCOPED(op_drop_fd) int root = -1;
-
-	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -1;
-	root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
-	return root < 0 ? -1 : openat(root, "events", DIR_FLAGS);
-}
 
 static bool open_tracefs(struct event_catalog *catalog, struct op_error *err)
 {
@@ -32,11 +17,11 @@ static bool open_tracefs(struct event_catalog *catalog, struct op_error *err)
 
 	for (size_t i = 0; catalog->tracefs < 0 && i < OP_COUNT(places); i++) {
 		snprintf(path, sizeof(path), "%s/%s/events", catalog->options.sysfs, places[i]);
-		catalog->tracefs = open(path, DIR_FLAGS);
+		catalog->tracefs = op_open_readable(AT_FDCWD, path, O_DIRECTORY);
 		is_denied |= !i && catalog->tracefs < 0 && errno == EACCES;
 	}
 	if (catalog->tracefs < 0 && !strcmp(catalog->options.sysfs, "/sys"))
-		catalog->tracefs = open_private_mount();
+		catalog->tracefs = broker_mount_tracefs();
 	if (catalog->tracefs >= 0)
 		return true;
 	if (is_denied)

@@ -9,6 +9,7 @@
 #include <sys/inotify.h>
 
 #include "cli/cli.h"
+#include "daemon/approach.h"
 #include "daemon/directory.h"
 #include "daemon/keeper.h"
 #include "daemon/reach.h"
@@ -82,6 +83,7 @@ static void keep(struct run *run, enum odb_image_kind kind, const char *path, in
 {
 	struct code code = { .image = { .kind = kind, .path = path }, .fd = fd };
 	const struct op_id *id = &code.image.binary.id;
+	struct reached debug = { 0 };
 	struct op_error ignored;
 	struct stat st;
 
@@ -89,7 +91,9 @@ static void keep(struct run *run, enum odb_image_kind kind, const char *path, in
 	    op_map_get(&run->kept, hash_of_id(id)) || !op_map_add(&run->kept, hash_of_id(id), 1))
 		return;
 	code.debug_fd = reach_debug_file(&(struct mapping_report){ .pid = getpid(), .path = path },
-					 fd, &st, id, &code.debug_crc);
+					 fd, &st, id, &code.debug_crc, &debug);
+	code.is_public = kind == ODB_IMAGE_VDSO || op_is_public(fd);
+	code.is_debug_public = debug.file.is_public;
 	keeper_keep(run->keeper, &code);
 	op_drop_fd(&code.debug_fd);
 }
@@ -110,8 +114,9 @@ static uint64_t handle(void *context, enum agent_topic topic,
 
 static bool find_session_dir(struct launcher *launcher, struct op_error *err)
 {
-	launcher->session_dir = op_absolute_path(launcher->settings.session_dir ?: ODB_LOCAL_DIR);
-	return launcher->session_dir || op_fail_memory(err);
+	launcher->session_dir =
+		approach_resolve(launcher->settings.session_dir ?: ODB_LOCAL_DIR, err);
+	return launcher->session_dir;
 }
 
 /* The command is forked first, so that it inherits none of what we change about ourselves. */

@@ -114,6 +114,12 @@ static void add_loads(const struct elf_headers *headers, bool executable, struct
 
 bool image_identify(int fd, struct op_binary *ret, struct op_error *err)
 {
+	return image_identify_within(fd, UINT64_MAX, ret, err);
+}
+
+bool image_identify_within(int fd, uint64_t max_hashed_bytes, struct op_binary *ret,
+			   struct op_error *err)
+{
 	OP_SCOPED(elf_headers_release) struct elf_headers headers = { 0 };
 
 	if (!elf_headers_read(fd, &headers, err))
@@ -126,6 +132,11 @@ bool image_identify(int fd, struct op_binary *ret, struct op_error *err)
 	};
 	add_loads(&headers, true, ret);
 	add_loads(&headers, false, ret);
-	return find_in_file(fd, &headers, &ret->id) ||
-	       hash_contents(fd, headers.file_bytes, &ret->id, err);
+	if (find_in_file(fd, &headers, &ret->id))
+		return true;
+	if (headers.file_bytes > max_hashed_bytes)
+		return op_fail(
+			err, OP_ERR_LIMIT,
+			"it has no build ID, and is too large to hash; link it with --build-id");
+	return hash_contents(fd, headers.file_bytes, &ret->id, err);
 }

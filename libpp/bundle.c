@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/xattr.h>
 
 #include "libdb/session.h"
 #include "libpp/tarball.h"
@@ -165,24 +164,17 @@ static bool is_in_target(const struct pp_bundle *bundle, const char *original)
 	return rest && *rest == '/';
 }
 
-/* A group or an access list means something else for the copy, so only "everyone" carries over. */
-static bool allows_all(const char *path, mode_t bits, struct stat *st)
-{
-	return !lstat(path, st) && (st->st_mode & bits) == bits &&
-	       lgetxattr(path, "system.posix_acl_access", NULL, 0) <= 0;
-}
-
 static bool is_public_tree(const char *path)
 {
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	struct op_error ignored;
 	struct stat st;
 
-	if (!allows_all(path, ALL_READ, &st))
+	if (!op_allows_all(path, ALL_READ, &st))
 		return false;
 	if (!S_ISDIR(st.st_mode))
 		return true;
-	if (!allows_all(path, ALL_ENTER, &st) || !op_list_dir(AT_FDCWD, path, &names, &ignored))
+	if (!op_allows_all(path, ALL_ENTER, &st) || !op_list_dir(AT_FDCWD, path, &names, &ignored))
 		return false;
 	for (size_t i = 0; i < names.count; i++) {
 		OP_SCOPED(op_drop_memory) char *inner = op_path_join(path, names.items[i]);
@@ -208,7 +200,7 @@ static bool is_public(const struct pp_bundle *bundle, const char *original)
 		rest = op_after_prefix(bundle->target, path);
 		if (rest && *rest == '/')
 			return true;
-		if (!allows_all(path, ALL_ENTER, &st))
+		if (!op_allows_all(path, ALL_ENTER, &st))
 			return false;
 	}
 }

@@ -12,6 +12,7 @@
 #include "libdb/timeline.h"
 #include "libpp/archive.h"
 #include "libpp/window.h"
+#include "libutil/account.h"
 #include "libutil/array.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
@@ -78,7 +79,7 @@ static bool fail_permission(const char *path, struct op_error *err)
 			return false;
 		*slash = '\0';
 	}
-	owner = getpwuid(st.st_uid);
+	owner = getpwuid(op_account_is_root(st.st_uid) ? 0 : st.st_uid);
 	group = st.st_mode & S_IRGRP ? getgrgid(st.st_gid) : NULL;
 	return op_fail_advising(
 		err, "only %s%s%s may read it: use sudo", owner ? owner->pw_name : "its owner",

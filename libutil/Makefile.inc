@@ -1,6 +1,8 @@
 noinst_LIBRARIES += libutil/libutil.a
 LIBUTIL = libutil/libutil.a
 libutil_libutil_a_SOURCES = \
+	libutil/account.c \
+	libutil/account.h \
 	libutil/arena.c \
 	libutil/arena.h \
 	libutil/array.c \

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
+#include <sys/xattr.h>
 
 #include "libutil/clock.h"
 #include "libutil/cursor.h"
@@ -45,10 +46,68 @@ static bool fail_size(const char *path, size_t max_bytes, struct op_error *err)
 		       op_format_bytes(max_bytes, limit));
 }
 
+/* Rights belong to a whole process, and so does what stands in for them. */
+static int (*open_deputy)(int dir, const char *path);
+
+void op_open_readable_through(int (*deputy)(int dir, const char *path))
+{
+	open_deputy = deputy;
+}
+
+int op_open_readable(int dir, const char *path, int flags)
+{
+	const int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags);
+
+	return fd < 0 && errno == EACCES && open_deputy ? open_deputy(dir, path) : fd;
+}
+
+bool op_path_of(int fd, char path[static PATH_MAX])
+{
+	char link[32];
+	ssize_t len;
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	len = readlink(link, path, PATH_MAX - 1);
+	path[OP_MAX(len, 0)] = '\0';
+	return len < PATH_MAX - 1 && path[0] == '/';
+}
+
+/* A group or an access list means something else for a copy, so only "everyone" carries over. */
+bool op_allows_all(const char *path, mode_t bits, struct stat *st)
+{
+	return !lstat(path, st) && (st->st_mode & bits) == bits &&
+	       lgetxattr(path, "system.posix_acl_access", NULL, 0) <= 0;
+}
+
+bool op_is_public(int fd)
+{
+	struct stat own, st;
+	char path[PATH_MAX];
+
+	/* In another mount namespace, the path may be another file's. */
+	if (!op_path_of(fd, path) || fstat(fd, &own) < 0 ||
+	    !op_allows_all(path, S_IRGRP | S_IROTH, &st) || st.st_dev != own.st_dev ||
+	    st.st_ino != own.st_ino)
+		return false;
+	for (char *slash; (slash = strrchr(path, '/')) != path;) {
+		*slash = '\0';
+		if (!op_allows_all(path, S_IXGRP | S_IXOTH, &st) || !S_ISDIR(st.st_mode))
+			return false;
+	}
+	return true;
+}
+
 bool op_read_file(int dir, const char *path, size_t max_bytes, struct op_buffer *out,
 		  struct op_error *err)
 {
-	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(dir, path, 0);
+
+	return op_read_rest(fd, path, max_bytes, out, err);
+}
+
+bool op_read_rest(int fd, const char *path, size_t max_bytes, struct op_buffer *out,
+		  struct op_error *err)
+{
 	struct stat st;
 	ssize_t got;
 
@@ -107,7 +166,15 @@ static void convert_utf16(struct op_buffer *text)
 bool op_read_typed_file(const char *path, size_t max_bytes, struct op_buffer *out,
 			struct op_error *err)
 {
-	if (!op_read_file(AT_FDCWD, path, max_bytes, out, err))
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(AT_FDCWD, path, 0);
+
+	return op_read_typed_rest(fd, path, max_bytes, out, err);
+}
+
+bool op_read_typed_rest(int fd, const char *path, size_t max_bytes, struct op_buffer *out,
+			struct op_error *err)
+{
+	if (!op_read_rest(fd, path, max_bytes, out, err))
 		return false;
 	if (out->len >= 2 &&
 	    (!memcmp(out->bytes, "\xff\xfe", 2) || !memcmp(out->bytes, "\xfe\xff", 2)))
@@ -121,7 +188,7 @@ bool op_read_typed_file(const char *path, size_t max_bytes, struct op_buffer *ou
 
 bool op_read_line(int dir, const char *path, char *out, size_t capacity)
 {
-	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(dir, path, 0);
 	ssize_t len = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, out, capacity - 1));
 
 	if (len < 0)
@@ -206,7 +273,7 @@ bool op_make_dirs(const char *path, mode_t mode, struct op_error *err)
 
 bool op_list_dir(int dir, const char *path, struct op_strings *names, struct op_error *err)
 {
-	OP_SCOPED(op_drop_fd) int fd = openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int fd = op_open_readable(dir, path, O_DIRECTORY);
 	OP_SCOPED(op_drop_dir) DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 	struct dirent *entry;
 

@@ -17,12 +17,33 @@
  */
 int op_open_regular(int dir, const char *path, int flags, struct stat *st);
 
+/*
+ * openat() for reading. In a process that has given up its rights, what it may not open is passed
+ * to the function that was given to op_open_readable_through(). The calls below use this too.
+ */
+int op_open_readable(int dir, const char *path, int flags);
+/* For the whole process, while it has one thread. NULL ends it. */
+void op_open_readable_through(int (*deputy)(int dir, const char *path));
+
+/* Where the file that is open as @fd is, or was. False if /proc does not tell. */
+OP_MUST_USE bool op_path_of(int fd, char path[static PATH_MAX]);
+/* Whether anyone may read that file: it, and each directory above it, lets all in and has no ACL.
+ */
+bool op_is_public(int fd);
+/* The same for the one entry @path, which must give @bits to its group and to others. */
+bool op_allows_all(const char *path, mode_t bits, struct stat *st);
+
 /* Replaces the contents of @out with the file's and an uncounted NUL. Suits /proc and /sys too. */
 OP_MUST_USE bool op_read_file(int dir, const char *path, size_t max_bytes, struct op_buffer *out,
+			      struct op_error *err);
+/* The same, from the position of @fd. Errors speak of @path; -1 gives that of errno. */
+OP_MUST_USE bool op_read_rest(int fd, const char *path, size_t max_bytes, struct op_buffer *out,
 			      struct op_error *err);
 /* op_read_file() for a file that people edit: UTF-16 becomes UTF-8, and binary data is refused. */
 OP_MUST_USE bool op_read_typed_file(const char *path, size_t max_bytes, struct op_buffer *out,
 				    struct op_error *err);
+OP_MUST_USE bool op_read_typed_rest(int fd, const char *path, size_t max_bytes,
+				    struct op_buffer *out, struct op_error *err);
 /* The start of a small /proc or /sys file, without its last newline. False with errno set. */
 OP_MUST_USE bool op_read_line(int dir, const char *path, char *out, size_t capacity);
 /* The number in a /proc or /sys file, or @fallback. */

@@ -76,14 +76,17 @@ char *op_absolute_path(const char *path)
 
 char *op_installed_path(const char *relative, const char *fallback)
 {
-	OP_SCOPED(op_drop_memory) char *self = realpath("/proc/self/exe", NULL);
+	char self[PATH_MAX] = "";
 	OP_SCOPED(op_drop_memory) char *beside = NULL;
 	char *resolved = NULL;
 
-	if (self) {
+	if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0) {
 		self[op_base_name(self) - self] = '\0';
 		beside = op_path_join(self, relative);
 		resolved = beside ? realpath(beside, NULL) : NULL;
+		/* A collector that has given up its rights may not see where it came from. */
+		if (beside && !resolved && errno == EACCES)
+			return op_take(beside);
 	}
 	return resolved ? resolved : strdup(fallback);
 }

@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "daemon/access.h"
+#include "daemon/approach.h"
 #include "daemon/control.h"
 #include "daemon/daemonrc.h"
 #include "daemon/directory.h"
@@ -67,12 +68,11 @@ static bool take_turn(struct session *session, struct op_error *err)
 {
 	if (session->dir >= 0)
 		return true;
-	if (!op_make_dirs(session->path, 0755, err))
+	session->dir = approach_open(AT_FDCWD, session->path, 0755, err);
+	if (session->dir < 0)
 		return false;
-	session->dir = open(session->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	session->turn =
-		openat(session->dir, TURN_LOCK, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-	if (session->dir < 0 || session->turn < 0)
+	session->turn = directory_open_own(session->dir, TURN_LOCK, O_RDWR, 0600);
+	if (session->turn < 0)
 		return op_fail_os(err, "cannot write to the session directory %s", session->path);
 	TEMP_FAILURE_RETRY(flock(session->turn, LOCK_EX));
 	return true;
@@ -94,7 +94,8 @@ static bool share(const struct session *session, struct op_error *err)
 
 	return (!session->settings.group && !arguments_set(session->arguments, "group")) ||
 	       (access_find_group(session->settings.group, &group, err) &&
-		access_grant(session->path, group, err));
+		(access_grant(session->dir, group) ||
+		 op_fail_os(err, "cannot change who may read %s", session->path)));
 }
 
 static bool remember_settings(struct session *session, struct op_error *err)
@@ -202,7 +203,7 @@ static int replace_current(struct session *session, const char *name)
 		puts("Signalling daemon... done");
 	if (outcome != OUTCOME_NO_DAEMON)
 		return outcome;
-	if (!directory_open(&directory, session->path, &err))
+	if (!directory_open(&directory, session->path, 0, &err))
 		return cli_fail(&err);
 	if (name && faccessat(directory.samples, ODB_CURRENT, F_OK, 0) < 0)
 		op_inform(cli_notices(false), "%s has no current session to save", session->path);

@@ -133,3 +133,15 @@ as_nobody() {
 	setpriv --reuid=65534 --regid=65534 --clear-groups env -u XDG_CACHE_HOME \
 		HOME="$OUTSIDE" PATH="$OUTSIDE/bin:/usr/bin:/bin" "$@"
 }
+
+# status_of PID KEY: that line of /proc/PID/status, in words.
+status_of() {
+	sed -n "s/^$2://p" "/proc/$1/status" | xargs
+}
+
+# as_user_of PID COMMAND...: without CAP_SYS_RESOURCE, even root cannot set another user's limits.
+as_user_of() {
+	local uid gid
+	uid=$(status_of "$1" Uid) gid=$(status_of "$1" Gid)
+	setpriv --reuid="${uid%% *}" --regid="${gid%% *}" --clear-groups "${@:2}"
+}

@@ -165,14 +165,14 @@ lacks_file() {
 
 @test "a daemon without a free descriptor does not spin, and answers once it has one" {
 	local pid before
-	need prlimit
+	need prlimit setpriv
 	start_daemon
 	pid=$(daemon_pid)
-	prlimit --pid "$pid" --nofile=5:
+	as_user_of "$pid" prlimit --pid "$pid" --nofile=3:
 	background control --status >status
 	before=$(awk '{ print $14 + $15 }' "/proc/$pid/stat")
 	sleep 1
-	prlimit --pid "$pid" --nofile=1024:
+	as_user_of "$pid" prlimit --pid "$pid" --nofile=1024:
 	between $(($(awk '{ print $14 + $15 }' "/proc/$pid/stat") - before)) 0 20
 	wait "$PID"
 	contains "$(<status)" "Daemon running"

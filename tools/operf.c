@@ -5,14 +5,16 @@
 #include <signal.h>
 #include <string.h>
 
+#include "broker/broker.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
+#include "daemon/approach.h"
 #include "daemon/collector.h"
 #include "daemon/log.h"
 #include "daemon/procfs.h"
+#include "daemon/rights.h"
 #include "daemon/upkeep.h"
 #include "libutil/clock.h"
-#include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "tools/operf_options.h"
 
@@ -42,6 +44,7 @@ static void release_run(struct run **pointer)
 	cli_child_abandon(&run->child);
 	collector_destroy(run->collector);
 	worker_destroy(run->store.worker);
+	broker_stop();
 	log_close(&run->log);
 	directory_close(&run->directory);
 	operf_options_release(&run->options);
@@ -51,10 +54,10 @@ static void release_run(struct run **pointer)
 static bool open_directory(struct run *run, struct op_error *err)
 {
 	const char *given = run->options.settings.session_dir;
-	OP_SCOPED(op_drop_memory) char *path = op_absolute_path(given ? given : ODB_LOCAL_DIR);
+	OP_SCOPED(op_drop_memory) char *path = approach_resolve(given ? given : ODB_LOCAL_DIR, err);
 
 	if (!path)
-		return op_fail_memory(err);
+		return false;
 	/* A system-wide profile shows what other users run. */
 	if (run->options.target == TARGET_SYSTEM)
 		umask(077);
@@ -81,11 +84,15 @@ static bool prepare(struct run *run, struct op_error *err)
 	 */
 	if (options->command && !cli_child_start(&run->child, options->command, err))
 		return false;
+	run->child.signal = broker_signal;
 	collector_prepare_process();
 	if (!cli_signals_catch(&run->signals, err) ||
 	    !plan_make(&run->plan, &options->settings, options->target == TARGET_SYSTEM,
 		       cli_notices(options->verbose), err) ||
-	    !open_directory(run, err) || !worker_create(&run->store.worker, err))
+	    !open_directory(run, err) ||
+	    !rights_give_up(&run->directory, run->child.pid, false,
+			    options->target == TARGET_SYSTEM ? &run->log.notices : NULL, err) ||
+	    !worker_create(&run->store.worker, err))
 		return false;
 	run->store.directory = &run->directory;
 	run->store.notices = &run->log.notices;
@@ -129,7 +136,8 @@ static void collect(struct run *run)
 {
 	struct pollfd watched[] = { { .fd = run->signals.fd, .events = POLLIN },
 				    { .fd = worker_fd(run->store.worker), .events = POLLIN },
-				    { .events = POLLIN } };
+				    { .events = POLLIN },
+				    { .fd = broker_fd() } };
 
 	for (;;) {
 		watched[2].fd = collector_fd(run->collector);
@@ -137,6 +145,11 @@ static void collect(struct run *run)
 		if ((watched[0].revents && cli_signals_take(&run->signals, &run->child)) ||
 		    is_over(run, watched[0].revents))
 			return;
+		if (watched[3].revents) {
+			op_warn(&run->log.notices, "the broker has died, so sampling ends");
+			run->status = STATUS_RECORDING_FAILED;
+			return;
+		}
 		collector_work(run->collector);
 		if (watched[1].revents)
 			worker_collect(run->store.worker);
@@ -151,7 +164,7 @@ static void end_command(struct run *run)
 	while (run->child.pid && !cli_child_wait(&run->child, false, &run->status)) {
 		poll(&watched, 1, KILL_AFTER_MS / 20);
 		if (cli_signals_take(&run->signals, &run->child) || op_now_ns() >= deadline_ns)
-			kill(run->child.pid, SIGKILL);
+			broker_signal(run->child.pid, SIGKILL);
 	}
 }
 

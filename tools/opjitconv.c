@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* opjitconv: turns JIT dumps and perf maps into ELF objects. */
 #include <fcntl.h>
-#include <grp.h>
-#include <linux/capability.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "cli/cli.h"
 #include "daemon/jit_convert.h"
 #include "jit/object.h"
+#include "libutil/account.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -56,18 +53,10 @@ struct work {
 /* In a user namespace that has no other user, root is nothing but its capabilities. */
 static bool give_up_rights(struct op_error *err)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	if (!geteuid() || !getuid()) {
-		bool has_groups = setgroups(0, NULL) < 0 || setresgid(NOBODY, NOBODY, NOBODY) < 0;
-
-		if (setresuid(NOBODY, NOBODY, NOBODY) < 0 ? errno != EINVAL : has_groups)
-			return op_fail_os(err, "cannot give up root's rights");
-	}
-	if (syscall(SYS_capset, &header, none) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return op_fail_os(err, "cannot give up capabilities");
-	return true;
+	if ((!geteuid() || !getuid()) &&
+	    !op_account_become(&(struct op_account){ NOBODY, NOBODY }) && errno != EINVAL)
+		return op_fail_os(err, "cannot give up root's rights");
+	return op_capabilities_keep(0) || op_fail_os(err, "cannot give up capabilities");
 }
 
 /* A damaged dump still gives what it has. One that gives nothing else fails. */

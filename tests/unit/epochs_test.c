@@ -223,7 +223,7 @@ static int set_up(void **state)
 	fixture = (struct fixture){ .retention.directory = &fixture.directory };
 	*state = &fixture;
 	return unit_enter_scratch(&fixture.scratch) || !op_make_dirs(CURRENT, 0700, &err) ||
-	       !directory_open(&fixture.directory, ".", &err);
+	       !directory_open(&fixture.directory, ".", 0, &err);
 }
 
 static int tear_down(void **state)

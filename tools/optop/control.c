@@ -5,6 +5,7 @@
 
 #include "daemon/procfs.h"
 #include "libutil/text.h"
+#include "tools/optop/saving.h"
 #include "tools/optop/top.h"
 
 static const char *session_dir(const struct top *top)
@@ -37,7 +38,7 @@ bool control_begin(struct top *top, struct op_error *err)
 	     !pp_spec_set(&options->spec, PP_TAG_SESSION_DIR, top->scratch.path, err)))
 		return false;
 	if (!watch_open(&top->watch, &options->spec, options->window_ns, err) ||
-	    !recorder_start(&top->recorder, options, session_dir(top), top->scratch.janitor,
+	    !recorder_start(&top->recorder, options, session_dir(top),
 			    options->command ? top->command.child.pid : (pid_t)pid, err))
 		return false;
 	while (recorder_listen(&top->recorder, &news), news.kind != NEWS_DONE) {
@@ -78,9 +79,10 @@ void control_order(struct top *top, enum order order, const char *argument)
 		top_say(top, true, "The collector is still busy; try again in a moment.");
 		return;
 	}
-	if (top->recorder.pid
-		    ? !recorder_order(&top->recorder, order, argument, &err)
-		    : !daemon_call_start(&top->call, session_dir(top), order, argument, &err)) {
+	if ((order == ORDER_SAVE && top->scratch.janitor && !saving_check(argument, &err)) ||
+	    (top->recorder.pid
+		     ? !recorder_order(&top->recorder, order, argument, &err)
+		     : !daemon_call_start(&top->call, session_dir(top), order, argument, &err))) {
 		top_say(top, true, "%s", err.text);
 		return;
 	}
@@ -99,7 +101,12 @@ static void tell_of_saving(struct top *top)
 static void conclude(struct top *top, const char *failure)
 {
 	enum order order = top->pending;
+	struct op_error err;
 
+	/* The collector has no rights outside its own directory. */
+	if (!failure && order == ORDER_SAVE && top->scratch.janitor &&
+	    !saving_copy(session_dir(top), top->argument, &err))
+		failure = err.text;
 	top->pending = ORDER_NONE;
 	top->next_step_ns = 0;
 	if (failure) {

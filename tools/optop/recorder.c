@@ -8,12 +8,12 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "broker/broker.h"
 #include "daemon/collector.h"
+#include "daemon/rights.h"
 #include "daemon/upkeep.h"
-#include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "tools/optop/saving.h"
 
 struct request {
 	enum order order;
@@ -27,7 +27,7 @@ struct recording {
 	struct settings *settings;
 	enum target_kind target;
 	pid_t pid;
-	bool is_temporary, has_target_ended;
+	bool has_target_ended;
 	bool with_family; /* Once sampling has begun, the target may have started processes. */
 	struct plan plans[2], *plan;
 	struct directory directory;
@@ -125,23 +125,10 @@ static bool change_events(struct recording *recording, const char *list, struct 
 	return begin(recording, successor, err);
 }
 
-static void finish_saving(void *context, const struct op_error *failure)
-{
-	struct recording *recording = context;
-	struct op_error err;
-
-	if (!failure && recording->is_temporary &&
-	    !saving_copy(&recording->directory, recording->request.text, &err))
-		failure = &err;
-	answer(recording, failure);
-}
-
 static bool replace_current(struct recording *recording, const char *name, struct op_error *err)
 {
 	struct collector *collector = recording->collector;
 
-	if (name && recording->is_temporary && !saving_check(name, err))
-		return false;
 	if (collector)
 		collector_flush(collector);
 	if (collector && name)
@@ -154,8 +141,7 @@ static bool replace_current(struct recording *recording, const char *name, struc
 		if (!store_begin_segment(collector_store(collector), err))
 			op_warn(&recording->notices, "%s", err->text);
 	}
-	upkeep_submit(&recording->store,
-		      (struct completion){ name ? finish_saving : answer, recording, NULL });
+	upkeep_submit(&recording->store, (struct completion){ answer, recording, NULL });
 	return true;
 }
 
@@ -191,9 +177,12 @@ static void serve(struct recording *recording)
 			{ .fd = recording->fd, .events = POLLIN },
 			{ .fd = worker_fd(recording->store.worker), .events = POLLIN },
 			{ .fd = collector ? collector_fd(collector) : -1, .events = POLLIN },
+			{ .fd = broker_fd() },
 		};
 
 		poll(watched, OP_COUNT(watched), collector ? collector_timeout_ms(collector) : -1);
+		if (watched[3].revents)
+			return;
 		if (collector && collector_target_has_ended(collector)) {
 			stop(recording);
 			worker_wait(recording->store.worker);
@@ -223,7 +212,8 @@ static bool set_up(struct recording *recording, const char *path, struct op_erro
 		umask(077);
 	if (!plan_make(recording->plan, recording->settings, recording->target == TARGET_SYSTEM,
 		       &recording->notices, err) ||
-	    !op_make_dirs(path, 0777, err) || !directory_open(&recording->directory, path, err) ||
+	    !directory_open(&recording->directory, path, 0777, err) ||
+	    !rights_give_up(&recording->directory, 0, false, NULL, err) ||
 	    !worker_create(&recording->store.worker, err) ||
 	    !create(recording, recording->plan, &collector, err))
 		return false;
@@ -259,11 +249,12 @@ static void record(struct recording *recording, const char *path)
 		answer(recording, &err);
 	}
 	worker_destroy(recording->store.worker);
+	broker_stop();
 	directory_close(&recording->directory);
 }
 
-bool recorder_start(struct recorder *recorder, struct options *options, const char *path,
-		    bool is_temporary, pid_t pid, struct op_error *err)
+bool recorder_start(struct recorder *recorder, struct options *options, const char *path, pid_t pid,
+		    struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory) struct recording *recording = calloc(1, sizeof(*recording));
 	int ends[2];
@@ -279,7 +270,6 @@ bool recorder_start(struct recorder *recorder, struct options *options, const ch
 		recording->settings = &options->settings;
 		recording->target = options->target;
 		recording->pid = pid;
-		recording->is_temporary = is_temporary;
 		recording->store.command = options->description;
 		record(recording, path);
 		_exit(EXIT_SUCCESS);

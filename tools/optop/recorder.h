@@ -26,12 +26,10 @@ struct recorder_news {
 
 /*
  * Starts sampling @pid, or what @options say, into the session directory @path, and answers that as
- * an order. If @is_temporary, saved sessions are copied to ./oprofile_data. Call it while there is
- * a single thread.
+ * an order. Call it while there is a single thread.
  */
 OP_MUST_USE bool recorder_start(struct recorder *recorder, struct options *options,
-				const char *path, bool is_temporary, pid_t pid,
-				struct op_error *err);
+				const char *path, pid_t pid, struct op_error *err);
 /* @argument may be NULL. */
 OP_MUST_USE bool recorder_order(struct recorder *recorder, enum order order, const char *argument,
 				struct op_error *err);

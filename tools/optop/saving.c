@@ -58,23 +58,32 @@ static bool copy_files(int dir, const char *to, struct op_error *err)
 	return true;
 }
 
-static void put_back(const struct directory *directory, int session, const char *name)
+static int open_dir(int dir, const char *path)
+{
+	return openat(dir, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static void put_back(int samples, int session, const char *name)
 {
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	struct op_error ignored;
-	OP_SCOPED(op_drop_fd) int current = directory_open_current(directory, &ignored);
+	OP_SCOPED(op_drop_fd) int current = open_dir(samples, ODB_CURRENT);
 
+	if (current < 0 && !renameat(samples, name, samples, ODB_CURRENT))
+		return;
 	if (current < 0 || !op_list_dir(session, ".", &names, &ignored))
 		return;
 	for (size_t i = 0; i < names.count; i++)
 		renameat(session, names.items[i], current, names.items[i]);
-	unlinkat(directory->samples, name, AT_REMOVEDIR);
+	unlinkat(samples, name, AT_REMOVEDIR);
 }
 
-bool saving_copy(const struct directory *from, const char *name, struct op_error *err)
+bool saving_copy(const char *from, const char *name, struct op_error *err)
 {
-	OP_SCOPED(op_drop_fd)
-	int session = openat(from->samples, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	OP_SCOPED(op_drop_fd) int dir = open_dir(AT_FDCWD, from);
+	OP_SCOPED(op_drop_fd) int samples = open_dir(dir, ODB_SAMPLES_DIR);
+	OP_SCOPED(op_drop_fd) int images = open_dir(dir, ODB_IMAGES_DIR);
+	OP_SCOPED(op_drop_fd) int session = open_dir(samples, name);
 	OP_SCOPED(op_drop_memory) char *path = op_path_join(SAMPLES, name);
 	struct op_error ignored;
 
@@ -83,11 +92,11 @@ bool saving_copy(const struct directory *from, const char *name, struct op_error
 	if (!path || mkdir(path, 0777) < 0) {
 		op_error_set_os(err, "cannot create " SAMPLES "/%s", name);
 	} else {
-		if (copy_files(session, path, err) && copy_files(from->images, IMAGES, err))
+		if (copy_files(session, path, err) && copy_files(images, IMAGES, err))
 			return true;
 		if (!op_remove_tree(AT_FDCWD, path, &ignored))
 			op_error_advise(err, "%s is incomplete", path);
 	}
-	put_back(from, session, name);
+	put_back(samples, session, name);
 	return false;
 }

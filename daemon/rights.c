@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "daemon/rights.h"
+
+#include "broker/broker.h"
+#include "daemon/access.h"
+#include "daemon/control.h"
+#include "daemon/daemonrc.h"
+#include "daemon/jit_convert.h"
+#include "daemon/settings.h"
+#include "events/tables.h"
+#include "libutil/path.h"
+#include "libutil/scoped.h"
+
+static void remove_socket(int dir)
+{
+	unlinkat(dir, CONTROL_SOCKET, 0);
+}
+
+/* What a change of settings reads again, wherever root keeps it. */
+static bool list_granted(const struct directory *directory, struct op_strings *paths)
+{
+	OP_SCOPED(op_drop_memory) char *defaults = op_expand_home(DAEMONRC_DEFAULTS);
+	OP_SCOPED(op_drop_memory) char *own = op_path_join(directory->path, SETTINGS_FILE);
+
+	return defaults && own && op_strings_add(paths, defaults) && op_strings_add(paths, own) &&
+	       tables_list_dirs(paths);
+}
+
+bool rights_give_up(const struct directory *directory, pid_t command, bool is_daemon,
+		    const struct op_notices *notices, struct op_error *err)
+{
+	OP_SCOPED(op_strings_release) struct op_strings granted = { 0 };
+	const struct broker_options options = { .lent = { directory->images, directory->samples },
+						.command = command,
+						.granted = &granted,
+						.share = is_daemon ? access_grant : NULL,
+						.leave = is_daemon ? remove_socket : NULL,
+						.dir = is_daemon ? directory->fd : -1,
+						.notices = notices };
+
+	if (geteuid())
+		return true;
+	if (!list_granted(directory, &granted))
+		return op_fail_memory(err);
+	jit_convert_hold_program();
+	return broker_start(&options, err);
+}

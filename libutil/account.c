@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "libutil/account.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ENTRY_BYTES 4096
+
+/*
+ * Both lie in ranges that neither distributions nor systemd hand out. The second is for user
+ * namespaces, which seldom have more than 65536 IDs.
+ */
+static const uid_t spare_ids[] = { 0x70006f70, 65521 };
+
+static bool find_named(struct op_account *ret)
+{
+	struct passwd entry, *found = NULL;
+	char storage[ENTRY_BYTES];
+
+	getpwnam_r(OP_ACCOUNT_NAME, &entry, storage, sizeof(storage), &found);
+	if (found)
+		*ret = (struct op_account){ entry.pw_uid, entry.pw_gid };
+	return found && entry.pw_uid && entry.pw_gid;
+}
+
+static bool has_user(uid_t uid)
+{
+	struct passwd entry, *found = NULL;
+	char storage[ENTRY_BYTES];
+
+	return getpwuid_r(uid, &entry, storage, sizeof(storage), &found) == ERANGE || found;
+}
+
+/* The IDs for file access take the same rights as the real ones, and can be changed back. */
+static bool can_become(const struct op_account *account)
+{
+	const gid_t gid = (gid_t)setfsgid(account->gid);
+	const uid_t uid = (uid_t)setfsuid(account->uid);
+	const bool has_uid = (uid_t)setfsuid(uid) == account->uid;
+
+	return (gid_t)setfsgid(gid) == account->gid && has_uid;
+}
+
+bool op_account_choose(struct op_account *ret)
+{
+	if (find_named(ret) && can_become(ret))
+		return true;
+	for (size_t i = 0; i < OP_COUNT(spare_ids); i++) {
+		*ret = (struct op_account){ spare_ids[i], spare_ids[i] };
+		if (!has_user(ret->uid) && can_become(ret))
+			return true;
+	}
+	return false;
+}
+
+bool op_account_is_root(uid_t uid)
+{
+	struct op_account named;
+
+	for (size_t i = 0; i < OP_COUNT(spare_ids); i++)
+		if (uid == spare_ids[i])
+			return !has_user(uid);
+	return !uid || (find_named(&named) && uid == named.uid);
+}
+
+bool op_account_become(const struct op_account *account)
+{
+	/* A user namespace may forbid dropping groups, which then are not its own. */
+	return (!setgroups(0, NULL) || errno == EPERM) &&
+	       !setresgid(account->gid, account->gid, account->gid) &&
+	       !setresuid(account->uid, account->uid, account->uid);
+}
+
+uint64_t op_capabilities(pid_t pid)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, pid };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	return (uint64_t)sets[1].effective << 32 | sets[0].effective;
+}
+
+bool op_capabilities_keep(uint64_t mask)
+{
+	const uint64_t kept = op_capabilities(0) & mask;
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+		{ .effective = (uint32_t)kept, .permitted = (uint32_t)kept },
+		{ .effective = kept >> 32, .permitted = kept >> 32 },
+	};
+
+	return !syscall(SYS_capset, &header, sets) && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+void op_capabilities_bound(uint64_t mask)
+{
+	for (unsigned long number = 0; number < 64; number++)
+		if (!(mask & OP_CAPABILITY(number)) && prctl(PR_CAPBSET_DROP, number, 0, 0, 0) < 0)
+			return;
+}
