@@ -1,4 +1,4 @@
-"""How the cost of reports grows with a session, which bench/mksession generates."""
+"""How the cost of reports grows with a session, which bench/mkmaze generates."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Shape:
 
 
 def libraries(shape: Shape) -> list[str]:
-    """Each has its own build ID, and C++ functions of the size that mksession expects."""
+    """Each has its own build ID, and C++ functions of the size that mkmaze expects."""
     stem = Path(f"code{shape.symbols}").absolute()
     names = (f"_ZN4maze4RoomILi{n}EE5enterERKSt6vectorIiSaIiEE" for n in range(shape.symbols))
     source = "".join(f".type {n},%function\n{n}: .skip 64\n.size {n},64\n" for n in names)
@@ -51,7 +51,7 @@ def generate(name: str, shape: Shape, form: str = "sealed") -> None:
     session = Path(name, "samples/current")
     session.mkdir(parents=True)
     sizes = shape.samples, shape.stacks, shape.depth, shape.callees, shape.processes, shape.threads
-    run(os.environ["OPSCOPE_BUILD"] + "/bench/mksession", str(session), form, *map(str, sizes),
+    run(os.environ["OPSCOPE_BUILD"] + "/bench/mkmaze", str(session), form, *map(str, sizes),
         *libraries(shape))
 
 

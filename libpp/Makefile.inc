@@ -100,6 +100,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/source.h \
 	libpp/source_files.c \
 	libpp/source_files.h \
+	libpp/source_parts.h \
+	libpp/source_read.c \
 	libpp/spec.c \
 	libpp/spec.h \
 	libpp/stacks.c \
@@ -113,6 +115,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/tarball.c \
 	libpp/tarball.h \
 	libpp/text.c \
+	libpp/text_columns.c \
+	libpp/text_columns.h \
 	libpp/views.h \
 	libpp/window.c \
 	libpp/window.h \

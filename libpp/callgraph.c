@@ -13,8 +13,8 @@ struct call {
 	uint32_t symbol;
 	uint32_t row;
 	uint32_t site;
-	bool is_first_of_row; /* On the path. */
-	struct pp_edge *edge; /* From its caller; NULL unless it is the first of that, too. */
+	uint32_t outer;	       /* What was its function's @innermost before it. */
+	bool is_first_of_edge; /* On the path. The outermost call has no edge. */
 	uint64_t value;
 };
 
@@ -27,7 +27,8 @@ struct level {
 struct function {
 	uint32_t row;
 	uint32_t application; /* Under which that is its row, plus one. */
-	bool is_on_path;
+	/* The depth, plus one, of its last call on the path that came by a new edge or by none. */
+	uint32_t innermost;
 };
 
 struct walk {
@@ -69,7 +70,15 @@ static bool find_function(struct walk *walk, uint32_t symbol)
 	return true;
 }
 
-/* Adds a call without its edge. */
+/* Looks at one earlier call for each caller that the function has on the path: mostly at none. */
+static bool repeats_edge(const struct walk *walk, const struct call *call)
+{
+	for (uint32_t at = call->outer; at > 1; at = walk->path[at - 1].outer)
+		if (walk->path[at - 2].row == call[-1].row && walk->path[at - 1].site == call->site)
+			return true;
+	return false;
+}
+
 static inline bool enter(struct walk *walk, uint32_t symbol, uint32_t site)
 {
 	struct function *function = &walk->functions[symbol];
@@ -78,35 +87,13 @@ static inline bool enter(struct walk *walk, uint32_t symbol, uint32_t site)
 	if ((function->application != walk->application + 1 && !find_function(walk, symbol)) ||
 	    !op_reserve(walk->path, walk->path_capacity, walk->depth + 1))
 		return false;
-	call = &walk->path[walk->depth];
-	*call = (struct call){ symbol, function->row, site,
-			       .is_first_of_row = !function->is_on_path };
-	function->is_on_path = true;
-	if (walk->depth++)
-		op_map_prefetch(&walk->edges.index, pp_edge_key(call[-1].row, call->row, site));
-	return true;
-}
-
-/* Gives the calls from @depth on their edges: in passes, so that the cache misses overlap. */
-static bool add_edges(struct walk *walk, size_t depth)
-{
-	struct call *const path = walk->path;
-
-	if (walk->listing->view->layout != PP_LAYOUT_CALLGRAPH)
+	call = &walk->path[walk->depth++];
+	*call = (struct call){ symbol, function->row, site, .outer = function->innermost };
+	if (repeats_edge(walk, call))
 		return true;
-	for (size_t i = OP_MAX(depth, 1); i < walk->depth; i++) {
-		path[i].edge =
-			pp_edges_find(&walk->edges, path[i - 1].row, path[i].row, path[i].site);
-		if (!path[i].edge)
-			return false;
-		__builtin_prefetch(path[i].edge, 1);
-	}
-	for (size_t i = OP_MAX(depth, 1); i < walk->depth; i++) {
-		if (path[i].edge->is_on_path)
-			path[i].edge = NULL;
-		else
-			path[i].edge->is_on_path = true;
-	}
+	call->is_first_of_edge =
+		walk->depth > 1 && walk->listing->view->layout == PP_LAYOUT_CALLGRAPH;
+	function->innermost = walk->depth;
 	return true;
 }
 
@@ -115,26 +102,32 @@ static void add_to(const struct walk *walk, uint64_t *sum, uint64_t value)
 	*sum = pp_class_combine(&walk->listing->profile->classes[walk->class_index], *sum, value);
 }
 
-static void leave_to(struct walk *walk, size_t depth)
+static inline bool add_to_edge(struct walk *walk, const struct call *call, uint64_t value)
+{
+	return !call->is_first_of_edge ||
+	       pp_edges_add(&walk->edges,
+			    (struct pp_edge_term){ call[-1].row, call->row, call->site,
+						   walk->class_index, value });
+}
+
+static bool leave_to(struct walk *walk, size_t depth)
 {
 	const struct pp_listing *listing = walk->listing;
 
 	while (walk->depth > depth) {
 		struct call *call = &walk->path[--walk->depth];
 
-		if (call->is_first_of_row)
-			walk->functions[call->symbol].is_on_path = false;
-		if (call->is_first_of_row && listing->view->inclusive)
+		walk->functions[call->symbol].innermost = call->outer;
+		if (!call->outer && listing->view->inclusive)
 			add_to(walk,
 			       &listing->all.items[call->row]->total.now[walk->class_index].value,
 			       call->value);
-		if (call->edge) {
-			call->edge->is_on_path = false;
-			add_to(walk, &call->edge->values[walk->class_index], call->value);
-		}
 		if (walk->depth)
 			add_to(walk, &call[-1].value, call->value);
+		if (!add_to_edge(walk, call, call->value))
+			return false;
 	}
+	return true;
 }
 
 static bool enter_frames(struct walk *walk, const struct pp_place *place)
@@ -164,7 +157,7 @@ static inline bool enter_place(struct walk *walk, uint32_t place)
 static bool move_to(struct walk *walk, const struct pp_entry *entry)
 {
 	const struct pp_profile *profile = walk->listing->profile;
-	size_t n_pending = 0, shared_depth;
+	size_t n_pending = 0;
 
 	for (uint32_t node = entry->caller; node != walk->levels[walk->n_levels - 1].node;) {
 		if (node < walk->levels[walk->n_levels - 1].node) {
@@ -176,9 +169,8 @@ static bool move_to(struct walk *walk, const struct pp_entry *entry)
 		walk->pending[n_pending++] = node;
 		node = profile->nodes[node].parent;
 	}
-	shared_depth = walk->levels[walk->n_levels - 1].depth;
-	leave_to(walk, shared_depth);
-	if (!op_reserve(walk->levels, walk->levels_capacity, walk->n_levels + n_pending))
+	if (!leave_to(walk, walk->levels[walk->n_levels - 1].depth) ||
+	    !op_reserve(walk->levels, walk->levels_capacity, walk->n_levels + n_pending))
 		return false;
 	while (n_pending--) {
 		const uint32_t node = walk->pending[n_pending];
@@ -188,7 +180,7 @@ static bool move_to(struct walk *walk, const struct pp_entry *entry)
 			return false;
 		walk->levels[walk->n_levels++] = (struct level){ node, walk->depth };
 	}
-	return enter_place(walk, entry->place) && add_edges(walk, shared_depth);
+	return enter_place(walk, entry->place);
 }
 
 static bool add_entry(struct walk *walk, const struct pp_entry *entry)
@@ -199,7 +191,8 @@ static bool add_entry(struct walk *walk, const struct pp_entry *entry)
 
 	if (context->application != walk->application ||
 	    context->class_index != walk->class_index) {
-		leave_to(walk, 0);
+		if (!leave_to(walk, 0))
+			return false;
 		walk->n_levels = 1;
 		walk->application = context->application;
 		walk->class_index = context->class_index;
@@ -263,34 +256,33 @@ static bool walk_entries(struct walk *walk)
 		if (!add_entry(walk, &profile->entries[order[i]]))
 			return false;
 	}
-	leave_to(walk, 0);
 	op_notify(profile->options.notices, OP_NOTICE_PROGRESS, "%s", "");
-	return true;
+	return leave_to(walk, 0);
 }
 
 static bool walk_program(struct walk *walk, const struct pp_stacks *stacks, uint32_t program)
 {
 	const struct pp_stack_node *nodes = stacks->nodes;
-	const size_t width = walk->listing->profile->n_classes;
+	const size_t width = walk->listing->profile->n_classes, class = walk->class_index;
 
 	walk->application = nodes[program].application;
 	for (uint32_t at = nodes[program].first_child; at;) {
-		/* The first class makes every row and edge. */
-		const bool goes_down =
-			!walk->class_index || stacks->total[at * width + walk->class_index];
+		size_t depth = walk->depth;
 
+		/* The first class makes every row and edge, on the way down. */
 		if (!enter(walk, nodes[at].symbol, nodes[at].site) ||
-		    !add_edges(walk, walk->depth - 1))
+		    (!class && !add_to_edge(walk, &walk->path[depth], 0)))
 			return false;
-		walk->path[walk->depth - 1].value = stacks->self[at * width + walk->class_index];
-		if (goes_down && nodes[at].first_child) {
+		walk->path[depth].value = stacks->self[at * width + class];
+		if (nodes[at].first_child && (!class || stacks->total[at * width + class])) {
 			at = nodes[at].first_child;
 			continue;
 		}
-		for (leave_to(walk, walk->depth - 1); walk->depth && !nodes[at].next_sibling;
-		     leave_to(walk, walk->depth - 1))
+		for (; depth && !nodes[at].next_sibling; depth--)
 			at = nodes[at].parent;
 		at = nodes[at].next_sibling;
+		if (!leave_to(walk, depth))
+			return false;
 	}
 	return true;
 }
@@ -327,7 +319,9 @@ static bool add_stored_arcs(struct walk *walk)
 		const struct pp_frame *to =
 			&profile->frames[profile->places[arc->place].first_frame];
 		struct pp_row *caller, *callee;
-		struct pp_edge *edge;
+		struct pp_edge_term term = { .site = PP_NO_SITE,
+					     .class_index = context->class_index,
+					     .value = profile->values[arc->first_value] };
 
 		if (!(profile->options.wants & PP_WANT_SYMBOLS) && from->symbol == to->symbol)
 			continue;
@@ -335,11 +329,12 @@ static bool add_stored_arcs(struct walk *walk)
 		callee = pp_find_row(listing, walk->rows, context->application, to->symbol);
 		if (!caller || !callee)
 			return false;
-		edge = pp_edges_find(&walk->edges, caller->index, callee->index,
-				     listing->view->details ? from - profile->frames : PP_NO_SITE);
-		if (!edge)
+		term.caller = caller->index;
+		term.callee = callee->index;
+		if (listing->view->details)
+			term.site = from - profile->frames;
+		if (!pp_edges_add(&walk->edges, term))
 			return false;
-		edge->values[context->class_index] += profile->values[arc->first_value];
 	}
 	return true;
 }

@@ -281,6 +281,8 @@ void pp_add_up_classes(struct pp_profile *profile)
 			&profile->classes[profile->contexts[entry->context].class_index];
 		const uint64_t *values = &profile->values[entry->first_value];
 
+		if (i + PP_AHEAD < profile->n_entries)
+			__builtin_prefetch(&profile->values[entry[PP_AHEAD].first_value]);
 		for (size_t c = 0; c < class->metric.n_columns; c++)
 			class->totals[c] = pp_combine(class->metric.columns[c].merge,
 						      class->totals[c], values[c]);

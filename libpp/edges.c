@@ -2,69 +2,70 @@
 #include "libpp/edges.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "libutil/array.h"
 
-#define FIRST_BLOCK_EDGES 64
+#define NO_EDGE SIZE_MAX
 
-/* Each has room for twice as many as the one before. */
-struct pp_edge_block {
-	char *bytes;
-	size_t count, capacity;
+struct pp_edge {
+	uint32_t caller;
+	uint32_t callee;
+	uint32_t site;
 };
 
 void pp_edges_release(struct pp_edges *edges)
 {
-	for (size_t i = 0; i < edges->n_blocks; i++)
-		free(edges->blocks[i].bytes);
-	free(edges->blocks);
+	free(edges->items);
+	free(edges->values);
 	op_map_release(&edges->index);
 }
 
-static size_t edge_bytes(const struct pp_edges *edges)
+static uint64_t key_of(const struct pp_edge_term *term)
 {
-	return sizeof(struct pp_edge) + edges->listing->profile->n_classes * sizeof(uint64_t);
+	return ((uint64_t)term->caller << 32 | term->callee) + op_hash_mix(0, term->site);
 }
 
-static struct pp_edge *edge_at(const struct pp_edges *edges, const struct pp_edge_block *block,
-			       size_t index)
+static size_t find_edge(struct pp_edges *edges, const struct pp_edge_term *term)
 {
-	return (void *)(block->bytes + index * edge_bytes(edges));
+	struct op_map_probe probe = op_map_probe(&edges->index, key_of(term));
+	const size_t width = edges->listing->profile->n_classes, count = edges->count;
+
+	/* Without details no edge has a site, and so the key says all. */
+	for (uintptr_t found; (found = op_map_next(&probe));)
+		if (!edges->listing->view->details || edges->items[found - 1].site == term->site)
+			return found - 1;
+	if (!op_reserve(edges->items, edges->capacity, count + 1) ||
+	    !op_reserve(edges->values, edges->values_capacity, (count + 1) * width) ||
+	    !op_map_add(&edges->index, key_of(term), count + 1))
+		return NO_EDGE;
+	edges->items[count] = (struct pp_edge){ term->caller, term->callee, term->site };
+	memset(&edges->values[count * width], 0, width * sizeof(*edges->values));
+	return edges->count++;
 }
 
-static struct pp_edge_block *block_with_room(struct pp_edges *edges)
+bool pp_edges_flush(struct pp_edges *edges)
 {
-	struct pp_edge_block *last = edges->n_blocks ? &edges->blocks[edges->n_blocks - 1] : NULL;
-	struct pp_edge_block new = { .capacity = last ? 2 * last->capacity : FIRST_BLOCK_EDGES };
+	const struct pp_profile *profile = edges->listing->profile;
+	const struct pp_edge_term *terms = edges->queue;
+	const size_t count = edges->n_queued;
+	size_t sums[PP_QUEUED_TERMS];
 
-	if (last && last->count < last->capacity)
-		return last;
-	if (!op_reserve(edges->blocks, edges->blocks_capacity, edges->n_blocks + 1))
-		return NULL;
-	new.bytes = calloc(new.capacity, edge_bytes(edges));
-	if (!new.bytes)
-		return NULL;
-	edges->blocks[edges->n_blocks] = new;
-	return &edges->blocks[edges->n_blocks++];
-}
+	edges->n_queued = 0;
+	for (size_t i = 0; i < count; i++)
+		op_map_prefetch(&edges->index, key_of(&terms[i]));
+	for (size_t i = 0; i < count; i++) {
+		const size_t edge = find_edge(edges, &terms[i]);
 
-struct pp_edge *pp_edges_add(struct pp_edges *edges, uint32_t caller, uint32_t callee,
-			     uint32_t site)
-{
-	struct pp_edge_block *block = block_with_room(edges);
-	struct pp_edge *edge = block ? edge_at(edges, block, block->count) : NULL;
-
-	if (!edge || !op_map_add(&edges->index, pp_edge_key(caller, callee, site), (uintptr_t)edge))
-		return NULL;
-	block->count++;
-	*edge = (struct pp_edge){ caller, callee, .site = site };
-	return edge;
-}
-
-static void count_arcs(struct pp_listing *listing, const struct pp_edge *edge)
-{
-	listing->all.items[edge->caller]->callees.count++;
-	listing->all.items[edge->callee]->callers.count++;
+		if (edge == NO_EDGE)
+			return false;
+		sums[i] = edge * profile->n_classes + terms[i].class_index;
+		__builtin_prefetch(&edges->values[sums[i]], 1);
+	}
+	for (size_t i = 0; i < count; i++)
+		edges->values[sums[i]] = pp_class_combine(&profile->classes[terms[i].class_index],
+							  edges->values[sums[i]], terms[i].value);
+	return true;
 }
 
 /* Each row has counted its arcs. They all lie in one array, and so do their cells. */
@@ -91,47 +92,43 @@ static bool make_room(struct pp_listing *listing, size_t n_edges)
 	return true;
 }
 
-static void add_arc(const struct pp_profile *profile, struct pp_arcs *arcs, struct pp_row *other,
-		    const struct pp_edge *edge)
+static void add_arc(const struct pp_edges *edges, struct pp_arcs *arcs, struct pp_row *other,
+		    size_t edge)
 {
+	const struct pp_profile *profile = edges->listing->profile;
 	struct pp_arc *arc = &arcs->items[arcs->count++];
+	const uint32_t site = edges->items[edge].site;
 
 	arc->row = other;
-	arc->site = edge->site == PP_NO_SITE ? NULL : &profile->frames[edge->site];
+	arc->site = site == PP_NO_SITE ? NULL : &profile->frames[site];
 	for (size_t c = 0; c < profile->n_classes; c++) {
 		struct pp_cell *cell = &arc->figures.now[c];
 
-		cell->value = edge->values[c];
+		cell->value = edges->values[edge * profile->n_classes + c];
 		cell->count = pp_class_count(&profile->classes[c], cell->value);
 	}
 }
 
-static void add_arcs(struct pp_listing *listing, const struct pp_edge *edge)
-{
-	struct pp_row *caller = listing->all.items[edge->caller];
-	struct pp_row *callee = listing->all.items[edge->callee];
-
-	add_arc(listing->profile, &caller->callees, callee, edge);
-	add_arc(listing->profile, &callee->callers, caller, edge);
-}
-
-static void for_each_edge(const struct pp_edges *edges,
-			  void (*visit)(struct pp_listing *listing, const struct pp_edge *edge))
-{
-	for (size_t b = 0; b < edges->n_blocks; b++)
-		for (size_t i = 0; i < edges->blocks[b].count; i++)
-			visit(edges->listing, edge_at(edges, &edges->blocks[b], i));
-}
-
 bool pp_edges_hand_out(struct pp_edges *edges)
 {
-	const size_t count = edges->index.count;
+	struct pp_row **rows = edges->listing->all.items;
 
-	op_map_release(&edges->index);
-	for_each_edge(edges, count_arcs);
-	if (!make_room(edges->listing, count))
+	if (!pp_edges_flush(edges))
 		return false;
-	for_each_edge(edges, add_arcs);
+	op_map_release(&edges->index);
+	for (size_t i = 0; i < edges->count; i++) {
+		rows[edges->items[i].caller]->callees.count++;
+		rows[edges->items[i].callee]->callers.count++;
+	}
+	if (!make_room(edges->listing, edges->count))
+		return false;
+	for (size_t i = 0; i < edges->count; i++) {
+		struct pp_row *caller = rows[edges->items[i].caller];
+		struct pp_row *callee = rows[edges->items[i].callee];
+
+		add_arc(edges, &caller->callees, callee, i);
+		add_arc(edges, &callee->callers, caller, i);
+	}
 	return true;
 }
 

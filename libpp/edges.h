@@ -4,44 +4,40 @@
 
 #include "libpp/views.h"
 
-struct pp_edge {
+#define PP_QUEUED_TERMS 256
+
+/* Something to add to an edge. */
+struct pp_edge_term {
 	uint32_t caller; /* Rows. */
 	uint32_t callee;
 	uint32_t site;
-	bool is_on_path;
-	uint64_t values[]; /* One for each class. */
+	uint32_t class_index;
+	uint64_t value;
 };
 
 /* Set @listing, and zero the rest. */
 struct pp_edges {
 	struct pp_listing *listing;
-	struct op_map index; /* Of the edges themselves. */
-	struct pp_edge_block *blocks;
-	size_t n_blocks, blocks_capacity;
+	struct op_map index;
+	struct pp_edge *items;
+	uint64_t *values; /* For each edge, one for each class. */
+	size_t count, capacity, values_capacity;
+	struct pp_edge_term queue[PP_QUEUED_TERMS];
+	size_t n_queued;
 };
 
 void pp_edges_release(struct pp_edges *edges);
 
-static inline uint64_t pp_edge_key(uint32_t caller, uint32_t callee, uint32_t site)
+/* The rest fail only for want of memory. */
+
+OP_MUST_USE bool pp_edges_flush(struct pp_edges *edges);
+
+/* Edges keep the order of their first terms. Those wait, so that their cache misses can overlap. */
+static inline OP_MUST_USE bool pp_edges_add(struct pp_edges *edges, struct pp_edge_term term)
 {
-	return ((uint64_t)caller << 32 | callee) + op_hash_mix(0, site);
+	edges->queue[edges->n_queued++] = term;
+	return edges->n_queued < PP_QUEUED_TERMS || pp_edges_flush(edges);
 }
 
-/* Adds an edge with zeros, which never moves. NULL for want of memory. */
-struct pp_edge *pp_edges_add(struct pp_edges *edges, uint32_t caller, uint32_t callee,
-			     uint32_t site);
-
-/* The same, unless there is one. Without details no edge has a site, and none is read. */
-static inline struct pp_edge *pp_edges_find(struct pp_edges *edges, uint32_t caller,
-					    uint32_t callee, uint32_t site)
-{
-	struct op_map_probe probe = op_map_probe(&edges->index, pp_edge_key(caller, callee, site));
-
-	for (struct pp_edge *edge; (edge = op_map_next_pointer(&probe));)
-		if (!edges->listing->view->details || edge->site == site)
-			return edge;
-	return pp_edges_add(edges, caller, callee, site);
-}
-
-/* Gives the rows their arcs. No edge can be found afterwards. Fails only for want of memory. */
+/* Gives the rows their arcs. Nothing can be added afterwards. */
 OP_MUST_USE bool pp_edges_hand_out(struct pp_edges *edges);

@@ -1,32 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Listings as text: which columns there are, and what goes in them. table.c lays them out. */
+/* Listings as text: what goes in each column. table.c lays them out. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "libdb/calls.h"
 #include "libpp/format.h"
 #include "libpp/summary.h"
-#include "libpp/table.h"
+#include "libpp/text_columns.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
 #define HOT_PERCENT 5
-#define TIME_WIDTH 11
-#define SHORT_TITLE_BYTES 14
 /* Deeper rows of a tree start at the margin again, after their depth. */
 #define INDENT_LEVELS 32
-
-struct printer {
-	struct pp_table table;
-	const struct pp_report *report;
-	const struct pp_listing *listing;
-	bool on_terminal;
-	bool has_totals, has_ratios, has_columns, has_image, has_application;
-	bool has_units; /* Otherwise other programs parse the layout, and take plain numbers. */
-	char reserved;	/* What parsers of this layout cannot take in a path. */
-	struct pp_cell *running;
-};
 
 /* One line of a listing. */
 struct line {
@@ -41,148 +28,20 @@ struct line {
 	} role;
 };
 
-static void add_column(struct printer *printer, const char *title, const char *short_title,
-		       enum pp_column_kind kind, size_t width)
-{
-	op_add_printable(&printer->table.field, printer->on_terminal ? short_title : title);
-	pp_table_add_column(&printer->table, kind,
-			    OP_MAX(width, printer->table.field.len + (width ? 0 : 2)));
-}
-
-/* How a class's columns are laid out. */
-enum look {
-	AS_SAMPLES,
-	AS_CALLS,   /* Calls, total, self, mean and maximum. */
-	AS_A_COUNT, /* The calls alone, beside their times. */
-	LEFT_OUT,
-};
-
-static enum look look_of(const struct printer *printer, const struct pp_class *class)
-{
-	const struct pp_view *view = printer->report->view;
-	bool counts_calls = printer->report->profile->classes[0].is_traced &&
-			    !strcmp(class->metric.name, ODB_METRIC_CALLS);
-
-	if (counts_calls && pp_view_is_tree(view))
-		return AS_A_COUNT;
-	if (!printer->has_columns || !printer->has_totals || printer->listing->old ||
-	    printer->report->style.accumulated)
-		return AS_SAMPLES;
-	return class->is_traced ? AS_CALLS : counts_calls ? LEFT_OUT : AS_SAMPLES;
-}
-
-static size_t width_of(const struct printer *printer, const struct pp_class *class)
-{
-	return printer->has_units && pp_class_is_time(class) ? TIME_WIDTH : 9;
-}
-
-/* With several classes, a terminal has their labels where the classic layout repeats a title. */
-static void add_samples_column(struct printer *printer, const struct pp_class *class)
-{
-	const struct pp_profile *profile = printer->report->profile;
-	struct op_buffer *title = &printer->table.field;
-	const char *name = printer->has_totals	? "self"
-			   : printer->has_units ? pp_class_title(class)
-						: "samples";
-
-	if (!printer->on_terminal || profile->n_classes == 1) {
-		add_column(printer, name, name, PP_COLUMN_NUMBER, width_of(printer, class));
-		return;
-	}
-	if (pp_profile_axis(profile) == PP_AXIS_EVENT)
-		op_add_printable(title, class->metric.name);
-	else
-		pp_add_class_label(title, profile, class);
-	while (title->len > SHORT_TITLE_BYTES && (title->bytes[--title->len] & 0xc0) == 0x80)
-		continue;
-	title->len = OP_MIN(title->len, SHORT_TITLE_BYTES);
-	pp_table_add_column(&printer->table, PP_COLUMN_NUMBER, 0);
-}
-
-static size_t n_extra_columns(const struct printer *printer, const struct pp_class *class)
-{
-	return printer->has_columns && !class->is_sampled && !class->is_traced
-		       ? class->metric.n_columns - 1
-		       : 0;
-}
-
-static void add_call_columns(struct printer *printer, enum look look)
-{
-	static const char *const titles[] = { "calls", "total", "%", "self", "%", "mean", "max" };
-	size_t count = look == AS_CALLS ? OP_COUNT(titles) : look == AS_A_COUNT;
-
-	for (size_t i = 0; i < count; i++)
-		add_column(printer, titles[i], titles[i], PP_COLUMN_NUMBER,
-			   *titles[i] == '%' ? 9 : TIME_WIDTH);
-}
-
-static void add_class_columns(struct printer *printer, const struct pp_class *class)
-{
-	bool accumulated = printer->report->style.accumulated;
-
-	if (look_of(printer, class) != AS_SAMPLES) {
-		add_call_columns(printer, look_of(printer, class));
-		return;
-	}
-	add_samples_column(printer, class);
-	if (accumulated)
-		add_column(printer, "cum. samples", "cum.", PP_COLUMN_NUMBER, 14);
-	add_column(printer, "%", "%", PP_COLUMN_NUMBER, 9);
-	if (accumulated)
-		add_column(printer, "cum. %", "cum. %", PP_COLUMN_NUMBER, 11);
-	if (printer->has_totals) {
-		add_column(printer, "total", "total", PP_COLUMN_NUMBER, width_of(printer, class));
-		add_column(printer, "total %", "%", PP_COLUMN_NUMBER, 9);
-	}
-	if (printer->listing->old)
-		add_column(printer, "diff %", "diff %", PP_COLUMN_NUMBER, 10);
-	for (size_t i = 1; i <= n_extra_columns(printer, class); i++)
-		add_column(printer, class->metric.columns[i].name, class->metric.columns[i].name,
-			   PP_COLUMN_NUMBER, OP_MAX(strlen(class->metric.columns[i].name) + 2, 14));
-}
-
-static void add_columns(struct printer *printer)
-{
-	const struct pp_report *report = printer->report;
-	const struct pp_profile *profile = report->profile;
-
-	if (report->style.addresses)
-		add_column(printer, "vma", "vma", PP_COLUMN_NUMBER, 9);
-	for (size_t c = 0; c < profile->n_classes; c++)
-		add_class_columns(printer, &profile->classes[c]);
-	for (size_t i = 0; printer->has_ratios && i < profile->n_ratios; i++) {
-		const struct pp_ratio *ratio = &profile->ratios[i];
-		char title[128];
-
-		snprintf(title, sizeof(title), "%s%s%s", ratio->name, *ratio->unit ? " " : "",
-			 ratio->unit);
-		add_column(printer, title, title, PP_COLUMN_NUMBER, OP_MAX(strlen(title) + 2, 9));
-	}
-	if (report->style.lines)
-		add_column(printer, "linenr info", "line", PP_COLUMN_PATH, 28);
-	if (printer->has_image)
-		add_column(printer, "image name", "image", PP_COLUMN_PATH, 25);
-	if (printer->has_application)
-		add_column(printer, "app name", "app", PP_COLUMN_PATH, 25);
-	add_column(printer, "symbol name",
-		   profile->options.wants & PP_WANT_SYMBOLS ? "symbol" : "image", PP_COLUMN_NAME,
-		   0);
-}
-
-static void put_text(struct printer *printer, const char *text, enum pp_ink ink)
+static void put_text(struct pp_printer *printer, const char *text, enum pp_ink ink)
 {
 	op_buffer_add_text(&printer->table.field, text);
 	pp_table_put(&printer->table, ink);
 }
 
-static void put_count(struct printer *printer, uint64_t count)
+static void put_count(struct pp_printer *printer, uint64_t count)
 {
 	char text[PP_NUMBER_BYTES];
 
 	put_text(printer, pp_format_count(count, text), PP_INK_PLAIN);
 }
 
-static void put_value(struct printer *printer, const struct pp_class *class, size_t column,
+static void put_value(struct pp_printer *printer, const struct pp_class *class, size_t column,
 		      uint64_t value)
 {
 	const char *unit = class->is_sampled ? "" : class->metric.columns[column].unit;
@@ -198,7 +57,7 @@ static void put_value(struct printer *printer, const struct pp_class *class, siz
 }
 
 /* @cell is NULL for what only the old side has. */
-static void put_percent(struct printer *printer, const struct pp_cell *cell, bool may_be_hot)
+static void put_percent(struct pp_printer *printer, const struct pp_cell *cell, bool may_be_hot)
 {
 	double percent = cell ? pp_cell_percent(cell) : 0;
 	char text[PP_NUMBER_BYTES] = "---";
@@ -212,7 +71,7 @@ static void put_percent(struct printer *printer, const struct pp_cell *cell, boo
 										: PP_INK_PLAIN);
 }
 
-static void put_change(struct printer *printer, const struct pp_figures *figures, size_t class)
+static void put_change(struct pp_printer *printer, const struct pp_figures *figures, size_t class)
 {
 	struct pp_change change = pp_listing_change(printer->listing, figures, class);
 	struct op_buffer *field = &printer->table.field;
@@ -231,7 +90,7 @@ static void put_change(struct printer *printer, const struct pp_figures *figures
 									    : PP_INK_COOL);
 }
 
-static void put_share(struct printer *printer, const struct line *line, size_t class)
+static void put_share(struct pp_printer *printer, const struct line *line, size_t class)
 {
 	const struct pp_cell *cell = line->figures->now ? &line->figures->now[class] : NULL;
 	const struct pp_class *classes = printer->report->profile->classes;
@@ -252,7 +111,7 @@ static void put_share(struct printer *printer, const struct line *line, size_t c
 		put_percent(printer, cell ? running : NULL, false);
 }
 
-static void put_calls(struct printer *printer, const struct pp_row *row, size_t index)
+static void put_calls(struct pp_printer *printer, const struct pp_row *row, size_t index)
 {
 	const struct pp_class *class = &printer->report->profile->classes[index];
 	const struct pp_cell *total = &pp_row_figures(row)->now[index];
@@ -270,17 +129,18 @@ static void put_calls(struct printer *printer, const struct pp_row *row, size_t 
 	put_value(printer, class, ODB_CALL_LONGEST, values[ODB_CALL_LONGEST]);
 }
 
-static void put_class(struct printer *printer, const struct line *line, size_t index)
+static void put_class(struct pp_printer *printer, const struct line *line, size_t index)
 {
 	const struct pp_class *class = &printer->report->profile->classes[index];
+	const enum pp_look look = pp_text_look(printer, class);
 	const struct pp_figures *ranked =
 		line->role == ROW ? pp_row_figures(line->row) : line->figures;
 
-	if (look_of(printer, class) == AS_CALLS)
+	if (look == PP_AS_CALLS)
 		put_calls(printer, line->row, index);
-	if (look_of(printer, class) == AS_A_COUNT)
+	if (look == PP_AS_A_COUNT)
 		put_count(printer, line->row->self.now[index].count);
-	if (look_of(printer, class) != AS_SAMPLES)
+	if (look != PP_AS_SAMPLES)
 		return;
 	put_share(printer, line, index);
 	if (printer->has_totals && line->role == ROW) {
@@ -292,11 +152,11 @@ static void put_class(struct printer *printer, const struct line *line, size_t i
 	}
 	if (printer->listing->old)
 		put_change(printer, ranked, index);
-	for (size_t i = 1; i <= n_extra_columns(printer, class); i++)
+	for (size_t i = 1; i <= pp_text_extra_columns(printer, class); i++)
 		put_value(printer, class, i, line->row->values[class->first_value + i]);
 }
 
-static void put_ratios(struct printer *printer, const struct pp_row *row)
+static void put_ratios(struct pp_printer *printer, const struct pp_row *row)
 {
 	const struct pp_profile *profile = printer->report->profile;
 	double ratio;
@@ -311,7 +171,7 @@ static void put_ratios(struct printer *printer, const struct pp_row *row)
 	}
 }
 
-static void put_location(struct printer *printer, const struct pp_frame *at)
+static void put_location(struct pp_printer *printer, const struct pp_frame *at)
 {
 	struct op_buffer *field = &printer->table.field;
 
@@ -327,7 +187,7 @@ static void put_location(struct printer *printer, const struct pp_frame *at)
 	pp_table_put(&printer->table, PP_INK_PLAIN);
 }
 
-static void put_image(struct printer *printer, const struct pp_image *image)
+static void put_image(struct pp_printer *printer, const struct pp_image *image)
 {
 	/* gprof2dot knows "anon (tgid:... range:...)"; op2calltree would read an application in it.
 	 */
@@ -342,7 +202,7 @@ static void put_image(struct printer *printer, const struct pp_image *image)
 	pp_table_put(&printer->table, PP_INK_FAINT);
 }
 
-static void add_indent(struct printer *printer, unsigned depth)
+static void add_indent(struct pp_printer *printer, unsigned depth)
 {
 	unsigned levels =
 		printer->on_terminal ? OP_MAX(printer->report->style.width / 4, 1) : INDENT_LEVELS;
@@ -354,7 +214,7 @@ static void add_indent(struct printer *printer, unsigned depth)
 }
 
 /* The start of a C++ name says least, so cutting off its end would be of no use. */
-static void add_name(struct printer *printer, const struct pp_row *row, size_t n_after)
+static void add_name(struct pp_printer *printer, const struct pp_row *row, size_t n_after)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer brief = { 0 };
 	const char *name = row->at.symbol->label ?: pp_row_name(printer->report, row);
@@ -370,7 +230,7 @@ static void add_name(struct printer *printer, const struct pp_row *row, size_t n
 		pp_table_leave_room(&printer->table, n_after);
 }
 
-static void put_name(struct printer *printer, const struct line *line)
+static void put_name(struct pp_printer *printer, const struct line *line)
 {
 	const struct pp_report *report = printer->report;
 	const struct pp_row *row = line->row;
@@ -393,7 +253,7 @@ static void put_name(struct printer *printer, const struct line *line)
 									 : PP_INK_PLAIN);
 }
 
-static void put_line(struct printer *printer, const struct line *line)
+static void put_line(struct pp_printer *printer, const struct line *line)
 {
 	const struct pp_report *report = printer->report;
 	struct pp_table *table = &printer->table;
@@ -420,14 +280,14 @@ static void put_line(struct printer *printer, const struct line *line)
 	pp_table_end_line(table);
 }
 
-static void start_group(struct printer *printer)
+static void start_group(struct pp_printer *printer)
 {
 	size_t n_classes = printer->report->profile->n_classes;
 
 	memset(&printer->running[n_classes], 0, n_classes * sizeof(*printer->running));
 }
 
-static void put_arcs(struct printer *printer, const struct pp_arcs *arcs)
+static void put_arcs(struct pp_printer *printer, const struct pp_arcs *arcs)
 {
 	start_group(printer);
 	for (size_t i = 0; i < arcs->count; i++) {
@@ -438,7 +298,7 @@ static void put_arcs(struct printer *printer, const struct pp_arcs *arcs)
 	}
 }
 
-static void put_rows(struct printer *printer)
+static void put_rows(struct pp_printer *printer)
 {
 	const struct pp_rows *rows = &printer->listing->rows;
 	bool has_rules = printer->report->view->layout == PP_LAYOUT_CALLGRAPH;
@@ -465,7 +325,7 @@ static void put_rows(struct printer *printer)
 	}
 }
 
-static void put_preamble(struct printer *printer)
+static void put_preamble(struct pp_printer *printer)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
 	const struct pp_profile *profile = printer->report->profile;
@@ -487,44 +347,21 @@ static void put_preamble(struct printer *printer)
 	field->failed |= text.failed;
 }
 
-static void choose_columns(struct printer *printer)
-{
-	const struct pp_view *view = printer->report->view;
-	bool has_symbols = printer->report->profile->options.wants & PP_WANT_SYMBOLS;
-	bool is_parsed = view->layout == PP_LAYOUT_CALLGRAPH || view->details;
-
-	printer->has_totals = view->inclusive || pp_view_is_tree(view);
-	printer->has_ratios = !is_parsed;
-	printer->has_units = !is_parsed || printer->on_terminal;
-	printer->has_columns = !is_parsed && !pp_view_is_tree(view);
-	printer->has_image = printer->listing->has_dependents && has_symbols;
-	printer->has_application = printer->listing->has_applications &&
-				   view->layout != PP_LAYOUT_IMAGES &&
-				   (printer->listing->has_dependents || has_symbols);
-	/* A tree starts at each application, so only the images need a column. */
-	if (view->layout == PP_LAYOUT_TREE && !view->focus.count && printer->has_application) {
-		printer->has_application = false;
-		printer->has_image = has_symbols;
-	}
-	printer->reserved = is_parsed && !printer->on_terminal ? ' ' : 0;
-}
-
 bool pp_write_text(const struct pp_report *report, FILE *out, struct op_error *err)
 {
 	OP_SCOPED(op_drop_memory)
 	struct pp_cell *running = calloc(2 * report->profile->n_classes, sizeof(*running));
-	struct printer printer = { .table = { .style = &report->style, .out = out },
-				   .report = report,
-				   .listing = report->listing,
-				   .on_terminal = report->style.width,
-				   .running = running };
+	struct pp_printer printer = { .table = { .style = &report->style, .out = out },
+				      .report = report,
+				      .listing = report->listing,
+				      .on_terminal = report->style.width,
+				      .running = running };
 
 	if (!running)
 		return op_fail_memory(err);
 	if (report->view->layout == PP_LAYOUT_IMAGES && !printer.on_terminal)
 		return pp_write_classic_summary(report, out) || op_fail_memory(err);
-	choose_columns(&printer);
-	add_columns(&printer);
+	pp_text_add_columns(&printer);
 	/* A field that overflows would spoil a tree's indentation. */
 	if (printer.on_terminal || pp_view_is_tree(report->view)) {
 		printer.table.is_measuring = true;

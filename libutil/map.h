@@ -58,6 +58,8 @@ static inline void op_map_prefetch(const struct op_map *map, uint64_t key)
 {
 	if (map->capacity)
 		__builtin_prefetch(&map->slots[op_hash_mix(0, key) & (map->capacity - 1)]);
+	/* GCC would otherwise find that the function has no effect, and drop its calls. */
+	__asm__ volatile("");
 }
 
 /* The next value under the probe's key, or 0. */

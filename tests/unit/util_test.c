@@ -6,6 +6,7 @@
 #include "libutil/map.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/sort.h"
 #include "libutil/text.h"
 #include "libutil/times.h"
 
@@ -37,6 +38,29 @@ static void map_agrees_with_an_array(OP_UNUSED void **state)
 	assert_int_equal(calls, before);
 	for (size_t key = 0; key < OP_COUNT(present); key++)
 		assert_int_equal(op_map_get(&map, key), present[key] && key % 2 ? key + 1 : 0);
+}
+
+static void keys_of_any_count_are_sorted(OP_UNUSED void **state)
+{
+	uint64_t random = unit_seed();
+
+	for (size_t count = 0; count <= 70; count++) {
+		struct op_sort_key keys[2 * 70];
+		const struct op_sort_key *sorted;
+		uint64_t highs[70];
+
+		for (size_t i = 0; i < count; i++) {
+			highs[i] = unit_random(&random) % 8 << 61;
+			keys[i] = (struct op_sort_key){ highs[i], count - 1 - i };
+		}
+		sorted = op_sort_keys(keys, count);
+		for (size_t i = 0; i < count; i++) {
+			assert_int_equal(sorted[i].high, highs[count - 1 - sorted[i].low]);
+			assert_true(!i || sorted[i - 1].high < sorted[i].high ||
+				    (sorted[i - 1].high == sorted[i].high &&
+				     sorted[i - 1].low < sorted[i].low));
+		}
+	}
 }
 
 static void numbers_survive_a_buffer_and_a_cursor(OP_UNUSED void **state)
@@ -181,6 +205,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(keys_of_any_count_are_sorted),
 		cmocka_unit_test(numbers_survive_a_buffer_and_a_cursor),
 		cmocka_unit_test(crc_has_the_standard_check_value),
 		cmocka_unit_test(typed_numbers_and_sizes),

@@ -2,7 +2,7 @@
 /*
  * Writes a segment of random call paths into the directory SESSION:
  *
- *	mksession SESSION live|sealed SAMPLES STACKS DEPTH CALLEES PROCESSES THREADS LIBRARY...
+ *	mkmaze SESSION live|sealed SAMPLES STACKS DEPTH CALLEES PROCESSES THREADS LIBRARY...
  *
  * Each library's text consists of functions of FUNCTION_BYTES. A function calls one of CALLEES
  * others, so paths part soon after the root. They are from half to one and a half times DEPTH long.
@@ -155,7 +155,7 @@ static void fill(struct plan *plan, char **paths)
 
 int main(int argc, char **argv)
 {
-	const struct odb_origin origin = { .writer = "mksession",
+	const struct odb_origin origin = { .writer = "mkmaze",
 					   .start_ns = op_now_ns(),
 					   .start_real_ns = op_clock_ns(CLOCK_REALTIME) };
 	OP_SCOPED(odb_live_close) struct odb_live live = { 0 };
@@ -165,7 +165,7 @@ int main(int argc, char **argv)
 
 	if (argc <= FIRST_LIBRARY_ARGUMENT)
 		errx(1,
-		     "usage: mksession SESSION live|sealed SAMPLES STACKS DEPTH CALLEES PROCESSES THREADS "
+		     "usage: mkmaze SESSION live|sealed SAMPLES STACKS DEPTH CALLEES PROCESSES THREADS "
 		     "LIBRARY...");
 	plan = (struct plan){ .n_samples = parse(argv[3], UINT32_MAX),
 			      .depth = parse(argv[5], MAX_DEPTH),
