@@ -220,6 +220,11 @@ struct odb_row {
 	uint32_t flags;
 };
 
+static inline struct odb_frame odb_row_frame(const struct odb_row *row, uint32_t image)
+{
+	return (struct odb_frame){ row->offset, image, row->detail, row->flags };
+}
+
 /* What the records of a timeline are. */
 enum odb_timeline_kind {
 	ODB_TIMELINE_CALLS = 1,

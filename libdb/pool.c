@@ -68,9 +68,7 @@ static bool add_table(const struct pooler *to, const struct odb_table *table)
 
 	for (size_t i = 0; i < table->n_rows; i++) {
 		const struct odb_row *row = &table->rows[i];
-		const struct odb_frame leaf =
-			renumber(to, (struct odb_frame){ row->offset, table->image, row->detail,
-							 row->flags });
+		const struct odb_frame leaf = renumber(to, odb_row_frame(row, table->image));
 		const struct odb_sample sample = { .metric = to->metrics[table->metric],
 						   .context = to->contexts[row->context],
 						   .frames = &leaf,

@@ -85,9 +85,16 @@ bool odb_timeline_open(struct odb_timeline *timeline, int fd, struct op_error *e
 				: list_blocks(timeline, header.used_bytes, err);
 }
 
+struct odb_timeline odb_timeline_share(const struct odb_timeline *timeline)
+{
+	return (struct odb_timeline){ timeline->chunks, timeline->n_chunks, .fd = timeline->fd,
+				      .sealed = timeline->sealed, .is_shared = true };
+}
+
 void odb_timeline_close(struct odb_timeline *timeline)
 {
-	free(timeline->chunks);
+	if (!timeline->is_shared)
+		free(timeline->chunks);
 	op_buffer_release(&timeline->stored);
 	op_buffer_release(&timeline->plain);
 	*timeline = (struct odb_timeline){ 0 };

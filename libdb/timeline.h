@@ -25,7 +25,7 @@ struct odb_timeline {
 	/* Private. */
 	size_t capacity;
 	int fd;
-	bool sealed;
+	bool sealed, is_shared;
 	struct op_buffer stored, plain;
 };
 
@@ -35,6 +35,9 @@ struct odb_timeline {
  */
 OP_MUST_USE bool odb_timeline_open(struct odb_timeline *timeline, int fd, struct op_error *err);
 void odb_timeline_close(struct odb_timeline *timeline); /* Suits OP_SCOPED. */
+
+/* Another reader of the same chunks, for another thread. It borrows them, and must be closed. */
+struct odb_timeline odb_timeline_share(const struct odb_timeline *timeline);
 
 /* The records of one chunk, which are valid until the next call. */
 OP_MUST_USE bool odb_timeline_read(struct odb_timeline *timeline, size_t index,

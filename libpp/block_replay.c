@@ -207,9 +207,10 @@ static bool run(struct replay *replay, uint64_t *span_ns, struct op_error *err)
 bool pp_block_log_replay(struct pp_block_log *log, const struct pp_block_visitor *visitor,
 			 struct op_error *err)
 {
+	OP_SCOPED(odb_timeline_close)
+	struct odb_timeline timeline = odb_timeline_share(&log->timeline);
 	OP_SCOPED(release_replay)
-	struct replay replay = { &log->timeline, visitor,
-				 .origin_ns = log->segment->origin.start_ns };
+	struct replay replay = { &timeline, visitor, .origin_ns = log->segment->origin.start_ns };
 
 	return run(&replay, &log->span_ns, err) || op_fail_within(err, "%s", log->name);
 }

@@ -6,12 +6,21 @@
 #include "libpp/memory_pictures.h"
 #include "libpp/places.h"
 #include "libutil/escape.h"
+#include "libutil/parallel.h"
 #include "libutil/scoped.h"
 
 #define CURVE_POINTS 16384
 /* For each of the two kinds of bands. It makes a page of some megabytes. */
 #define MAX_BARS 300000
 #define MAX_SNAPSHOTS 8
+
+/* What the timeline is replayed for. */
+enum study {
+	AT_THE_PEAK,
+	BY_SIZE,
+	BY_STACK,
+	N_STUDIES,
+};
 
 struct builder {
 	struct pp_page *page;
@@ -23,11 +32,18 @@ struct builder {
 	struct pp_block_log log;
 	bool *is_wrapper;
 	bool *is_used; /* By node. */
+	struct pp_heap_map peak_maps[ODB_N_RESOURCES];
+	struct pp_lifetimes by_size[ODB_N_RESOURCES], by_stack[ODB_N_RESOURCES];
+	bool studied[N_STUDIES];
+	struct op_error errors[N_STUDIES];
 	struct op_buffer text;
 };
 
 static void release_builder(struct builder *builder)
 {
+	pp_heap_maps_release(&builder->peak_maps);
+	pp_lifetimes_release(&builder->by_size);
+	pp_lifetimes_release(&builder->by_stack);
 	pp_block_log_close(&builder->log);
 	pp_profile_destroy(builder->profile);
 	free(builder->is_wrapper);
@@ -86,12 +102,42 @@ static bool add_sizes(struct builder *builder)
 	return true;
 }
 
-static bool add_maps_at(struct builder *builder, size_t snapshot, struct op_error *err)
+static void run_study(void *context, size_t study)
 {
-	OP_SCOPED(pp_heap_maps_release) struct pp_heap_map maps[ODB_N_RESOURCES] = { 0 };
+	struct builder *builder = context;
+	struct pp_block_log log = builder->log;
+	struct op_error *err = &builder->errors[study];
+	const struct pp_lifetime_options options = { study == BY_STACK,	    builder->view->start_ns,
+						     builder->view->end_ns, builder->is_wrapper,
+						     CURVE_POINTS,	    MAX_BARS };
 
-	if (!pp_heap_maps_build(maps, &builder->log, snapshot, err))
-		return false;
+	if (study == AT_THE_PEAK)
+		builder->studied[study] = pp_heap_maps_build(builder->peak_maps, &log, 0, err);
+	else
+		builder->studied[study] =
+			pp_lifetimes_build(study == BY_STACK ? builder->by_stack : builder->by_size,
+					   &log, &options, err);
+}
+
+static bool study_timeline(struct builder *builder, struct op_error *err)
+{
+	builder->is_wrapper = pp_find_wrappers(builder->profile, &builder->view->wrappers);
+	builder->is_used = calloc(builder->log.segment->n_nodes, sizeof(*builder->is_used));
+	if (!builder->is_wrapper || !builder->is_used)
+		return op_fail_memory(err);
+	/* They are about equally long, so that even on two CPUs none should wait for its turn. */
+	op_parallel_for(op_parallel_width() > 1 ? N_STUDIES : 1, N_STUDIES, run_study, builder);
+	for (size_t study = 0; study < N_STUDIES; study++) {
+		if (!builder->studied[study]) {
+			*err = builder->errors[study];
+			return false;
+		}
+	}
+	return true;
+}
+
+static void put_maps(struct builder *builder, const struct pp_heap_map maps[static ODB_N_RESOURCES])
+{
 	for (enum odb_resource resource = 0; resource < ODB_RESOURCE_DESCRIPTOR; resource++) {
 		OP_SCOPED(pp_drawing_release) struct pp_drawing drawing = { 0 };
 
@@ -104,7 +150,6 @@ static bool add_maps_at(struct builder *builder, size_t snapshot, struct op_erro
 		pp_add_moment(&builder->text, &maps[resource]);
 		put_picture(builder, resource, &drawing);
 	}
-	return true;
 }
 
 static bool add_maps(struct builder *builder, struct op_error *err)
@@ -112,11 +157,14 @@ static bool add_maps(struct builder *builder, struct op_error *err)
 	size_t count = builder->log.n_snapshots;
 
 	op_buffer_add_text(builder->json, ",\"maps\":[");
-	if (builder->log.timeline.n_chunks && !add_maps_at(builder, 0, err))
-		return false;
-	for (size_t i = count - OP_MIN(count, MAX_SNAPSHOTS); i < count; i++)
-		if (!add_maps_at(builder, i + 1, err))
+	put_maps(builder, builder->peak_maps);
+	for (size_t i = count - OP_MIN(count, MAX_SNAPSHOTS); i < count; i++) {
+		OP_SCOPED(pp_heap_maps_release) struct pp_heap_map maps[ODB_N_RESOURCES] = { 0 };
+
+		if (!pp_heap_maps_build(maps, &builder->log, i + 1, err))
 			return false;
+		put_maps(builder, maps);
+	}
 	op_buffer_add_text(builder->json, "]");
 	return true;
 }
@@ -179,22 +227,13 @@ static void put_lifetimes(struct builder *builder, const struct pp_lifetimes *li
 	op_buffer_add_text(json, "]}");
 }
 
-static bool add_lifetimes(struct builder *builder, bool by_stack, struct op_error *err)
+static void add_lifetimes(struct builder *builder, bool by_stack)
 {
-	OP_SCOPED(pp_lifetimes_release) struct pp_lifetimes all[ODB_N_RESOURCES] = { 0 };
-	const struct pp_lifetime_options options = { by_stack,
-						     builder->view->start_ns,
-						     builder->view->end_ns,
-						     builder->is_wrapper,
-						     CURVE_POINTS,
-						     MAX_BARS };
+	const struct pp_lifetimes *all = by_stack ? builder->by_stack : builder->by_size;
 
-	if (!pp_lifetimes_build(all, &builder->log, &options, err))
-		return false;
 	for (enum odb_resource resource = 0; resource < ODB_N_RESOURCES; resource++)
 		if (builder->resources >> resource & 1 && all[resource].n_blocks)
 			put_lifetimes(builder, &all[resource], by_stack);
-	return true;
 }
 
 /* Returns its number, from 1; 0 for want of memory. */
@@ -251,17 +290,13 @@ static bool add_stacks(struct builder *builder)
 
 static bool add_timeline(struct builder *builder, struct op_error *err)
 {
-	builder->is_wrapper = pp_find_wrappers(builder->profile, &builder->view->wrappers);
-	builder->is_used = calloc(builder->log.segment->n_nodes, sizeof(*builder->is_used));
-	if (!builder->is_wrapper || !builder->is_used)
-		return op_fail_memory(err);
 	op_buffer_printf(builder->json, ",\"timeline\":{\"offset\":%zu,\"colours\":[",
 			 builder->page->numbers.len);
 	for (size_t i = 0; i < PP_N_COLOURS; i++)
 		op_buffer_printf(builder->json, "%s\"%s\"", i ? "," : "", pp_colours[i]);
 	op_buffer_add_text(builder->json, "],\"pictures\":[");
-	if (!add_lifetimes(builder, false, err) || !add_lifetimes(builder, true, err))
-		return false;
+	add_lifetimes(builder, false);
+	add_lifetimes(builder, true);
 	op_buffer_add_text(builder->json, "]");
 	pp_add_process(&builder->text, &builder->log);
 	put_text(builder, "process");
@@ -299,7 +334,8 @@ bool pp_page_add_memory(struct pp_page *page, const struct pp_report *report, st
 
 	if (!pp_profile_resources(report->profile))
 		return true;
-	if (!load(&builder, report, err))
+	if (!load(&builder, report, err) ||
+	    (builder.log.timeline.n_chunks && !study_timeline(&builder, err)))
 		return false;
 	op_buffer_add_text(&page->json, ",\"memory\":{");
 	if (!add_sizes(&builder))

@@ -87,11 +87,6 @@ static uint64_t place_key(const struct pp_place *place)
 						 place->is_return ? ODB_FRAME_RETURN : 0 });
 }
 
-void pp_expect_place(const struct pp_loader *loader, const struct pp_place *place)
-{
-	op_map_prefetch(&loader->places.map, place_key(place));
-}
-
 uint32_t pp_intern_place(struct pp_loader *loader, const struct pp_place *place)
 {
 	struct pp_profile *profile = loader->profile;
@@ -182,6 +177,11 @@ uint32_t pp_intern_node(struct pp_loader *loader, struct pp_node node, bool is_n
 static uint64_t entry_hash(const struct pp_entry *entry)
 {
 	return op_hash_mix(0, entry->context) + ((uint64_t)entry->caller << 32 | entry->place);
+}
+
+void pp_expect_entry(const struct pp_loader *loader, const struct pp_entry *entry)
+{
+	op_map_prefetch(&loader->entries.map, entry_hash(entry));
 }
 
 static bool add_values(struct pp_loader *loader, struct pp_entry *entry, size_t count)

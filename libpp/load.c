@@ -9,6 +9,8 @@
 #include "libutil/array.h"
 #include "libutil/scoped.h"
 
+#define BATCH_ROWS 32
+
 /* What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
  */
 struct import {
@@ -61,6 +63,13 @@ static uint32_t import_place(struct import *import, struct odb_frame frame)
 			return PP_NO_INDEX;
 	}
 	return pp_intern_place(import->loader, &place);
+}
+
+/* Starts the look-up of a frame's place, if that is a plain one. */
+static void expect_frame(const struct import *import, struct odb_frame frame)
+{
+	frame.image = import->images[frame.image] - 1;
+	op_map_prefetch(&import->loader->places.map, odb_frame_key(frame));
 }
 
 static struct pp_labels labels_of(const struct odb_context *context)
@@ -207,8 +216,12 @@ static struct pp_node import_link(struct import *import, struct odb_link link)
 {
 	uint32_t *known = &import->places[link.frame];
 
-	if (!*known)
+	if (!*known) {
+		/* Frames are in the order of their first use. */
+		if (link.frame + PP_AHEAD < import->segment->n_frames)
+			expect_frame(import, import->segment->frames[link.frame + PP_AHEAD]);
 		*known = import_place(import, import->segment->frames[link.frame]) + 1;
+	}
 	return (struct pp_node){ import->nodes[link.parent], *known - 1 };
 }
 
@@ -264,50 +277,66 @@ static bool add_entry(struct import *import, struct pp_entry entry, const struct
 	return true;
 }
 
-/* Rows come in no order of their callers, nor, in a live file, of their places. */
-static void expect_row(const struct import *import, const struct odb_table *table,
-		       const struct odb_row *row)
-{
-	__builtin_prefetch(&import->nodes[row->caller]);
-	pp_expect_place(import->loader,
-			&(struct pp_place){ .offset = row->offset,
-					    .image = import->images[table->image] - 1,
-					    .is_return = row->flags & ODB_FRAME_RETURN });
-}
-
-static bool import_table(struct import *import, const struct odb_table *table)
+static bool add_arc(struct import *import, struct pp_entry arc, uint64_t value)
 {
 	struct pp_profile *profile = import->loader->profile;
+	struct pp_class *class = &profile->classes[profile->contexts[arc.context].class_index];
+
+	if (class->metric.shape == ODB_SHAPE_FLAT)
+		class->metric.shape = ODB_SHAPE_ARCS;
+	return arc.caller < ODB_FIRST_NODE || pp_add_arc(import->loader, arc, value);
+}
+
+/* Makes the entries of @count rows. One that is not taken gets no place. */
+static bool import_rows(struct import *import, const struct odb_table *table, uint32_t metric,
+			size_t first, size_t count, struct pp_entry *entries)
+{
+	const struct odb_row *rows = &table->rows[first];
+
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(&import->nodes[rows[i].caller]);
+		expect_frame(import, odb_row_frame(&rows[i], table->image));
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct pp_entry *entry = &entries[i];
+
+		*entry = (struct pp_entry){ .place = PP_NO_INDEX };
+		if (!takes_row(import, table, first + i))
+			continue;
+		entry->caller =
+			import->has_callers ? import->nodes[rows[i].caller] : rows[i].caller;
+		entry->context = import_context(import, metric, rows[i].context);
+		entry->place = import_place(import, odb_row_frame(&rows[i], table->image));
+		if (entry->context == PP_NO_INDEX || entry->place == PP_NO_INDEX)
+			return false;
+		pp_expect_entry(import->loader, entry);
+	}
+	return true;
+}
+
+/* A batch at a time, so that the cache misses of each step overlap. */
+static bool import_table(struct import *import, const struct odb_table *table)
+{
 	const struct odb_metric *metric = &import->segment->metrics[table->metric];
 	uint32_t class_metric = metric_of(import, table);
 	double factor = odb_multiplex_factor(import->segment, table->metric);
 
-	for (size_t i = 0; class_metric && i < table->n_rows; i++) {
-		const struct odb_row *row = &table->rows[i];
-		const uint64_t *values = &table->values[i * metric->n_columns];
-		struct pp_entry entry = { 0 };
-		struct pp_class *class;
+	for (size_t first = 0; class_metric && first < table->n_rows; first += BATCH_ROWS) {
+		const size_t count = OP_MIN(table->n_rows - first, BATCH_ROWS);
+		struct pp_entry entries[BATCH_ROWS];
 
-		if (i + PP_AHEAD < table->n_rows)
-			expect_row(import, table, row + PP_AHEAD);
-		if (!takes_row(import, table, i))
-			continue;
-		entry.caller = import->has_callers ? import->nodes[row->caller] : row->caller;
-		entry.context = import_context(import, class_metric, row->context);
-		entry.place = import_place(import, (struct odb_frame){ row->offset, table->image,
-								       row->detail, row->flags });
-		if (entry.context == PP_NO_INDEX || entry.place == PP_NO_INDEX)
+		if (!import_rows(import, table, class_metric, first, count, entries))
 			return false;
-		if (metric->shape != ODB_SHAPE_ARCS) {
-			if (!add_entry(import, entry, metric, values, factor))
+		for (size_t i = 0; i < count; i++) {
+			const uint64_t *values = &table->values[(first + i) * metric->n_columns];
+
+			if (entries[i].place == PP_NO_INDEX)
+				continue;
+			if (metric->shape == ODB_SHAPE_ARCS
+				    ? !add_arc(import, entries[i], values[0])
+				    : !add_entry(import, entries[i], metric, values, factor))
 				return false;
-			continue;
 		}
-		class = &profile->classes[profile->contexts[entry.context].class_index];
-		if (class->metric.shape == ODB_SHAPE_FLAT)
-			class->metric.shape = ODB_SHAPE_ARCS;
-		if (entry.caller >= ODB_FIRST_NODE && !pp_add_arc(import->loader, entry, values[0]))
-			return false;
 	}
 	return true;
 }

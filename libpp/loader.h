@@ -56,14 +56,14 @@ struct pp_loader {
 uint32_t pp_intern_image(struct pp_loader *loader, const struct odb_image *record);
 uint32_t pp_intern_name(struct pp_loader *loader, const struct odb_name *name);
 uint32_t pp_intern_place(struct pp_loader *loader, const struct pp_place *place);
-void pp_expect_place(const struct pp_loader *loader,
-		     const struct pp_place *place); /* Prefetches. */
 uint32_t pp_intern_context(struct pp_loader *loader, const struct pp_context *context);
 /* With @is_new the caller knows that the profile has no such node or entry. */
 uint32_t pp_intern_node(struct pp_loader *loader, struct pp_node node, bool is_new);
 /* Returns the index of its values. A new entry gets @n_columns zeros. */
 uint32_t pp_intern_entry(struct pp_loader *loader, struct pp_entry entry, size_t n_columns,
 			 bool is_new);
+/* Starts to fetch what that will need. */
+void pp_expect_entry(const struct pp_loader *loader, const struct pp_entry *entry);
 OP_MUST_USE bool pp_add_arc(struct pp_loader *loader, struct pp_entry arc, uint64_t value);
 /* Replaces a string by a copy that the profile owns. */
 OP_MUST_USE bool pp_keep_text(struct pp_profile *profile, const char **text);
