@@ -73,6 +73,7 @@ page_options() {
 	completes "opreport --tree=" callers
 	completes "opreport --session-dir=so" 'some\ dir/'
 	completes "opreport -o so" 'some-file some\ dir/'
+	completes 'opreport --session-dir "so' 'some dir/'
 	completes "optrace --format=" "chrome list names text"
 	completes "opcontrol --keep-images " "auto names none whole"
 	completes "opmem --resources=heap," "heap,fd heap,heap heap,mapping heap,pool"
