@@ -78,7 +78,6 @@ void agent_hold_end(uint64_t end_ns);
  * own to update without a lock, which reports add up. If threads are kept apart, @lane is ignored.
  */
 uint32_t agent_context(uint32_t tid, uint32_t lane);
-bool agent_separates_threads(void);
 /* A frame for an interpreter's function, in the named image @label, such as "[lua]". */
 OP_MUST_USE bool agent_named_frame(const char *label, const struct odb_name *name,
 				   struct odb_frame *ret);

@@ -251,7 +251,7 @@ struct agent_module *agent_find_module(uint64_t address)
 	return module;
 }
 
-uint32_t agent_module_number(struct agent_module *module)
+static uint32_t image_number(struct agent_module *module)
 {
 	struct agent_process *process = agent_process();
 
@@ -275,7 +275,7 @@ bool agent_frame(uint64_t address, uint32_t flags, struct odb_frame *ret)
 	if (module->image.kind != ODB_IMAGE_ANONYMOUS)
 		address += module->range.offset - module->range.start;
 	*ret = (struct odb_frame){ .offset = address,
-				   .image = agent_module_number(module),
+				   .image = image_number(module),
 				   .flags = flags };
 	return ret->image;
 }

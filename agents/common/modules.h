@@ -32,10 +32,10 @@ struct agent_module *agent_find_module(uint64_t address);
 /* A descriptor for the very file, or a copy of the vDSO, for the caller to close; or -1. */
 int agent_open_module(const struct agent_module *module);
 
-/* These two need a segment, and fail if it cannot grow. The launcher keeps each image they store.
+/*
+ * Needs a segment, and fails if it cannot grow. The launcher keeps each image that this stores.
+ * @flags are odb_frame_flags. An address in no mapping gets the image [unknown].
  */
-uint32_t agent_module_number(struct agent_module *module);
-/* @flags are odb_frame_flags. An address in no mapping gets the image [unknown]. */
 OP_MUST_USE bool agent_frame(uint64_t address, uint32_t flags, struct odb_frame *ret);
 
 /* Reads the maps again, and advances the epoch if code has gone. dlclose.c calls it. */

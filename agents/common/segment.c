@@ -228,11 +228,6 @@ __attribute__((destructor)) static void note_end(void)
 	agent_unlock();
 }
 
-bool agent_separates_threads(void)
-{
-	return separates_threads;
-}
-
 uint32_t agent_context(uint32_t tid, uint32_t lane)
 {
 	char comm[COMM_BYTES + 1] = "";
