@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "libutil/buffer.h"
+#include "libutil/scoped.h"
+
 struct match {
 	const struct poptOption *option;
 	const struct poptOption *rival;
@@ -124,4 +127,20 @@ bool cli_split_words(int argc, const char **argv, const struct poptOption *optio
 	splitter.words.command = at < argc ? argv + at : NULL;
 	*ret = splitter.words;
 	return true;
+}
+
+const char *cli_describe_target(struct op_arena *arena, pid_t pid, const char *cgroup,
+				const char *const *command)
+{
+	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
+
+	if (pid)
+		return op_arena_printf(arena, "process %d", pid);
+	if (cgroup)
+		return op_arena_printf(arena, "cgroup %s", cgroup);
+	if (!command)
+		return "the whole system";
+	for (; *command; command++)
+		op_buffer_printf(&text, "%s%s", text.len ? " " : "", *command);
+	return text.failed ? NULL : op_arena_text(arena, op_buffer_text(&text));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <popt.h>
+#include <sys/types.h>
 
 #include "libutil/arena.h"
 #include "libutil/error.h"
@@ -21,3 +22,10 @@ struct cli_words {
 OP_MUST_USE bool cli_split_words(int argc, const char **argv, const struct poptOption *options,
 				 struct op_arena *arena, struct cli_words *ret,
 				 struct op_error *err);
+
+/*
+ * Names what is profiled, for a recording's origin: the first of @pid, @cgroup and @command that is
+ * set, or else the whole system. The text lives in @arena; NULL without memory.
+ */
+const char *cli_describe_target(struct op_arena *arena, pid_t pid, const char *cgroup,
+				const char *const *command);

@@ -84,22 +84,6 @@ static bool apply(struct parser *parser, int code, const char *value, struct op_
 	       settings_check_topics(value, "debug,record,convert,misc,sfile,arcs,all", err);
 }
 
-static const char *describe(struct operf_options *options)
-{
-	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
-
-	if (options->target == TARGET_PROCESS)
-		op_buffer_printf(&text, "process %d", options->pid);
-	else if (options->settings.cgroup)
-		op_buffer_printf(&text, "cgroup %s", options->settings.cgroup);
-	else if (options->target == TARGET_SYSTEM)
-		op_buffer_add_text(&text, "the whole system");
-	else
-		for (const char *const *word = options->command; *word; word++)
-			op_buffer_printf(&text, "%s%s", text.len ? " " : "", *word);
-	return op_arena_text(&options->arena, op_buffer_text(&text));
-}
-
 static bool settle(const struct parser *parser, struct op_error *err)
 {
 	struct operf_options *options = parser->options;
@@ -121,7 +105,9 @@ static bool settle(const struct parser *parser, struct op_error *err)
 		return op_fail(
 			err, OP_ERR_INVALID,
 			"--wait-children goes only with a command that is profiled by itself");
-	options->description = describe(options);
+	options->description =
+		cli_describe_target(&options->arena, options->pid, options->settings.cgroup,
+				    options->target == TARGET_COMMAND ? options->command : NULL);
 	return options->description || op_fail_memory(err);
 }
 

@@ -160,21 +160,6 @@ static bool choose_directory(struct options *options, struct op_error *err)
 	return true;
 }
 
-static const char *describe(struct options *options)
-{
-	OP_SCOPED(op_buffer_release) struct op_buffer text = { 0 };
-
-	for (const char *const *word = options->command; word && *word; word++)
-		op_buffer_printf(&text, "%s%s", text.len ? " " : "", *word);
-	if (options->pid)
-		return op_arena_printf(&options->arena, "process %d", options->pid);
-	if (options->settings.cgroup)
-		return op_arena_printf(&options->arena, "cgroup %s", options->settings.cgroup);
-	return op_arena_text(&options->arena, options->target == TARGET_SYSTEM
-						      ? "the whole system"
-						      : op_buffer_text(&text));
-}
-
 static bool settle(struct options *options, bool system_wide, struct op_error *err)
 {
 	system_wide |= options->settings.cgroup != NULL;
@@ -200,7 +185,9 @@ static bool settle(struct options *options, bool system_wide, struct op_error *e
 	options->target = options->pid			     ? TARGET_PROCESS
 			  : options->command && !system_wide ? TARGET_COMMAND
 							     : TARGET_SYSTEM;
-	options->description = describe(options);
+	options->description =
+		cli_describe_target(&options->arena, options->pid, options->settings.cgroup,
+				    options->target == TARGET_COMMAND ? options->command : NULL);
 	return options->description || op_fail_memory(err);
 }
 
