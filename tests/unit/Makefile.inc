@@ -44,8 +44,13 @@ tests_unit_epochs_test_LDFLAGS = $(AM_LDFLAGS) \
 	-Wl,--wrap=unlinkat,--wrap=renameat,--wrap=fsync,--wrap=fdatasync
 
 check_PROGRAMS += tests/unit/events_test
-tests_unit_events_test_SOURCES = tests/unit/events_test.c
+tests_unit_events_test_SOURCES = tests/unit/events_test.c tests/unit/event_fixture.c \
+	tests/unit/event_fixture.h
 tests_unit_events_test_LDADD = $(LIBEVENTS) $(TEST_LIBS)
+
+check_PROGRAMS += tests/unit/pmu_test
+tests_unit_pmu_test_SOURCES = tests/unit/pmu_test.c tests/unit/event_fixture.c
+tests_unit_pmu_test_LDADD = $(LIBEVENTS) $(TEST_LIBS)
 
 check_PROGRAMS += tests/unit/hybrid_test
 tests_unit_hybrid_test_SOURCES = tests/unit/hybrid_test.c
