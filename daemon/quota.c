@@ -24,6 +24,8 @@
 #define SHUN_NS OP_NS_PER_MINUTE
 #define N_SHUNNED 16
 #define ALL_COPIES_BYTES OP_GIB
+/* A program can make up new stacks without end. The index in memory grows with the file. */
+#define MAX_FILE_BYTES (2 * OP_GIB)
 #define WARNING_GAP_NS OP_NS_PER_HOUR
 #define ENDED ((uid_t)-1)
 
@@ -56,6 +58,8 @@ void quota_enable(const struct op_notices *notices)
 	/* The rest is for counters, sample files, clients, and copies that are waiting. */
 	quotas.max_descriptors = limit.rlim_cur / 8 * 5;
 	quotas.notices = notices;
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur > MAX_FILE_BYTES)
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MAX_FILE_BYTES, limit.rlim_max });
 }
 
 struct quota *quota_of(uint32_t pid)

@@ -15,7 +15,7 @@ static const struct odb_count_info infos[ODB_N_COUNTS] = {
 				  "report this as a bug, with the kernel's version" },
 	[ODB_COUNT_STORE_FULL] = { "dropped.store_full",
 				   "samples were lost because the sample file could not grow",
-				   "free some disk space, or choose another --session-dir" },
+				   "free some disk space, or choose another --session-dir; past 2 GB, use --epoch" },
 	[ODB_COUNT_NO_MEMORY] = { "dropped.no_memory",
 				  "samples were lost because the collector ran out of memory",
 				  "raise its memory limit, or separate less" },

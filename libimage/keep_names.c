@@ -17,6 +17,9 @@
 #define SECTION_ALIGN 8
 #define COPY_BYTES (64 * OP_KIB)
 /* Past these, picking out the imports would cost more than copying the tables. */
+/* A sparse file can claim sections of any size. */
+#define MAX_NAMES_BYTES OP_GIB
+#define MAX_SECTION_NAMES_BYTES (64 * OP_MIB)
 #define MAX_IMPORTS 4096
 #define MAX_IMPORT_NAME_BYTES OP_KIB
 /* More than "strip --discard-all" leaves. */
@@ -67,17 +70,18 @@ static Elf64_Shdr *section_of_type(const struct elf_headers *headers, uint32_t t
 static bool choose_sections(struct names *names, struct op_error *err)
 {
 	const struct elf_headers *headers = &names->headers;
-	const Elf64_Shdr table = headers->sections[headers->names_index];
+	const Elf64_Shdr *table = &headers->sections[headers->names_index];
+	const uint64_t table_bytes = OP_MIN(table->sh_size, MAX_SECTION_NAMES_BYTES);
 	OP_SCOPED(op_drop_memory)
 	char *strings =
-		elf_headers_fetch(names->from.fd, headers, table.sh_offset, table.sh_size, err);
+		elf_headers_fetch(names->from.fd, headers, table->sh_offset, table_bytes, err);
 	uint64_t total = 0;
 
 	if (!strings)
 		return false;
 	for (size_t i = 1; i < headers->n_sections; i++) {
 		Elf64_Shdr *section = &headers->sections[i];
-		const char *name = strings + OP_MIN(section->sh_name, table.sh_size);
+		const char *name = strings + OP_MIN(section->sh_name, table_bytes);
 
 		if (!helps_naming(section, name, elf_headers_word_bytes(headers))) {
 			section->sh_type = SHT_NOBITS;
@@ -94,7 +98,8 @@ static bool choose_sections(struct names *names, struct op_error *err)
 		    total > headers->file_bytes)
 			return op_fail(err, OP_ERR_CORRUPT, "the ELF sections do not fit the file");
 	}
-	return true;
+	return total <= MAX_NAMES_BYTES ||
+	       op_fail(err, OP_ERR_UNSUPPORTED, "its symbols are larger than the limit of 1 GB");
 }
 
 /* Adds a copy of the dynamic symbol @index, with its name, to the new tables. */

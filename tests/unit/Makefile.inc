@@ -80,3 +80,8 @@ check_PROGRAMS += tests/unit/blocks_test
 tests_unit_blocks_test_SOURCES = tests/unit/blocks_test.c agents/mem/gauge.c agents/mem/sampler.c \
 	agents/mem/spin.c
 tests_unit_blocks_test_LDADD = $(TEST_LIBS) -lm
+
+check_PROGRAMS += tests/unit/broker_test
+tests_unit_broker_test_SOURCES = tests/unit/broker_test.c
+tests_unit_broker_test_LDADD = $(LIBCOLLECTOR) $(TEST_LIBS)
+EXTRA_DIST += tests/tools/find_leaks.py
