@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/approach.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
@@ -16,6 +17,7 @@ enum kind {
 	BYTES,
 	DURATION,
 	PATH,
+	PLACE, /* A directory that is written to. */
 	TEXT,
 	IMAGES,
 	POLICY,
@@ -47,7 +49,7 @@ static const struct setting table[] = {
 	{ "IMAGE_FILTER", "image", IMAGES, AT(images) },
 	{ "VMLINUX", "vmlinux", PATH, AT(vmlinux) },
 	{ "CGROUP", "cgroup", TEXT, AT(cgroup) },
-	{ "SESSION_DIR", "session-dir", PATH, AT(session_dir) },
+	{ "SESSION_DIR", "session-dir", PLACE, AT(session_dir) },
 	{ "RING_SIZE", "ring-size", BYTES, AT(ring_bytes), .max = OP_GIB },
 	{ "STACK_SIZE", "stack-size", BYTES, AT(stack_bytes), .min = 64,
 	  .max = SETTINGS_MAX_STACK_BYTES },
@@ -150,13 +152,15 @@ static bool set_images(struct op_strings *images, const char *value, struct op_e
 	return true;
 }
 
-static bool set_text(char **text, const char *value, bool is_path, struct op_error *err)
+static bool set_text(char **text, const char *value, enum kind kind, struct op_error *err)
 {
 	free(op_take(*text));
 	if (!*value || !strcasecmp(value, "none"))
 		return true;
-	*text = is_path ? op_absolute_path(value) : strdup(value);
-	return *text || op_fail_memory(err);
+	*text = kind == PLACE  ? approach_resolve(value, err)
+		: kind == PATH ? op_absolute_path(value)
+			       : strdup(value);
+	return *text || (kind != PLACE && op_fail_memory(err));
 }
 
 static bool set_amount(const struct setting *setting, const char *what, const char *value,
@@ -206,8 +210,9 @@ static bool set(struct settings *settings, const struct setting *setting, const 
 	case DURATION:
 		return set_amount(setting, what, value, member, err);
 	case PATH:
+	case PLACE:
 	case TEXT:
-		return set_text(member, value, setting->kind == PATH, err);
+		return set_text(member, value, setting->kind, err);
 	case IMAGES:
 		return set_images(member, value, err);
 	default:
@@ -219,7 +224,7 @@ bool settings_set(struct settings *settings, size_t index, const char *value, st
 {
 	/* "KEY=" says nothing about a number or a choice. */
 	if (!*value && table[index].kind != IMAGES && table[index].kind != PATH &&
-	    table[index].kind != TEXT)
+	    table[index].kind != PLACE && table[index].kind != TEXT)
 		return true;
 	return set(settings, &table[index], table[index].key, value, err);
 }

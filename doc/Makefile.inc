@@ -19,6 +19,7 @@ dist_doc_DATA += \
 	doc/memory.md \
 	doc/performance.md \
 	doc/reports.md \
+	doc/security.md \
 	doc/symbols.md \
 	doc/tracing.md \
 	doc/troubleshooting.md \
