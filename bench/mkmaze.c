@@ -138,7 +138,8 @@ static void fill(struct plan *plan, char **paths)
 		.name = "TIMER",
 		.frequency_hz = OP_NS_PER_S / PERIOD_NS,
 		.n_columns = 2,
-		.columns = { { ODB_COLUMN_WEIGHT, "ns" }, { ODB_COLUMN_SAMPLES, "count" } },
+		.columns = { { .name = ODB_COLUMN_WEIGHT, .unit = "ns" },
+			     { .name = ODB_COLUMN_SAMPLES, .unit = "count" } },
 	};
 	OP_SCOPED(op_drop_memory)
 	struct library *libraries = calloc(plan->n_libraries, sizeof(*libraries));

@@ -185,7 +185,7 @@ int main(int argc, const char **argv)
 	OP_SCOPED(cli_drop_context)
 	poptContext context = poptGetContext(NULL, argc, argv, table, 0);
 	int code = poptGetNextOpt(context);
-	OP_SCOPED(op_drop_memory) char *session_dir = arguments.session_dir;
+	OP_SCOPED(op_drop_memory) OP_UNUSED char *session_dir = arguments.session_dir;
 
 	cli_reserve_streams();
 	if (code < -1)

@@ -303,7 +303,9 @@ bool fleet_batch_add(struct fleet_batch *batch, const struct odb_segment *segmen
 		     struct op_error *err)
 {
 	OP_SCOPED(release_encoder)
-	struct encoder encoder = { .identifier = { segment, &batch->dictionary, binaries },
+	struct encoder encoder = { .identifier = { .segment = segment,
+						   .dictionary = &batch->dictionary,
+						   .binaries = binaries },
 				   .batch = batch,
 				   .segment = segment,
 				   .epochs = fleet_epochs_of(segment),

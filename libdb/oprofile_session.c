@@ -327,8 +327,9 @@ static uint32_t write_metric(struct odb_writer *writer, const struct oprofile_pa
 		.unit_mask_description = path->unit_mask ? "as recorded" : NULL,
 		.shape = shape,
 		.n_columns = 2,
-		.columns = { { ODB_COLUMN_WEIGHT, path->count ? "events" : "count" },
-			     { ODB_COLUMN_SAMPLES, "count" } },
+		.columns = { { .name = ODB_COLUMN_WEIGHT,
+			       .unit = path->count ? "events" : "count" },
+			     { .name = ODB_COLUMN_SAMPLES, .unit = "count" } },
 	};
 
 	return odb_writer_metric(writer, &metric);
