@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 import os
 import shutil
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from figures import Figure, at_most
 from process import run
-from suite import Rounds, Workloads, benchmark, need
+from suite import Rounds, Workloads, benchmark, cpu_seconds, need
 
 GROWTH = 10
-# What is linear still takes longer for each item once it has outgrown the CPU's caches.
-CACHE_ALLOWANCE = 1.5
 REPORTS = ["-l", "-c", "--tree", *(f"--format={f}" for f in ("folded", "pprof", "svg", "html"))]
 
 
@@ -55,11 +54,18 @@ def generate(name: str, shape: Shape, form: str = "sealed") -> None:
         *libraries(shape))
 
 
-def cost(session: str, report: str) -> tuple[float, float]:
-    """Seconds, and megabytes resident."""
+@dataclass(frozen=True)
+class Cost:
+    wall_seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+def cost(session: str, report: str) -> Cost:
     command = "opreport", f"--session-dir={session}", "--merge=tgid", report, "-o", "/dev/null"
-    seconds = run("time", "-f", "%M", "-o", "peak", *command).wall_seconds
-    return seconds, int(Path("peak").read_text()) / 1024
+    started = time.perf_counter()
+    cpu = cpu_seconds("time", "-f", "%M", "-o", "peak", *command)
+    return Cost(time.perf_counter() - started, cpu, int(Path("peak").read_text()) / 1024)
 
 
 @benchmark
@@ -75,14 +81,14 @@ def report_growth(workloads: Workloads) -> Rounds:
     while True:
         figures = []
         for report in REPORTS:
-            seconds, megabytes = cost("usual", report)
-            figures.append(Figure(f"{report}: the usual session, s", seconds))
+            small = cost("usual", report)
+            figures.append(Figure(f"{report}: the usual session, CPU s", small.cpu_seconds))
             for name in dimensions:
-                more_seconds, more_megabytes = cost(name, report)
+                large = cost(name, report)
                 figures += [
-                    Figure(f"  ten times the {name}: times as long", more_seconds / seconds,
-                           target=at_most(GROWTH * CACHE_ALLOWANCE)),
-                    Figure("    times the memory", more_megabytes / megabytes,
+                    Figure(f"  ten times the {name}: times the CPU",
+                           large.cpu_seconds / small.cpu_seconds, target=at_most(GROWTH)),
+                    Figure("    times the memory", large.megabytes / small.megabytes,
                            target=at_most(GROWTH)),
                 ]
         yield figures
@@ -99,10 +105,10 @@ def million_stacks(workloads: Workloads) -> Rounds:
     while True:
         figures = []
         for session in "Sealed", "Live":
-            seconds, megabytes = cost(session, "-c")
+            flat, graph = cost(session, "-l"), cost(session, "-c")
             figures += [
-                Figure(f"{session}: -l, s", cost(session, "-l")[0], target=at_most(0.3)),
-                Figure(f"{session}: -c, s", seconds, target=at_most(2)),
-                Figure(f"{session}: -c, MB", megabytes, target=at_most(500)),
+                Figure(f"{session}: -l, s", flat.wall_seconds, target=at_most(0.3)),
+                Figure(f"{session}: -c, s", graph.wall_seconds, target=at_most(2)),
+                Figure(f"{session}: -c, MB", graph.megabytes, target=at_most(500)),
             ]
         yield figures

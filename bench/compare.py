@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import base64
 import os
 import re
 import shlex
 import subprocess
 import sys
 import tempfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
@@ -72,6 +74,15 @@ class Result:
     messages: list[bytes]
 
 
+def unpacked(output: bytes) -> bytes:
+    """A page with its data in the clear, so that a difference there can be read."""
+    return re.sub(
+        rb'(?<=octet-stream" id=")(\w+">)([^<]+)',
+        lambda part: part[1] + zlib.decompress(base64.b64decode(part[2]), 32 + zlib.MAX_WBITS),
+        output,
+    )
+
+
 def report(bindir: Path, session_dir: Path, command: str) -> Result:
     name, *words = command.removeprefix("terminal ").split()
     argv = [name, f"--session-dir={session_dir}", *words]
@@ -83,7 +94,7 @@ def report(bindir: Path, session_dir: Path, command: str) -> Result:
         done = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, cwd=scratch, env=environment
         )
-    return Result(done.returncode, done.stdout, sorted(done.stderr.splitlines()))
+    return Result(done.returncode, unpacked(done.stdout), sorted(done.stderr.splitlines()))
 
 
 def first_difference(old: Result, new: Result) -> str:
