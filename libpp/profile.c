@@ -11,9 +11,12 @@
 #include "libpp/shelf.h"
 #include "libpp/slices.h"
 #include "libpp/source.h"
+#include "libutil/parallel.h"
 #include "libutil/scoped.h"
 
 #define PROGRESS_EVERY_SEGMENTS 64
+#define BATCH_SEGMENTS 16
+#define READING_THREADS 4
 
 /* Those that only adding samples needs. */
 static void release_indexes(struct pp_loader *loader)
@@ -72,24 +75,35 @@ static bool needs_all_rows(const struct odb_segment *segment)
 	return false;
 }
 
+static unsigned usual_flags(const struct pp_profile *profile)
+{
+	return profile->options.wants & PP_WANT_CALLERS ? ODB_READ_LINKS
+							: ODB_READ_NO_CALLERS | ODB_READ_SUMS;
+}
+
+/* Those with which @segment should have been read. */
+static unsigned fitting_flags(const struct odb_segment *segment, unsigned flags)
+{
+	if (needs_callers(segment) || is_traced(segment))
+		return ODB_READ_LINKS;
+	return needs_all_rows(segment) ? ODB_READ_NO_CALLERS : flags;
+}
+
 static bool load_segment(struct pp_loader *loader, size_t index, struct op_error *err)
 {
 	struct pp_profile *profile = loader->profile;
 	OP_SCOPED(odb_drop_segment) struct odb_segment *segment = NULL;
-	unsigned flags = profile->options.wants & PP_WANT_CALLERS ? 0 : ODB_READ_NO_CALLERS;
+	unsigned flags = usual_flags(profile);
 
-	if (!pp_source_read(profile->source, index, flags ? flags | ODB_READ_SUMS : ODB_READ_LINKS,
-			    &segment, err))
+	if (!pp_source_read(profile->source, index, flags, &segment, err))
 		return false;
 	/* What a traced function costs with its callees is the first thing to know of it. */
 	if (segment && is_traced(segment))
 		profile->options.wants |= PP_WANT_CALLERS;
-	if (segment && flags &&
-	    (needs_callers(segment) || is_traced(segment) || needs_all_rows(segment))) {
-		if (needs_callers(segment) || is_traced(segment))
-			flags = 0;
+	if (segment && fitting_flags(segment, flags) != flags) {
+		flags = fitting_flags(segment, flags);
 		odb_segment_destroy(op_take(segment));
-		if (!pp_source_read(profile->source, index, flags ?: ODB_READ_LINKS, &segment, err))
+		if (!pp_source_read(profile->source, index, flags, &segment, err))
 			return false;
 	}
 	if (!segment)
@@ -102,7 +116,67 @@ static bool load_segment(struct pp_loader *loader, size_t index, struct op_error
 			pp_source_segment_name(profile->source, index), segment->n_damaged);
 	if (!pp_jit_resolve(profile->finder, segment, &loader->segment_repeats, err))
 		return false;
-	return pp_load_segment(loader, segment, !flags) || op_fail_memory(err);
+	return pp_load_segment(loader, segment, !(flags & ODB_READ_NO_CALLERS)) ||
+	       op_fail_memory(err);
+}
+
+/* One thread adds a batch of segments to the profile, while any others read the next. */
+struct batch {
+	struct pp_loader *loader;
+	size_t first, end;
+	unsigned flags;
+	size_t n_skipped;
+	bool failed;
+	struct op_error *err;
+};
+
+static void load_batch(struct batch *batch)
+{
+	const struct pp_profile *profile = batch->loader->profile;
+	struct op_error *err = batch->err;
+
+	for (size_t i = batch->first; i < batch->end; i++) {
+		if (i % PROGRESS_EVERY_SEGMENTS == PROGRESS_EVERY_SEGMENTS - 1)
+			op_notify(profile->options.notices, OP_NOTICE_PROGRESS,
+				  "reading sample file %zu of %zu", i + 1,
+				  pp_source_count(profile->source));
+		if (load_segment(batch->loader, i, err))
+			continue;
+		batch->failed = err->code == OP_ERR_MEMORY || err->os_errno == ENOMEM ||
+				err->code == OP_ERR_PERMISSION;
+		if (batch->failed)
+			return;
+		op_warn(profile->options.notices, "%s; its samples are left out", err->text);
+		batch->n_skipped++;
+	}
+}
+
+static void work_on_batch(void *context, size_t job)
+{
+	struct batch *batch = context;
+
+	if (job)
+		pp_source_read_ahead(batch->loader->profile->source, batch->end + job - 1,
+				     batch->flags);
+	else
+		load_batch(batch);
+}
+
+static bool load_batches(struct batch *batch)
+{
+	const struct pp_profile *profile = batch->loader->profile;
+	const size_t count = pp_source_count(profile->source);
+	const size_t n_threads = pp_source_reads_ahead(profile->source) ? op_parallel_width() : 1;
+
+	for (; batch->first < count && !batch->failed; batch->first = batch->end) {
+		batch->end = OP_MIN(batch->first + BATCH_SEGMENTS, count);
+		batch->flags = usual_flags(profile);
+		op_parallel_for(
+			OP_MIN(n_threads, READING_THREADS),
+			1 + (n_threads > 1 ? OP_MIN(count - batch->end, BATCH_SEGMENTS) : 0),
+			work_on_batch, batch);
+	}
+	return !batch->failed;
 }
 
 static bool load_segments(struct pp_loader *loader, struct op_error *err)
@@ -111,24 +185,14 @@ static bool load_segments(struct pp_loader *loader, struct op_error *err)
 	const struct pp_spec *spec = loader->spec;
 	const struct op_notices *notices = profile->options.notices;
 	const struct pp_coverage *coverage = pp_source_coverage(profile->source);
-	size_t count = pp_source_count(profile->source), n_skipped = 0;
+	struct batch batch = { loader, .err = err };
 
 	if (!pp_slices_plan(loader))
 		return op_fail_memory(err);
-	for (size_t i = 0; i < count; i++) {
-		if (i % PROGRESS_EVERY_SEGMENTS == PROGRESS_EVERY_SEGMENTS - 1)
-			op_notify(notices, OP_NOTICE_PROGRESS, "reading sample file %zu of %zu",
-				  i + 1, count);
-		if (load_segment(loader, i, err))
-			continue;
-		if (err->code == OP_ERR_MEMORY || err->os_errno == ENOMEM ||
-		    err->code == OP_ERR_PERMISSION)
-			return false;
-		op_warn(notices, "%s; its samples are left out", err->text);
-		n_skipped++;
-	}
+	if (!load_batches(&batch))
+		return false;
 	pp_report_losses(profile);
-	if (n_skipped && n_skipped == count)
+	if (batch.n_skipped && batch.n_skipped == pp_source_count(profile->source))
 		return op_fail(err, OP_ERR_CORRUPT, "no sample file in %s can be read",
 			       pp_source_name(profile->source));
 	if (pp_range_is_set(&spec->range) && !coverage->n_taken)

@@ -130,6 +130,7 @@ static void remove_entries_from(struct pp_source *source, size_t first)
 	for (; source->n_entries > first; source->n_entries--) {
 		op_drop_fd(&source->entries[source->n_entries - 1].held);
 		odb_pin_close(&source->entries[source->n_entries - 1].pin);
+		odb_segment_destroy(source->entries[source->n_entries - 1].ahead);
 	}
 }
 

@@ -42,6 +42,14 @@ size_t pp_source_count(const struct pp_source *source);
 OP_MUST_USE bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 				struct odb_segment **ret, struct op_error *err);
 
+/* Whether the next is of any use. A source for which it is may be read on any thread. */
+bool pp_source_reads_ahead(const struct pp_source *source);
+/*
+ * Does the work of reading a small epoch now. It may run beside any call that concerns other
+ * segments. A failure is left for pp_source_read() to meet again.
+ */
+void pp_source_read_ahead(struct pp_source *source, size_t index, unsigned flags);
+
 /* A descriptor for the file of a segment that has been read, for its timeline; or -1. */
 int pp_source_open_segment(const struct pp_source *source, size_t index, struct op_error *err);
 /* False if a segment's timeline is damaged, of which it warns once. Its totals may be good. */

@@ -14,6 +14,8 @@ struct pp_source_entry {
 	int held; /* What the first read gave, if that must not be done again; otherwise -1. */
 	struct odb_pin pin; /* An epoch, which a daemon may merge or remove before it is read. */
 	struct odb_span bounds;
+	struct odb_segment *ahead; /* Read before it was asked for, with @ahead_flags; or NULL. */
+	unsigned ahead_flags;
 	bool is_placed; /* In the coverage. */
 	bool is_timeline_checked, is_timeline_damaged;
 };

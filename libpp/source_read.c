@@ -13,6 +13,8 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
+#define SMALL_EPOCH_BYTES (256 * OP_KIB)
+
 static bool exists(const struct pp_source *source, const char *dir, const char *name)
 {
 	OP_SCOPED(op_drop_memory) char *path = pp_archive_resolve(&source->archive, dir, name);
@@ -148,9 +150,33 @@ static bool freeze(struct pp_source_entry *entry, const struct odb_segment *segm
 	return true;
 }
 
-static bool read_file(const struct pp_source_entry *entry, unsigned flags, struct odb_segment **ret,
+bool pp_source_reads_ahead(const struct pp_source *source)
+{
+	for (size_t i = 0; i < source->n_entries; i++)
+		if (source->entries[i].is_old)
+			return false;
+	return source->has_epochs && !source->options.window && !source->options.is_for_copy;
+}
+
+void pp_source_read_ahead(struct pp_source *source, size_t index, unsigned flags)
+{
+	struct pp_source_entry *entry = &source->entries[index];
+	struct op_error ignored;
+
+	if (entry->pin.bytes && entry->pin.len <= SMALL_EPOCH_BYTES && !entry->ahead &&
+	    odb_pin_read(&entry->pin, flags, &entry->ahead, &ignored))
+		entry->ahead_flags = flags;
+}
+
+static bool read_file(struct pp_source_entry *entry, unsigned flags, struct odb_segment **ret,
 		      struct op_error *err)
 {
+	OP_SCOPED(odb_drop_segment) struct odb_segment *ahead = op_take(entry->ahead);
+
+	if (ahead && entry->ahead_flags == flags) {
+		*ret = op_take(ahead);
+		return true;
+	}
 	if (!entry->pin.is_open)
 		return odb_session_read(AT_FDCWD, entry->path, flags, ret, err);
 	return odb_pin_read(&entry->pin, flags, ret, err) ||

@@ -17,7 +17,7 @@ void op_buffer_release(struct op_buffer *buffer)
 	*buffer = (struct op_buffer){ 0 };
 }
 
-void *op_buffer_grow(struct op_buffer *buffer, size_t len)
+void *op_buffer_extend(struct op_buffer *buffer, size_t len)
 {
 	size_t needed;
 
@@ -29,6 +29,14 @@ void *op_buffer_grow(struct op_buffer *buffer, size_t len)
 	}
 	buffer->len = needed;
 	return buffer->bytes + needed - len;
+}
+
+void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len)
+{
+	void *room = len ? op_buffer_extend(buffer, len) : NULL;
+
+	if (room)
+		memcpy(room, bytes, len);
 }
 
 void op_buffer_add_text(struct op_buffer *buffer, const char *text)

@@ -8,7 +8,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 #include "libutil/compiler.h"
 
@@ -29,26 +28,10 @@ static inline struct op_buffer op_buffer_over(void *storage, size_t capacity)
 /* Leaves a heap buffer empty and usable. Suits OP_SCOPED. */
 void op_buffer_release(struct op_buffer *buffer);
 
-/* Private: the slow part of the next. */
-void *op_buffer_grow(struct op_buffer *buffer, size_t len);
-
 /* Adds @len uninitialized bytes and returns them, or NULL. */
-static inline void *op_buffer_extend(struct op_buffer *buffer, size_t len)
-{
-	if (op_unlikely(buffer->failed || len >= buffer->capacity - buffer->len))
-		return op_buffer_grow(buffer, len);
-	buffer->len += len;
-	return buffer->bytes + buffer->len - len;
-}
+void *op_buffer_extend(struct op_buffer *buffer, size_t len);
 
-static inline void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len)
-{
-	void *room = len ? op_buffer_extend(buffer, len) : NULL;
-
-	if (room)
-		memcpy(room, bytes, len);
-}
-
+void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len);
 void op_buffer_add_text(struct op_buffer *buffer, const char *text); /* Without the NUL. */
 void op_buffer_add_uint(struct op_buffer *buffer, uint64_t value, size_t len); /* Little-endian. */
 /* The same in either byte order. */

@@ -65,12 +65,16 @@ graph_of_stacks() {
 	diff <(graph_of_stacks stacks) <(graph_of_report graph)
 }
 
+on_one_cpu() {
+	taskset -c "$(taskset -cp $$ | grep -o '[0-9]*$')" "$@"
+}
+
 # Twelve libraries, of which every other is gone.
 record_many_images() {
 	libraries 12 200
 	maze oprofile_data sealed 5000 2000 10 4 1 1
 	rm lib*[02468].so
-	taskset -c "$(taskset -cp $$ | grep -o '[0-9]*$')" opreport -c -g --inline >alone 2>alone.err
+	on_one_cpu opreport -c -g --inline >alone 2>alone.err
 	[ "$(grep -c 'cannot find' alone.err)" -eq 6 ]
 	grep -q 'code.s:' alone
 }
@@ -83,6 +87,23 @@ record_many_images() {
 		opreport -c -g --inline >shared 2>shared.err
 		cmp alone shared
 		diff alone.err shared.err
+	done
+}
+
+@test "epochs that threads read ahead add up as those read in turn" {
+	need taskset
+	[ "$(nproc)" -gt 1 ] || skip "needs two CPUs"
+	libraries 2 50
+	maze source sealed 5000 300 6 4 1 1
+	mkdir -p oprofile_data/samples/current
+	"$OPSCOPE_BUILD/bench/mkweek" source/samples/current/*.odb oprofile_data/samples/current 60
+	truncate -s -9 oprofile_data/samples/current/*-40-40.odb
+	for view in -l -c; do
+		on_one_cpu opreport "$view" >alone 2>alone.err
+		opreport "$view" >shared 2>shared.err
+		cmp alone shared
+		diff alone.err shared.err
+		[ "$(grep -c 'its samples are left out' shared.err)" -eq 1 ]
 	done
 }
 
