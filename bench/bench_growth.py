@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import shutil
 import time
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from figures import Figure, at_most
 from process import run
-from suite import Rounds, Workloads, benchmark, cpu_seconds, need
+from suite import Rounds, Workloads, benchmark, built_tool, cpu_seconds, need
 
 GROWTH = 10
 REPORTS = ["-l", "-c", "--tree", *(f"--format={f}" for f in ("folded", "pprof", "svg", "html"))]
@@ -50,7 +49,7 @@ def generate(name: str, shape: Shape, form: str = "sealed") -> None:
     session = Path(name, "samples/current")
     session.mkdir(parents=True)
     sizes = shape.samples, shape.stacks, shape.depth, shape.callees, shape.processes, shape.threads
-    run(os.environ["OPSCOPE_BUILD"] + "/bench/mkmaze", str(session), form, *map(str, sizes),
+    run(built_tool("mkmaze"), str(session), form, *map(str, sizes),
         *libraries(shape))
 
 
