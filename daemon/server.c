@@ -43,6 +43,14 @@ static void send_reply(int fd, const char *output, const char *messages, const c
 	send(fd, reply, OP_MIN((size_t)len, sizeof(reply) - 1), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/* The spare takes the connection's place in one step, or the next binary would have it for good. */
+static void hang_up(struct server *server, int *fd)
+{
+	if (*fd >= 0 && server->log && server->spare < 0 && dup3(server->dir, *fd, O_CLOEXEC) >= 0)
+		server->spare = op_take_fd(fd);
+	op_drop_fd(fd);
+}
+
 void request_reply(void *request_pointer, const struct op_error *err)
 {
 	struct request *request = request_pointer;
@@ -54,7 +62,7 @@ void request_reply(void *request_pointer, const struct op_error *err)
 			   request->messages.failed ? "warning: the daemon is out of memory\n"
 						    : op_buffer_text(&request->messages),
 			   err ? err->text : NULL);
-	op_drop_fd(&request->fd);
+	hang_up(request->server, &request->fd);
 	op_buffer_release(&request->output);
 	op_buffer_release(&request->messages);
 	free(request);
@@ -173,9 +181,10 @@ static struct request *read_request(struct server *server, size_t slot)
 	if (!request) {
 		if (len > 0 && len <= CONTROL_MAX_REQUEST_BYTES)
 			send_reply(server->silent[slot], "", "", "the daemon is out of memory");
-		op_drop_fd(&server->silent[slot]);
+		hang_up(server, &server->silent[slot]);
 		return NULL;
 	}
+	request->server = server;
 	request->fd = op_take_fd(&server->silent[slot]);
 	request->is_from_member = slot >= SERVER_MAX_CLIENTS;
 	memcpy(request->text, text, sizeof(text));

@@ -17,6 +17,7 @@ struct request {
 	struct op_buffer messages;
 	struct op_notices notices; /* Adds to @messages. */
 	const struct op_notices *log;
+	struct server *server; /* NULL without a client. */
 };
 
 /* Returns one without a client, for work that a signal asks for; NULL for want of memory. */

@@ -394,6 +394,8 @@ void service_order(struct service *service, const char *verb)
 	if (request) {
 		op_copy_text(request->text, sizeof(request->text), verb);
 		service_handle(service, request);
+	} else if (!strcmp(verb, CONTROL_SHUTDOWN)) {
+		service->is_ending = true;
 	}
 }
 
