@@ -20,14 +20,13 @@ READING_SECONDS = 5
 FIRST_BUILD_ID = bytes(range(20))
 
 
-def daemon_processes() -> list[Path]:
-    """The one that holds the lock, and its relatives of the same name."""
-    own = Path("/proc", Path("session/lock").read_text().strip())
-    pids = re.findall(r"PPid:\s+(\d+)", (own / "status").read_text())
-    for children in own.glob("task/*/children"):
-        pids += children.read_text().split()
-    relatives = [Path("/proc", pid) for pid in pids]
-    return [own] + [other for other in relatives if (other / "comm").read_text().startswith("opro")]
+def family(pid: str) -> list[Path]:
+    """The daemon with its broker and its clerk, but without children that have ended."""
+    own = Path("/proc", pid)
+    if not (own / "exe").exists():
+        return []
+    children = [pid for path in own.glob("task/*/children") for pid in path.read_text().split()]
+    return [own, *(process for child in children for process in family(child))]
 
 
 def private_mb(process: Path) -> float:
@@ -92,8 +91,9 @@ def soak(workloads: Workloads) -> Rounds:
             control("--dump")
             # The files of processes that have ended stay open for up to a second.
             time.sleep(1)
+            processes = family(Path("session/lock").read_text().strip())
             for title, (gauge, _bound) in GAUGES.items():
-                readings[title].append(sum(map(gauge, daemon_processes())))
+                readings[title].append(sum(map(gauge, processes)))
             # Files that expire meanwhile make du fail, and so this takes only its answer.
             disk_mb.append(int(run("sh", "-c", "du -sB1 session | cut -f1").stdout) / MB)
         counts = dict(re.findall(r"^ *([\w ]+): (\d+)$", control("--status"), re.M))
