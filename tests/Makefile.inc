@@ -26,8 +26,8 @@ clean-local:
 distclean-local:
 	rm -rf chdb-* guest mypy speedscope-*
 
-EXTRA_DIST += tests/fixtures tests/guest tests/install tests/run tests/viewer tests/workloads \
-	$(wildcard $(addprefix $(srcdir)/tests/,*.bash *.bats tools/*.js tools/*.py))
+EXTRA_DIST += tests/faults tests/fixtures tests/guest tests/install tests/run tests/viewer \
+	tests/workloads $(wildcard $(addprefix $(srcdir)/tests/,*.bash *.bats tools/*.js tools/*.py))
 
 dist-hook:
 	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
