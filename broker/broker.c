@@ -13,6 +13,8 @@
 #include "libutil/text.h"
 
 #define MAX_TEXT_BYTES (256 * OP_MIB)
+/* On a busy machine, a process may wait for a CPU while it holds its locks. */
+#define TEXT_PATIENCE_MS 500
 #define PEEK_PATIENCE_MS 100
 
 bool broker_share(gid_t group)
@@ -88,7 +90,7 @@ int broker_open_text(enum broker_text text, uint32_t pid, uint32_t tid)
 	};
 
 	return line_ask_clerk(&message, -1,
-			      text < BROKER_THREADS ? LINE_ENDLESS_PATIENCE : BROKER_PATIENCE_MS,
+			      text < BROKER_THREADS ? LINE_ENDLESS_PATIENCE : TEXT_PATIENCE_MS,
 			      NULL);
 }
 

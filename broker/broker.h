@@ -17,8 +17,6 @@
 #include "libutil/error.h"
 #include "libutil/strings.h"
 
-#define BROKER_PATIENCE_MS 250
-
 /* All is borrowed, for the call alone. */
 struct broker_options {
 	int lent[2];   /* The directories to write to. They are the account's until the broker ends.
@@ -28,7 +26,8 @@ struct broker_options {
 	/* What the broker does for broker_share() and at an orderly end. These may be NULL. */
 	bool (*share)(int dir, gid_t group);
 	void (*leave)(int dir);
-	int dir; /* For those two; otherwise -1. */
+	int dir;	 /* For those two; otherwise -1. */
+	bool is_patient; /* No other user is watched, so every patience is many times as long. */
 	/* Hears of rights that could not be given up. */
 	const struct op_notices *notices;
 };

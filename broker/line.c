@@ -18,6 +18,7 @@
 
 #define MAX_IDLE_LINES 4
 #define SLICE_MS 25
+#define PATIENT_FACTOR 20
 /* However busy a clerk looks, a request with a patience ends after so long. */
 #define MAX_WAIT_MS 10000
 
@@ -33,6 +34,7 @@ static struct {
 		master; /* Its pid is 0 without a broker, and is set while there is one thread. */
 	struct line idle[MAX_IDLE_LINES];
 	size_t n_idle;
+	bool is_patient;
 	_Atomic uint64_t cpu_ns;
 } broker = { .mutex = PTHREAD_MUTEX_INITIALIZER, .master.socket = -1 };
 
@@ -78,6 +80,7 @@ static bool is_answered(const struct line *line, unsigned patience_ms)
 {
 	struct pollfd watched = { .fd = line->socket, .events = POLLIN };
 
+	patience_ms *= broker.is_patient ? PATIENT_FACTOR : 1;
 	for (unsigned waited_ms = 0, blocked_ms = 0; patience_ms && !poll(&watched, 1, SLICE_MS);) {
 		waited_ms += SLICE_MS;
 		blocked_ms += is_runnable(line->pid) ? 0 : SLICE_MS;
@@ -227,6 +230,7 @@ bool broker_start(const struct broker_options *options, struct op_error *err)
 
 	if (geteuid())
 		return true;
+	broker.is_patient = options->is_patient;
 	has_account = op_account_choose(&account);
 	if (!settle_home() || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return op_fail_os(err, "cannot start the broker");

@@ -21,7 +21,7 @@
 #define STRIKE_NS OP_NS_PER_S
 #define MAX_STRIKES 17
 #define FORGIVENESS_NS (48 * OP_NS_PER_HOUR)
-#define SHUN_NS OP_NS_PER_MINUTE
+#define MAX_SHUN_NS OP_NS_PER_MINUTE
 #define N_SHUNNED 16
 #define ALL_COPIES_BYTES OP_GIB
 /* A program can make up new stacks without end. The index in memory grows with the file. */
@@ -136,6 +136,7 @@ void quota_strike(struct quota *quota)
 void quota_end(const struct quota_turn *turn, bool was_abandoned)
 {
 	const uint64_t now_ns = op_now_ns();
+	const uint64_t shun_ns = OP_MIN(STRIKE_NS << turn->quota->n_strikes, MAX_SHUN_NS);
 
 	if (turn->quota != &quotas.root) {
 		charge(&turn->quota->paid_until_ns, turn->start_ns,
@@ -147,7 +148,7 @@ void quota_end(const struct quota_turn *turn, bool was_abandoned)
 		return;
 	quota_strike(turn->quota);
 	quotas.shunned[quotas.n_shunned % N_SHUNNED].pid = turn->pid;
-	quotas.shunned[quotas.n_shunned++ % N_SHUNNED].until_ns = now_ns + SHUN_NS;
+	quotas.shunned[quotas.n_shunned++ % N_SHUNNED].until_ns = now_ns + shun_ns;
 	refuse(turn->quota, "one of them, or its file system, does not answer");
 }
 

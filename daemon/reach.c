@@ -16,6 +16,7 @@
 #include "libutil/text.h"
 
 #define MAX_VDSO_BYTES OP_MIB
+#define PATIENCE_MS 250
 /* For a disk, which may have to seek, and for a whole file from a server. */
 #define LONG_PATIENCE_MS 1000
 
@@ -100,9 +101,8 @@ int reach_mapped_file(const struct mapping_report *mapping, uint64_t seen_real_n
 	const struct broker_path where = { .dir = AT_FDCWD,
 					   .path = path,
 					   .pid = mapping->pid,
-					   .patience_ms = major(mapping->device)
-								  ? LONG_PATIENCE_MS
-								  : BROKER_PATIENCE_MS };
+					   .patience_ms = major(mapping->device) ? LONG_PATIENCE_MS
+										 : PATIENCE_MS };
 
 	for (enum route route = 0; route < N_ROUTES; route++) {
 		OP_SCOPED(op_drop_fd) int fd = -1;

@@ -26,17 +26,20 @@ static bool list_granted(const struct directory *directory, struct op_strings *p
 	       tables_list_dirs(paths);
 }
 
-bool rights_give_up(const struct directory *directory, pid_t command, bool is_daemon,
+bool rights_give_up(const struct directory *directory, pid_t command, enum rights_role role,
 		    const struct op_notices *notices, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings granted = { 0 };
+	const bool is_daemon = role == RIGHTS_FOR_DAEMON;
 	const struct broker_options options = { .lent = { directory->images, directory->samples },
 						.command = command,
 						.granted = &granted,
 						.share = is_daemon ? access_grant : NULL,
 						.leave = is_daemon ? remove_socket : NULL,
 						.dir = is_daemon ? directory->fd : -1,
-						.notices = notices };
+						.is_patient = role == RIGHTS_FOR_PROCESSES,
+						.notices = role == RIGHTS_FOR_PROCESSES ? NULL
+											: notices };
 
 	if (geteuid())
 		return true;

@@ -94,7 +94,7 @@ bool service_open(struct service *service, const char *session_dir, bool verbose
 		return false;
 	/* Clients know the daemon by who made the socket. */
 	if (!server_open(&service->server, service->directory.fd, &service->log.notices, err) ||
-	    !rights_give_up(&service->directory, 0, true, cli_notices(false), err))
+	    !rights_give_up(&service->directory, 0, RIGHTS_FOR_DAEMON, cli_notices(false), err))
 		return false;
 	log_open(&service->log, &service->directory, "oprofiled.log", verbose, NULL);
 	op_inform(&service->log.notices, "oprofiled " PACKAGE_VERSION " started, pid %d", getpid());

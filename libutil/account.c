@@ -5,36 +5,46 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libutil/scoped.h"
+
 #define ENTRY_BYTES 4096
 
 /*
- * Both lie in ranges that neither distributions nor systemd hand out. The second is for user
+ * Both lie in ranges that neither distributions, systemd nor SSSD hand out. The second is for user
  * namespaces, which seldom have more than 65536 IDs.
  */
-static const uid_t spare_ids[] = { 0x70006f70, 65521 };
+static const uid_t spare_ids[] = { 2097180528, 65521 };
+
+/* By @name or, if that is NULL, by the uid in @account. Other sources may take a network's time. */
+static bool find_local(const char *name, struct op_account *account)
+{
+	OP_SCOPED(op_drop_file) FILE *file = fopen("/etc/passwd", "re");
+	struct passwd entry, *found;
+	char storage[ENTRY_BYTES];
+
+	while (file && !fgetpwent_r(file, &entry, storage, sizeof(storage), &found)) {
+		if (name ? !strcmp(entry.pw_name, name) : entry.pw_uid == account->uid) {
+			*account = (struct op_account){ entry.pw_uid, entry.pw_gid };
+			return true;
+		}
+	}
+	return false;
+}
 
 static bool find_named(struct op_account *ret)
 {
-	struct passwd entry, *found = NULL;
-	char storage[ENTRY_BYTES];
-
-	getpwnam_r(OP_ACCOUNT_NAME, &entry, storage, sizeof(storage), &found);
-	if (found)
-		*ret = (struct op_account){ entry.pw_uid, entry.pw_gid };
-	return found && entry.pw_uid && entry.pw_gid;
+	return find_local(OP_ACCOUNT_NAME, ret) && ret->uid && ret->gid;
 }
 
 static bool has_user(uid_t uid)
 {
-	struct passwd entry, *found = NULL;
-	char storage[ENTRY_BYTES];
-
-	return getpwuid_r(uid, &entry, storage, sizeof(storage), &found) == ERANGE || found;
+	return find_local(NULL, &(struct op_account){ .uid = uid });
 }
 
 /* The IDs for file access take the same rights as the real ones, and can be changed back. */

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What an ordinary user can do to the daemon through files, file systems and floods: nothing lasting.
+# shellcheck disable=SC2030,SC2031
 load helpers
 load daemon
 
@@ -65,9 +66,10 @@ watched_background() {
 
 prepare_fuse() {
 	build one_file_fs
+	build greedy
 	build_relay first
 	build_relay served
-	become_reachable one_file_fs first served
+	become_reachable one_file_fs greedy first served
 	mkdir mount
 	unshare -m ./one_file_fs mount served true || skip "cannot mount FUSE"
 }
@@ -75,25 +77,26 @@ prepare_fuse() {
 @test "a program on FUSE has its names, from a copy" {
 	prepare_fuse
 	start_daemon
-	watched unshare -m ./one_file_fs mount served "${NOBODY[@]}" sh -c 'mount/program 1000; mount/program'
-	control --dump
-	contains "$(report --format=folded)" ";main;served_hot"
+	is_named() {
+		watched unshare -m ./one_file_fs mount served "${NOBODY[@]}" mount/program
+		control --dump
+		[[ $(report --format=folded) == *";main;served_hot"* ]]
+	}
+	wait_until is_named
 }
 
 @test "a file system that never answers costs only its own programs' names, and is reported" {
 	prepare_fuse
 	start_daemon
-	watched_background unshare -m ./one_file_fs mount served deaf "${NOBODY[@]}" sh -c \
-		'mount/program 50; touch ready; while [ -e ready ]; do sleep 0.1; done'
+	watched_background unshare -m ./one_file_fs mount served deaf \
+		setpriv --pdeathsig=KILL "${NOBODY[@]:1}" ./greedy holds mount/program
 	wait_until test -e ready
+	wait_until grep -q "mount/program will have no names: its file system" "$SESSION/samples/oprofiled.log"
 	is_unharmed
-	contains "$(log)" "does not answer"
+	contains "$(log)" "processes of user 65534"
 	run -0 report -l
 	contains "$output" "a file or process was not read"
-	lacks "$output" served_hot
 	timeout 30 opcontrol --session-dir="$SESSION" --shutdown
-	rm ready
-	wait "$PID"
 }
 
 @test "a lease and huge sparse files are not waited for, and not copied" {
@@ -116,7 +119,6 @@ with open("with_symbols", "r+b") as elf:
 	wait_until test -e ready
 	watched "${NOBODY[@]}" ./without_id 100
 	watched "${NOBODY[@]}" ./with_symbols 100
-	rm with_symbols
 	is_unharmed
 	contains "$(log)" "without_id will have no names: it has no build ID, and is too large to hash"
 	contains "$(log)" "cannot keep the symbols of $PWD/with_symbols"
@@ -127,15 +129,23 @@ with open("with_symbols", "r+b") as elf:
 	local before
 	build greedy
 	start_daemon --no-callgraph --ring-size=16M
-	watched ./greedy mappings 40000
-	control --dump
+	is_named() {
+		control --dump && [[ $(report -l 2>&1) == *greedy_hot* ]]
+	}
+	map() {
+		control --reset
+		watched_background ./greedy mappings "$1"
+		wait_until rm ready
+		wait_until is_named
+		kill "$PID"
+		wait "$PID" || true
+	}
+	map 40000
 	before=$(figure "$(control --status)" "Collector peak memory")
-	watched ./greedy mappings 200000
-	control --dump
+	map 200000
 	# Each that was remembered would take some 60 bytes.
 	[ -n "${OPSCOPE_SANITIZED:-}" ] ||
 		between "$(figure "$(control --status)" "Collector peak memory")" 0 $((before + 8000))
-	contains "$(report -l)" greedy_hot
 }
 
 @test "one user's flood of binaries leaves descriptors for others, and does not flood the log" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Which rights each of root's collectors keeps, and who can read what it writes.
+# shellcheck disable=SC2030,SC2031
 load helpers
 load daemon
 
@@ -157,6 +158,7 @@ all_is_roots() {
 	local name
 	need readelf
 	become_reachable "$WORKLOADS/spin.h"
+	umask 022
 	mkdir -m 700 closed
 	for name in public own_mode hidden listed; do
 		build_relay "$name"
@@ -167,7 +169,6 @@ all_is_roots() {
 	python3 -c 'import os, struct
 os.setxattr("listed", "system.posix_acl_access", struct.pack("<I" + "HHi" * 5, 2,
 	1, 7, -1, 2, 0, 4242, 4, 5, -1, 16, 5, -1, 32, 5, -1))' || skip "no access lists here"
-	umask 022
 	operf sh -c './public 50; ./own_mode 50; closed/hidden 50; ./listed 50'
 	mode_of() {
 		stat -c %a "oprofile_data/images/$(readelf -n "$1" | sed -n 's/.*Build ID: //p')"

@@ -90,8 +90,10 @@ static bool prepare(struct run *run, struct op_error *err)
 	    !plan_make(&run->plan, &options->settings, options->target == TARGET_SYSTEM,
 		       cli_notices(options->verbose), err) ||
 	    !open_directory(run, err) ||
-	    !rights_give_up(&run->directory, run->child.pid, false,
-			    options->target == TARGET_SYSTEM ? &run->log.notices : NULL, err) ||
+	    !rights_give_up(&run->directory, run->child.pid,
+			    options->target == TARGET_SYSTEM ? RIGHTS_FOR_SYSTEM
+							     : RIGHTS_FOR_PROCESSES,
+			    &run->log.notices, err) ||
 	    !worker_create(&run->store.worker, err))
 		return false;
 	run->store.directory = &run->directory;

@@ -25,7 +25,7 @@ def main() -> None:
     for path in sorted(path for top in sys.argv[2:] for path in Path(top).rglob("*")):
         data = path.read_bytes() if path.is_file() else b""
         # A kept binary has constants of every kind, and was there before the kernel was placed.
-        is_binary = data.startswith(b"\x7fELF") and not path.suffix
+        is_binary = data.startswith(b"\x7fELF") and path.suffix in ("", ".names", ".debug")
         if sys.argv[1].encode() in data or (not is_binary and has_address(data, kernel)):
             print(path)
 

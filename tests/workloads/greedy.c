@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Does what costs a collector more than it costs the program:
- *	greedy mappings COUNT	maps and unmaps its own code at that many addresses, and spins
- *	greedy holds FILE...	maps each file, creates "ready", and waits to be killed
+ *	greedy mappings COUNT	maps and unmaps its own code at that many addresses, and spins until
+ *it is killed greedy holds FILE...	maps each file, creates "ready", and waits to be killed
  *	greedy leases FILE	the same, with a lease that it never gives up
  *	greedy secret MS	spins with a text on its stack that is in no file
  */
@@ -38,7 +38,9 @@ static int map_many(long count)
 		if (count % 500 == 0)
 			usleep(1000);
 	}
-	greedy_hot(400);
+	if (creat("ready", 0644) < 0)
+		return 1;
+	greedy_hot(60000);
 	return 0;
 }
 

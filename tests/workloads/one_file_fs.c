@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -44,8 +45,9 @@ static void serve(const struct fuse_in_header *request)
 	const struct fuse_read_in *range = (const void *)(request + 1);
 	struct fuse_init_out init = { FUSE_KERNEL_VERSION, FUSE_KERNEL_MINOR_VERSION,
 				      .max_write = 4096 };
-	struct fuse_entry_out entry = { FILE_NODE, .attr = attributes(FILE_NODE) };
-	struct fuse_attr_out attr = { .attr = attributes(request->nodeid) };
+	struct fuse_entry_out entry = { FILE_NODE, .entry_valid = 60, .attr_valid = 60,
+					.attr = attributes(FILE_NODE) };
+	struct fuse_attr_out attr = { .attr_valid = 60, .attr = attributes(request->nodeid) };
 
 	if (request->opcode == FUSE_INIT)
 		answer(request, 0, &init, sizeof(init));
@@ -83,6 +85,8 @@ int main(int argc, char **argv)
 	command = fork();
 	if (!command)
 		_exit(execvp(argv[3 + is_deaf], argv + 3 + is_deaf) ? 127 : 0);
+	/* A busy machine must not make it seem deaf. */
+	setpriority(PRIO_PROCESS, 0, -20);
 	while (!waitpid(command, &status, WNOHANG))
 		if (poll(&(struct pollfd){ .fd = fuse, .events = POLLIN }, 1, 20) > 0 &&
 		    read(fuse, in, sizeof(in)) > 0 &&

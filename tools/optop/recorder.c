@@ -213,7 +213,10 @@ static bool set_up(struct recording *recording, const char *path, struct op_erro
 	if (!plan_make(recording->plan, recording->settings, recording->target == TARGET_SYSTEM,
 		       &recording->notices, err) ||
 	    !directory_open(&recording->directory, path, 0777, err) ||
-	    !rights_give_up(&recording->directory, 0, false, NULL, err) ||
+	    !rights_give_up(&recording->directory, 0,
+			    recording->target == TARGET_SYSTEM ? RIGHTS_FOR_SYSTEM
+							       : RIGHTS_FOR_PROCESSES,
+			    &recording->notices, err) ||
 	    !worker_create(&recording->store.worker, err) ||
 	    !create(recording, recording->plan, &collector, err))
 		return false;
