@@ -143,6 +143,9 @@ bool directory_save(const struct directory *directory, const char *name, struct 
 			"a session cannot be named \"%.300s\"; choose a name without \"/\" that "
 			"does not start with \".\" and is not \"" ODB_CURRENT "\"",
 			name);
+	if (strlen(name) > NAME_MAX)
+		return op_fail(err, OP_ERR_LIMIT, "a session's name may have at most %d bytes",
+			       NAME_MAX);
 	if (!fstatat(directory->samples, name, &st, AT_SYMLINK_NOFOLLOW))
 		return op_fail(err, OP_ERR_INVALID,
 			       "%s/" ODB_SAMPLES_DIR "/%s already exists; choose another name",

@@ -281,14 +281,16 @@ static bool set_separation(struct settings *settings, const char *value, struct 
 	return true;
 }
 
-static bool check_paths(const struct settings *settings, const char *option,
-			const struct op_notices *notices, struct op_error *err)
+static bool check_option(const struct settings *settings, const char *option,
+			 const struct op_notices *notices, struct op_error *err)
 {
 	if (!strcmp(option, "vmlinux") && settings->vmlinux &&
 	    access(settings->vmlinux, R_OK) < 0) {
 		op_error_set_os(err, "cannot read --vmlinux %s", settings->vmlinux);
 		return op_fail_advising(err, "leave it out to name the kernel from /proc/kallsyms");
 	}
+	if (!strcmp(option, "callgraph") && settings->depth > SETTINGS_MAX_DEPTH)
+		op_warn(notices, "stacks are cut at the limit of %d frames", SETTINGS_MAX_DEPTH);
 	for (size_t i = 0; !strcmp(option, "image") && i < settings->images.count; i++)
 		if (settings->images.items[i][0] == '/' &&
 		    access(settings->images.items[i], F_OK) < 0)
@@ -325,7 +327,7 @@ bool settings_set_option(struct settings *settings, const char *name, const char
 			op_inform(notices, "%s has no effect without the old kernel driver: %s",
 				  what, setting->obsolete);
 		return set(settings, setting, what, value, err) &&
-		       check_paths(settings, name, notices, err);
+		       check_option(settings, name, notices, err);
 	}
 	return op_fail(err, OP_ERR_INVALID, "%s is not a setting", what);
 }

@@ -14,6 +14,7 @@ dist_doc_DATA += \
 	doc/installing.md \
 	doc/interpreting.md \
 	doc/jit.md \
+	doc/limits.md \
 	doc/live-view.md \
 	doc/lua.md \
 	doc/memory.md \

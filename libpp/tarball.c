@@ -311,7 +311,9 @@ static bool pack(struct tar *tar, int top, const char *name, struct op_error *er
 	if (S_ISREG(st.st_mode)) {
 		tar->bytes += (uint64_t)st.st_size;
 		if (tar->bytes > PP_TARBALL_MAX_BYTES)
-			return op_fail(err, OP_ERR_LIMIT, "it is too large; write a directory");
+			return op_fail(err, OP_ERR_LIMIT,
+				       "it is larger than the limit of %d GB; write a directory",
+				       (int)(PP_TARBALL_MAX_BYTES / OP_GIB));
 		while ((got = read(fd, tar->block, BLOCK_BYTES)) > 0)
 			if (tar->write_data(tar->file, tar->block, (size_t)got) != got)
 				return fail_writing(tar, err);

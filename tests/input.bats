@@ -123,6 +123,9 @@ retype() {
 	retype map '1000 20 first' $'0x2000\t0x8\tsecond'
 	opjitconv -o code.elf map
 	[ "$(nm code.elf | cut -c 13-)" = $'1000 T first\n2000 T second' ]
+	printf '3000 10 thi' >>map
+	run -0 opjitconv -o code.elf map
+	contains "$output" "the last line is left out"
 }
 
 @test "a file past its limit is refused without being read" {
@@ -144,4 +147,8 @@ retype() {
 	refuses "at most 24 events" operf -e "$(seq -s, -f 'cpu-clock:%.0f' 1000001 1000025)" true
 	refuses "longer than 512 bytes" operf -e "$(printf 'e%.0s' {1..513})" true
 	[ ! -e oprofile_data/samples/current ]
+	run -0 operf --callgraph=4097 true
+	contains "$output" "limit of 4096 frames"
+	need_root
+	refuses "at most 255 bytes" opcontrol --session-dir=oprofile_data --save="$(printf 'n%.0s' {1..256})"
 }

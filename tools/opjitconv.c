@@ -48,6 +48,7 @@ struct work {
 	size_t count;
 	struct jit_object_options object;
 	int output;
+	bool is_final;
 };
 
 /* In a user namespace that has no other user, root is nothing but its capabilities. */
@@ -57,6 +58,17 @@ static bool give_up_rights(struct op_error *err)
 	    !op_account_become(&(struct op_account){ NOBODY, NOBODY }) && errno != EINVAL)
 		return op_fail_os(err, "cannot give up root's rights");
 	return op_capabilities_keep(0) || op_fail_os(err, "cannot give up capabilities");
+}
+
+/* The collector meets maps while they are being written, and will come again. */
+static void warn_of_last_line(const struct work *work, size_t index)
+{
+	const struct jit_dump *dump = &work->dumps[index];
+
+	if (work->is_final && dump->format == JIT_FORMAT_MAP && dump->offset < dump->len)
+		op_warn(work->object.notices,
+			"%s: the last line is left out, as it may be cut short; end it with a newline",
+			work->names[index]);
 }
 
 /* A damaged dump still gives what it has. One that gives nothing else fails. */
@@ -71,8 +83,10 @@ static bool read_dumps(struct work *work, struct jit_timeline *timeline, struct 
 		if (fstat(work->dumps[i].fd, &st) < 0)
 			return op_fail_os(err, "cannot examine %s", work->names[i]);
 		work->dumps[i].len = st.st_size;
-		if (jit_timeline_add(timeline, &work->dumps[i], err))
+		if (jit_timeline_add(timeline, &work->dumps[i], err)) {
+			warn_of_last_line(work, i);
 			continue;
+		}
 		op_error_prefix(err, "%s", work->names[i]);
 		if (err->code == OP_ERR_MEMORY || (!timeline->n_codes && i + 1 == work->count))
 			return false;
@@ -133,6 +147,7 @@ static int convert_files(const char *output, const char *const *names, size_t co
 {
 	struct work work = { .names = names,
 			     .count = count,
+			     .is_final = true,
 			     .object = { .max_bytes = UINT64_MAX, .notices = cli_notices(false) } };
 	struct stat in, out = { 0 };
 	struct op_error err;

@@ -35,7 +35,6 @@ void fuzz_start(const char *name)
 	expect(!chdir(scratch.path) && !setenv("HOME", scratch.path, 1));
 	unsetenv("DEBUGINFOD_URLS");
 	/* A few bytes of a sparse archive can ask for the whole disk. */
-	signal(SIGXFSZ, SIG_IGN);
 	expect(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MAX_FILE_BYTES, MAX_FILE_BYTES }));
 }
 
@@ -44,6 +43,8 @@ void fuzz_run(const uint8_t *data, size_t len)
 	OP_SCOPED(op_drop_memory) uint8_t *copy = malloc(len ?: 1);
 
 	expect(copy);
+	/* libFuzzer takes this signal for itself after fuzz_start(). */
+	signal(SIGXFSZ, SIG_IGN);
 	target(len ? memcpy(copy, data, len) : copy, len);
 }
 
