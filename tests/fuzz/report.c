@@ -7,14 +7,14 @@
 #define SESSION "archive/data/samples/current"
 #define MAX_WORDS 8
 
-/* seeds.py knows how many there are. With none, the single calls are walked. */
+/* seeds.py goes by their positions. The first stands for a walk through the single calls. */
 static const char *const views[][MAX_WORDS - 3] = {
 	{ NULL },
 	{ "--merge=all" },
 	{ "-dg", "--merge=all" },
 	{ "-c", "--merge=all" },
 	{ "--tree=callers", "--merge=all" },
-	{ "--history=0", "--format=json" },
+	{ "--history=0" },
 	{ "--format=xml", "-c" },
 	{ "--format=json", "--tree=callees" },
 	{ "--format=csv", "--inclusive" },
@@ -28,7 +28,10 @@ static const char *const views[][MAX_WORDS - 3] = {
 	{ "--sizes" },
 	{ "--sizes", "--format=svg" },
 	{ "--lifetimes=size", "--format=svg" },
-	{ "--fragmentation=latest", "--format=svg" },
+	{ "--fragmentation=peak", "--format=svg" },
+	{ "--fragmentation=peak" },
+	{ "--allocators", "--format=json" },
+	{ "--leaks", "--format=csv" },
 };
 
 static bool visit(OP_UNUSED void *context, const struct pp_call *call)

@@ -34,7 +34,7 @@ def store() -> Seeds:
 
 
 def report() -> Seeds:
-    uses = (SAMPLED, range(1, 14)), (TRACED, (0, 2, 13)), (ALLOCATED, range(13, 20))
+    uses = (SAMPLED, range(1, 14)), (TRACED, (0, 2, 13)), (ALLOCATED, range(13, 23))
     for segment, views in uses:
         for view in views:
             yield segment.sealed() + bytes([view])
@@ -173,6 +173,7 @@ TEXTS = {
                b"L1-dcache-loads\n"],
     "names": [b"_ZNSt6vectorINSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEESaIS5_EE5clearEv",
               b"_ZN4core3fmt5write17h0123456789abcdefE", b"_RNvC1a4main",
+              b"\"a=b\" = \"\\1#\" # note\n'[c]'='d'\n^e$\t=\tf\n",
               b"int (anonymous namespace)::a<b>::operator<<(\"&\xc3\xa9\xff\n\xc2\x9b)"],
 }
 

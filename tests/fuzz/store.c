@@ -43,6 +43,22 @@ static uint64_t check_segment(const struct odb_segment *segment)
 	return sum;
 }
 
+/* The two forms of the callers must agree. */
+static void check_links(const uint8_t *data, size_t len, const struct odb_segment *whole)
+{
+	OP_SCOPED(odb_drop_segment) struct odb_segment *linked = NULL;
+	struct op_error err;
+
+	expect(odb_segment_parse(data, len, ODB_READ_LINKS, &linked, &err));
+	for (size_t i = ODB_FIRST_NODE; linked->links && i < linked->n_nodes; i++) {
+		const struct odb_link *link = &linked->links[i];
+
+		expect(link->parent == whole->nodes[i].parent && link->frame < linked->n_frames);
+		expect(linked->frames[link->frame].offset == whole->nodes[i].offset &&
+		       linked->frames[link->frame].image == whole->nodes[i].image);
+	}
+}
+
 static void read_timeline(int fd)
 {
 	OP_SCOPED(odb_timeline_close) struct odb_timeline timeline = { 0 };
@@ -68,19 +84,19 @@ static void read_timeline(int fd)
 
 void fuzz_store(uint8_t *data, size_t len)
 {
+	const unsigned flat_flags = ODB_READ_NO_CALLERS | ODB_READ_STABLE | ODB_READ_SUMS;
 	OP_SCOPED(odb_drop_segment) struct odb_segment *whole = NULL, *flat = NULL, *sealed = NULL;
 	OP_SCOPED(op_drop_fd) int fd = -1, out = -1;
 	struct op_error err = { 0 };
 	uint64_t sum;
 
 	fuzz_mend_segment(data, len);
-	if (fuzz_result(odb_segment_parse(data, len, ODB_READ_NO_CALLERS | ODB_READ_STABLE, &flat,
-					  &err),
-			&err))
+	if (fuzz_result(odb_segment_parse(data, len, flat_flags, &flat, &err), &err))
 		check_segment(flat);
 	if (!fuzz_result(odb_segment_parse(data, len, 0, &whole, &err), &err))
 		return;
 	sum = check_segment(whole);
+	check_links(data, len, whole);
 	fd = fuzz_open("segment", data, len);
 	read_timeline(fd);
 	out = fuzz_open("sealed", "", 0);
