@@ -4,13 +4,14 @@
 load helpers
 
 GUEST=$TESTS/guest
+PATH=$PATH:/usr/sbin
 OUT=${OPSCOPE_GUEST_RESULTS:-$BATS_FILE_TMPDIR/out}
 
 why_no_guest() {
 	local tool
 	[ -z "${OPSCOPE_SANITIZED:-}" ] || { echo "the guest has a build of its own" && return; }
 	[ ! -f "$TESTS/../config.status" ] || { echo "needs a separate build directory" && return; }
-	for tool in qemu-system-aarch64 aarch64-linux-gnu-gcc apt-get cpio dpkg-deb fdtput; do
+	for tool in qemu-system-aarch64 aarch64-linux-gnu-gcc apt-get cpio dpkg-deb fdtput mkfs.ext4; do
 		command -v $tool >/dev/null || { echo "$tool is not installed" && return; }
 	done
 }
@@ -21,6 +22,18 @@ make_deaf_tree() {
 	qemu-system-aarch64 -M virt,dumpdtb="$1" -cpu cortex-a57 -smp 1 -m 1024 -nodefaults \
 		-display none 2>/dev/null
 	fdtput -t x "$1" /pmu interrupts 1 5 104
+}
+
+# Sets DISKS to QEMU's options for an empty ext4 under each of these serial numbers.
+make_disks() {
+	local name file
+	DISKS=()
+	for name; do
+		file=$BATS_FILE_TMPDIR/$name.ext4
+		mkfs.ext4 -q -b 4096 "$file" 64M >/dev/null
+		DISKS+=(-drive "if=none,id=$name,format=raw,cache=unsafe,file=${file//,/,,}"
+			-device "virtio-blk-device,drive=$name,serial=$name")
+	done
 }
 
 setup_file() {
@@ -35,12 +48,13 @@ setup_file() {
 	fi
 	"$GUEST/build" "$packages" "$work"
 
-	"$GUEST/boot" "$work" "$GUEST/smp" "$OUT"
+	make_disks operf save dump
+	"$GUEST/boot" "$work" "$GUEST/smp" "$OUT" "${DISKS[@]}"
 	# Instructions are counted only with -icount, under which several CPUs miss overflows.
 	"$GUEST/boot" "$work" "$GUEST/exact" "$BATS_FILE_TMPDIR/exact" -smp 1 -icount shift=0 3>&- &
 	exact=$!
 	make_deaf_tree "$BATS_FILE_TMPDIR/deaf.dtb"
-	"$GUEST/boot" "$work" "$GUEST/deaf" "$OUT" -smp 1 -dtb "$BATS_FILE_TMPDIR/deaf.dtb"
+	"$GUEST/boot" "$work" "$GUEST/deaf" "$OUT" -smp 1 -dtb "$BATS_FILE_TMPDIR/deaf.dtb" "${DISKS[@]}"
 	wait $exact
 	cp -r "$BATS_FILE_TMPDIR/exact/." "$OUT"
 }
@@ -272,4 +286,17 @@ MAIN='^[^;]+;_start;([^;]+;){1,2}main'
 	run -0 --separate-stderr report -l
 	contains "$output" "Profiling through timer interrupt"
 	is_split "$output"
+}
+
+@test "what operf, a save or a dump has acknowledged outlives a power loss on ext4" {
+	local name
+	results_of without_power
+	results_of power_restored
+	[ "$(cat recoveries)" -eq 3 ]
+	for name in operf save dump; do
+		diff "../without_power/$name.stacks" $name.stacks
+		grep -Eq '^gone;(.*;)?(sixty|work)[ ;]' $name.stacks
+	done
+	diff dump.stacks restarted
+	contains "$(cat added)" sixty
 }

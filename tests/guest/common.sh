@@ -53,3 +53,21 @@ refused() {
 		return 1
 	fi
 }
+
+# disk SERIAL: its device.
+disk() {
+	echo "/dev/$(grep -lx "$1" /sys/block/*/serial | cut -d/ -f4)"
+}
+
+# mount_disk SERIAL: on /mnt/SERIAL, where only a sync commits the journal.
+mount_disk() {
+	mkdir -p "/mnt/$1"
+	mount -t ext4 -o commit=3600 "$(disk "$1")" "/mnt/$1"
+}
+
+# acknowledged SERIAL: the samples of /tmp/gone on that disk.
+acknowledged() {
+	local session=current
+	[ "$1" != save ] || session=kept
+	opreport --session-dir="/mnt/$1/session" session:$session --format=folded image:/tmp/gone
+}
