@@ -46,7 +46,7 @@ def race(job: Sequence[str]) -> Rounds:
             ours = record(operf, in_cgroup(cgroup, *job))
             counts = operf_counts()
             lost = counts["Samples received"] - counts["Samples stored"] - counts.get("idle", 0)
-            flat, graph = run("opreport", "-l"), run("opreport", "-c")
+            flat, graph, tree = (run("opreport", view) for view in ("-l", "-c", "--tree"))
             complete = float(re.findall(r"([\d.]+)% of \d+ stacks", graph.stderr)[0])
             yield [
                 Figure("Samples", counts["Samples stored"]),
@@ -61,6 +61,8 @@ def race(job: Sequence[str]) -> Rounds:
                 Figure("On disk, MB", tree_bytes(SESSION) / MB, PERF_DATA.stat().st_size / MB),
                 Figure("By symbol, s", flat.wall_seconds, their_flat.wall_seconds),
                 Figure("Call graph, s", graph.wall_seconds, their_graph.wall_seconds),
+                Figure("Tree with inlined frames (perf's has none), s", tree.wall_seconds,
+                       their_graph.wall_seconds),
             ]
 
 
