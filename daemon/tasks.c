@@ -14,9 +14,12 @@
 #define RECONSIDER_NS OP_NS_PER_S
 /* A fork record comes this little after the start time that /proc shows. */
 #define SAME_START_NS (30 * OP_NS_PER_MS)
-/* Nothing tells of munmap(), so past this many a process is read again, up to the second number. */
-#define MAX_MAPPINGS 32768
-#define MAX_READ_MAPPINGS 24576
+/*
+ * Nothing tells of munmap(), so past this many a process is read again, up to the second number.
+ * That is more than the kernel allows by default (vm.max_map_count).
+ */
+#define MAX_MAPPINGS 98304
+#define MAX_READ_MAPPINGS 73728
 /* A fork costs the kernel less than a copy of more would cost us: the child is read if sampled. */
 #define MAX_INHERITED_MAPPINGS 4096
 

@@ -140,9 +140,9 @@ with open("with_symbols", "r+b") as elf:
 		kill "$PID"
 		wait "$PID" || true
 	}
-	map 40000
+	map 110000
 	before=$(figure "$(control --status)" "Collector peak memory")
-	map 200000
+	map 350000
 	# Each that was remembered would take some 60 bytes.
 	[ -n "${OPSCOPE_SANITIZED:-}" ] ||
 		between "$(figure "$(control --status)" "Collector peak memory")" 0 $((before + 8000))

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Does what costs a collector more than it costs the program:
- *	greedy mappings COUNT	maps and unmaps its own code at that many addresses, and spins until
- *it is killed greedy holds FILE...	maps each file, creates "ready", and waits to be killed
+ *	greedy mappings COUNT	maps and unmaps its own code at that many addresses, and spins
+ *	greedy holds FILE...	maps each file, creates "ready", and waits to be killed
  *	greedy leases FILE	the same, with a lease that it never gives up
  *	greedy secret MS	spins with a text on its stack that is in no file
  */
