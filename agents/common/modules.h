@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * The code in an agent's process: from an address to an image and an offset. It comes from
- * /proc/self/maps, which is read again when an address is not known, so no lock of the dynamic
- * loader is ever taken. All of this needs agent_lock().
+ * /proc/thread-self/maps, which is read again when an address is not known, so no lock of the
+ * dynamic loader is ever taken. All of this needs agent_lock().
  */
 #pragma once
 
