@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The real binaries on a real PMU driver, in QEMU's ARM64 machine; also whatever changes a whole
-# machine. doc/events.md says how to add a scenario.
+# machine. doc/development.md says how to add a scenario.
 load helpers
 
 GUEST=$TESTS/guest
