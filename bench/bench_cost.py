@@ -97,13 +97,14 @@ def slowdown(workloads: Workloads) -> Rounds:
     job = [sys.executable, "-c", timed, script, rounds]
     os.environ["PYTHONHASHSEED"] = "0"
     while True:
-        ours_us, their_us = interrupt_us(gaps, OPERF, PERF)
+        ours_us, their_us, alike_us = interrupt_us(gaps, OPERF, PERF, [*OPERF, "--stack-size=8K"])
         alone, ours, theirs = (
             float(re.findall(r"\S+", outcome.stdout)[-1])
             for outcome in side_by_side(job, OPERF + job, PERF + job)
         )
         yield [
             Figure("Interrupted for each sample, us", ours_us, their_us, times_better(1)),
+            Figure("  with perf's size of copy, us", alike_us, their_us),
             Figure(
                 "CPU time added to pyjob.py, %",
                 100 * (ours / alone - 1),
