@@ -34,11 +34,12 @@ is_fair() {
 	between "$share" 10 "$(awk -v n="$samples" 'BEGIN { print 10 + 5 * 30 / sqrt(n / 10) }')"
 }
 
+fool() {
+	operf -d session --no-callgraph -e TIMER:1000000 ./lockstep cpu 1000000 100 && is_unfair
+}
+
 @test "operf is fair to a workload that repeats every millisecond" {
 	# Every context switch moves the task's timer a little, so a busy machine may spoil a try.
-	fool() {
-		operf -d session --no-callgraph -e TIMER:1000000 ./lockstep cpu 1000000 100 && is_unfair
-	}
 	wait_until fool
 
 	operf -d session --no-callgraph ./lockstep cpu 1000000 2000

@@ -74,15 +74,16 @@ prepare_fuse() {
 	unshare -m ./one_file_fs mount served true || skip "cannot mount FUSE"
 }
 
+is_named_on_fuse() {
+	watched unshare -m ./one_file_fs mount served "${NOBODY[@]}" mount/program
+	control --dump
+	[[ $(report --format=folded) == *";main;served_hot"* ]]
+}
+
 @test "a program on FUSE has its names, from a copy" {
 	prepare_fuse
 	start_daemon
-	is_named() {
-		watched unshare -m ./one_file_fs mount served "${NOBODY[@]}" mount/program
-		control --dump
-		[[ $(report --format=folded) == *";main;served_hot"* ]]
-	}
-	wait_until is_named
+	wait_until is_named_on_fuse
 }
 
 @test "a file system that never answers costs only its own programs' names, and is reported" {

@@ -215,7 +215,7 @@ EOF
 	done
 	report -l
 	contains "$output" "count 1 (in count)
-samples  %        largest       live          symbol name
+blocks   %        largest       live          symbol name
 12       100.000  70            38            shade"
 }
 

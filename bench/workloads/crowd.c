@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,13 +32,9 @@ static pthread_barrier_t all_started;
 static int make_processes(long count)
 {
 	for (long i = 0; i < count; i++) {
-		pid_t child = vfork();
+		char *arguments[] = { "true", NULL };
 
-		if (!child) {
-			execl("/bin/true", "true", NULL);
-			_exit(1);
-		}
-		if (child < 0 || wait(NULL) < 0)
+		if (posix_spawn(NULL, "/bin/true", NULL, NULL, arguments, environ) || wait(NULL) < 0)
 			return 1;
 	}
 	return 0;

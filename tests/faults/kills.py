@@ -67,13 +67,16 @@ class Killer:
         self.daemon.run_marker()
         with self.aiming(FILES, 300, "oprofiled"):
             result = self.daemon.control(word)
-        assert not result.returncode or "ended without answering" in result.stderr, result
+        # Work that was left over from the marker may be struck before the request is made.
+        was_too_early = self.plan.call and "no daemon is running" in result.stderr
+        has_landed = "ended without answering" in result.stderr
+        assert not result.returncode or was_too_early or has_landed, result
         if self.has_struck():
             wait_until(self.daemon.is_free)
         if settle:
             settle(result)
         self.restart()
-        return result.returncode != 0
+        return has_landed
 
     def dump(self) -> bool:
         return self.on_request("--dump")
