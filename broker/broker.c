@@ -114,9 +114,11 @@ int broker_read_memory(uint32_t tid, uint64_t address, size_t bytes)
 static int ask_about(enum verb verb, const struct broker_path *where, uint64_t bytes,
 		     struct broker_file *ret)
 {
-	struct message message = {
-		.verb = verb, .pid = (int32_t)where->pid, .number = where->flags, .bytes = bytes
-	};
+	struct message message = { .verb = verb,
+				   .pid = (int32_t)where->pid,
+				   .number = where->flags,
+				   .bytes = bytes,
+				   .roots_mount = where->roots_mount };
 	struct reply reply = { 0 };
 	int fd = -1;
 
@@ -143,9 +145,9 @@ int broker_open_dump(const struct broker_path *where, struct broker_file *ret)
 	return ask_about(VERB_OPEN_DUMP, where, 0, ret);
 }
 
-int broker_open_place(const struct broker_path *where)
+int broker_open_place(const struct broker_path *where, struct broker_file *ret)
 {
-	return ask_about(VERB_OPEN_PLACE, where, 0, NULL);
+	return ask_about(VERB_OPEN_PLACE, where, 0, ret);
 }
 
 int broker_describe_bpf(uint32_t after)

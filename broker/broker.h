@@ -88,6 +88,7 @@ struct broker_file {
 	uint32_t fs_type;
 	uint32_t generation; /* Of the inode; 0 if unknown. */
 	bool is_public;	     /* Anyone may read it, by its path from our root. */
+	uint64_t roots_mount; /* Of a place: its mount, if only root can have made that; or 0. */
 };
 
 struct broker_path {
@@ -96,6 +97,8 @@ struct broker_path {
 	uint32_t pid; /* The process that uses the file. */
 	int flags;    /* 0 or O_NOFOLLOW. */
 	unsigned patience_ms;
+	/* That of a place which is still open, or 0. It cannot be told once @pid has ended. */
+	uint64_t roots_mount;
 };
 
 /*
@@ -108,8 +111,8 @@ int broker_copy_binary(const struct broker_path *where, uint64_t max_bytes,
 		       struct broker_file *ret);
 /* Opens a file whose name ends in ".dump" or ".map". ELOOP or ENOTDIR if the path has a link. */
 int broker_open_dump(const struct broker_path *where, struct broker_file *ret);
-/* An O_PATH descriptor of a directory, to give as @dir to the three above. */
-int broker_open_place(const struct broker_path *where);
+/* An O_PATH descriptor of a directory, to give as @dir to the three above. @ret may be NULL. */
+int broker_open_place(const struct broker_path *where, struct broker_file *ret);
 
 /* A file with a struct broker_bpf_program, for the first one after the ID @after; or ENOENT. */
 int broker_describe_bpf(uint32_t after);

@@ -77,7 +77,7 @@ int clerk_handle(void *context, const struct message *message, int fd, struct re
 	case VERB_OPEN_DUMP:
 		return clerk_open_dump(clerk, message, fd, &reply->file);
 	case VERB_OPEN_PLACE:
-		return openat(fd, message->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		return clerk_open_place(message, fd, &reply->file);
 	case VERB_OPEN_GRANTED:
 		return clerk_open_granted(clerk, message->path, fd);
 	case VERB_OPEN_CACHED:

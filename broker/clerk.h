@@ -25,6 +25,7 @@ int clerk_open_binary(const struct clerk *clerk, const struct message *message, 
 		      struct broker_file *ret);
 int clerk_open_dump(const struct clerk *clerk, const struct message *message, int dir,
 		    struct broker_file *ret);
+int clerk_open_place(const struct message *message, int dir, struct broker_file *ret);
 int clerk_open_granted(const struct clerk *clerk, const char *path, int dir);
 int clerk_describe_bpf(uint32_t after);
 int clerk_open_cached(const char *name);

@@ -27,30 +27,30 @@ static uint64_t mount_of(int dir, const char *path)
 }
 
 /* Only root can have given a process in our user namespace its root directory. */
-static bool is_on_roots_mount(int fd, pid_t pid)
+static bool is_on_roots_mount(int fd, const struct message *message)
 {
 	const uint64_t mount = mount_of(fd, "");
 	struct stat ours, its;
 	char path[32];
 
 	/* A kernel that does not tell is too old to let users mount overlays. */
-	if (!mount || mount == mount_of(AT_FDCWD, "/"))
+	if (!mount || mount == message->roots_mount || mount == mount_of(AT_FDCWD, "/"))
 		return true;
-	snprintf(path, sizeof(path), "/proc/%d/ns/user", pid);
+	snprintf(path, sizeof(path), "/proc/%d/ns/user", message->pid);
 	if (stat(path, &its) < 0 || stat("/proc/self/ns/user", &ours) < 0 ||
 	    its.st_ino != ours.st_ino)
 		return false;
-	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	snprintf(path, sizeof(path), "/proc/%d/root", message->pid);
 	return mount == mount_of(AT_FDCWD, path);
 }
 
 /* A user can serve FUSE, and hide it under an overlay. Even close() would wait for the server. */
-static bool may_be_users(const struct clerk *clerk, int fd, pid_t pid,
+static bool may_be_users(const struct clerk *clerk, int fd, const struct message *message,
 			 const struct broker_file *file)
 {
 	return clerk->is_apart &&
 	       (file->fs_type == FUSE_MAGIC ||
-		(file->fs_type == OVERLAYFS_SUPER_MAGIC && !is_on_roots_mount(fd, pid)));
+		(file->fs_type == OVERLAYFS_SUPER_MAGIC && !is_on_roots_mount(fd, message)));
 }
 
 static bool examine(int fd, struct broker_file *file)
@@ -102,7 +102,7 @@ int clerk_open_binary(const struct clerk *clerk, const struct message *message, 
 		return -1;
 	if (message->verb == VERB_COPY_BINARY)
 		return copy(fd, &ret->st, message->bytes);
-	if (!may_be_users(clerk, fd, message->pid, ret))
+	if (!may_be_users(clerk, fd, message, ret))
 		return op_take_fd(&fd);
 	errno = EREMOTE;
 	return -1;
@@ -138,10 +138,19 @@ int clerk_open_dump(const struct clerk *clerk, const struct message *message, in
 		fd = open_without_links(dir, message->path, &ret->st);
 	if (!examine(fd, ret))
 		return -1;
-	if (!may_be_users(clerk, fd, message->pid, ret))
+	if (!may_be_users(clerk, fd, message, ret))
 		return op_take_fd(&fd);
 	errno = EREMOTE;
 	return -1;
+}
+
+int clerk_open_place(const struct message *message, int dir, struct broker_file *ret)
+{
+	const int fd = openat(dir, message->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd >= 0 && is_on_roots_mount(fd, message))
+		ret->roots_mount = mount_of(fd, "");
+	return fd;
 }
 
 static bool is_granted(const struct clerk *clerk, int fd)

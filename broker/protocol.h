@@ -34,6 +34,7 @@ struct message {
 	int32_t pid, tid, cpu;
 	uint64_t number; /* Flags, an address, an ID or a signal. */
 	uint64_t bytes;
+	uint64_t roots_mount;
 	union {
 		struct perf_event_attr attr;
 		char path[PATH_MAX + 64];

@@ -105,19 +105,22 @@ static int note_wait(struct jit_files *files, int fd)
 	return fd;
 }
 
-static int open_place(struct jit_files *files, int dir, const char *path)
+static int open_place(struct jit_files *files, int dir, const char *path, struct broker_file *ret)
 {
-	const struct broker_path where = { dir, path, files->pid, 0, PATIENCE_MS };
+	const struct broker_path where = { dir, path, files->pid, 0, PATIENCE_MS, 0 };
 
-	return files->is_abandoned ? -1 : note_wait(files, broker_open_place(&where));
+	return files->is_abandoned ? -1 : note_wait(files, broker_open_place(&where, ret));
 }
 
 static bool move_to(struct jit_files *files, int *held, int dir, const char *path)
 {
-	int fd = open_place(files, dir, path);
+	struct broker_file found;
+	int fd = open_place(files, dir, path, &found);
 
 	if (fd < 0)
 		return false;
+	if (held == &files->root)
+		files->roots_mount = found.roots_mount;
 	op_drop_fd(held);
 	*held = fd;
 	return true;
@@ -130,7 +133,7 @@ static int open_process(struct jit_files *files, struct op_buffer *status)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u", files->pid);
-	dir = open_place(files, AT_FDCWD, path);
+	dir = open_place(files, AT_FDCWD, path, NULL);
 	if (dir < 0)
 		return -1;
 	errno = 0;
@@ -207,7 +210,7 @@ static const char *explain_failure(void)
 static void try_file(struct jit_files *files, unsigned place, int base, const char *shown,
 		     const char *path, uint64_t inode)
 {
-	const struct broker_path where = { base, path, files->pid, 0, PATIENCE_MS };
+	const struct broker_path where = { base, path, files->pid, 0, PATIENCE_MS, files->roots_mount };
 	OP_SCOPED(op_drop_fd) int fd = -1;
 	struct broker_file found;
 	const struct stat *st = &found.st;
@@ -246,7 +249,7 @@ static bool has_system_dumps(struct jit_files *files)
 	OP_SCOPED(op_drop_fd)
 	int dir = files->root < 0
 			  ? -1
-			  : open_place(files, files->root, "." ODB_SYSTEM_DIR "/" AGENT_DUMP_DIR);
+			  : open_place(files, files->root, "." ODB_SYSTEM_DIR "/" AGENT_DUMP_DIR, NULL);
 
 	return dir >= 0;
 }

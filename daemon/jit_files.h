@@ -32,6 +32,7 @@ struct jit_files {
 	uint64_t start_ns, start_real_ns;
 	uid_t first_owner, owner;
 	int root, tmp, cwd;
+	uint64_t roots_mount; /* Of @root, as the broker judged it while the process lived. */
 	unsigned refused;  /* The places that a warning has been given for. */
 	bool is_abandoned; /* The broker gave up waiting, so there are no more searches. */
 	const struct op_notices *notices;
