@@ -102,6 +102,19 @@ bool broker_read_text(enum broker_text text, uint32_t pid, uint32_t tid, struct 
 	return fd >= 0 && op_read_rest(fd, "/proc", MAX_TEXT_BYTES, out, &ignored);
 }
 
+bool broker_find_owner(uint32_t pid, uid_t *ret)
+{
+	const struct message message = { .verb = VERB_FIND_OWNER, .pid = (int32_t)pid };
+	struct reply reply;
+
+	if (clerk_find_owner(&message, &reply.file) == -1 &&
+	    ((kill(message.pid, 0) < 0 && errno == ESRCH) ||
+	     line_ask_clerk(&message, -1, LINE_ENDLESS_PATIENCE, &reply) == -1))
+		return false;
+	*ret = reply.file.st.st_uid;
+	return true;
+}
+
 int broker_read_memory(uint32_t tid, uint64_t address, size_t bytes)
 {
 	const struct message message = {

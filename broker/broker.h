@@ -45,6 +45,8 @@ int broker_fd(void);
 pid_t broker_pid(void);	      /* 0 without one. */
 uid_t broker_user(void);      /* Whose rights requests have. */
 uint64_t broker_cpu_ns(void); /* What the requests have cost in the other processes. */
+/* Whether many abandoned requests have left a process behind that even SIGKILL does not end. */
+bool broker_has_stuck_clerks(void);
 
 bool broker_share(gid_t group);
 /* These two are kill() for the command, and a rise in the calling thread's priority. */
@@ -79,6 +81,8 @@ int broker_open_text(enum broker_text text, uint32_t pid, uint32_t tid);
 /* Replaces the contents of @out with it and an uncounted NUL. */
 OP_MUST_USE bool broker_read_text(enum broker_text text, uint32_t pid, uint32_t tid,
 				  struct op_buffer *out);
+/* Whose process it is, even where /proc hides it from us. */
+OP_MUST_USE bool broker_find_owner(uint32_t pid, uid_t *ret);
 /* A file with up to @bytes of a thread's memory: as far as that is mapped, and at most 1 MB. */
 int broker_read_memory(uint32_t tid, uint64_t address, size_t bytes);
 

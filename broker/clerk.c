@@ -69,6 +69,8 @@ int clerk_handle(void *context, const struct message *message, int fd, struct re
 		return clerk_describe_bpf((uint32_t)message->number);
 	case VERB_OPEN_TEXT:
 		return clerk_open_text(clerk, message);
+	case VERB_FIND_OWNER:
+		return clerk_find_owner(message, &reply->file);
 	case VERB_READ_MEMORY:
 		return clerk_read_memory(message);
 	case VERB_OPEN_BINARY:

@@ -20,6 +20,7 @@ protocol_handler clerk_handle;
 
 /* Its parts, which return as it does. */
 int clerk_open_text(const struct clerk *clerk, const struct message *message);
+int clerk_find_owner(const struct message *message, struct broker_file *ret);
 int clerk_read_memory(const struct message *message);
 int clerk_open_binary(const struct clerk *clerk, const struct message *message, int dir,
 		      struct broker_file *ret);

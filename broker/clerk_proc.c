@@ -76,6 +76,14 @@ int clerk_open_text(const struct clerk *clerk, const struct message *message)
 							 : read_text(path);
 }
 
+int clerk_find_owner(const struct message *message, struct broker_file *ret)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", message->pid);
+	return stat(path, &ret->st) < 0 ? -1 : NO_DESCRIPTOR;
+}
+
 /* A read may end early only between pieces, so each page is one. */
 int clerk_read_memory(const struct message *message)
 {

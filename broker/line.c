@@ -17,6 +17,8 @@
 #include "libutil/scoped.h"
 
 #define MAX_IDLE_LINES 4
+/* More than are ever at work or idle. */
+#define MANY_CLERKS 16
 #define SLICE_MS 25
 #define PATIENT_FACTOR 20
 /* However busy a clerk looks, a request with a patience ends after so long. */
@@ -30,12 +32,13 @@
 /* Rights belong to a whole process, and so does what stands in for them. */
 static struct {
 	pthread_mutex_t mutex;
-	struct line
-		master; /* Its pid is 0 without a broker, and is set while there is one thread. */
+	/* Its pid is 0 without a broker, and is set while there is one thread. */
+	struct line master;
 	struct line idle[MAX_IDLE_LINES];
 	size_t n_idle;
 	bool is_patient;
 	_Atomic uint64_t cpu_ns;
+	_Atomic bool has_stuck_clerks;
 } broker = { .mutex = PTHREAD_MUTEX_INITIALIZER, .master.socket = -1 };
 
 bool line_is_brokered(void)
@@ -61,6 +64,11 @@ uid_t broker_user(void)
 uint64_t broker_cpu_ns(void)
 {
 	return broker.cpu_ns;
+}
+
+bool broker_has_stuck_clerks(void)
+{
+	return broker.has_stuck_clerks;
 }
 
 /* Its CPU time would tell as well, but not of one that a busy machine keeps waiting. */
@@ -132,6 +140,7 @@ static bool hire(struct line *line, pid_t dismissed)
 	int socket = ask_master(&(struct message){ .verb = VERB_HIRE, .pid = dismissed }, &reply);
 
 	*line = (struct line){ .socket = socket, .pid = reply.pid };
+	broker.has_stuck_clerks = socket < 0 || reply.n_clerks > MANY_CLERKS;
 	return socket >= 0;
 }
 

@@ -122,6 +122,7 @@ static int hire(struct master *master, pid_t dismissed, struct reply *reply)
 		op_drop_fd(&ends[0]);
 	else
 		master->clerks[master->n_clerks++] = reply->pid;
+	reply->n_clerks = master->n_clerks;
 	return ends[0];
 }
 

@@ -19,6 +19,7 @@ enum verb {
 	VERB_MOUNT_TRACEFS,
 	VERB_DESCRIBE_BPF,
 	VERB_OPEN_TEXT,
+	VERB_FIND_OWNER,
 	VERB_READ_MEMORY,
 	VERB_OPEN_BINARY,
 	VERB_COPY_BINARY,
@@ -44,6 +45,7 @@ struct message {
 struct reply {
 	int error;
 	pid_t pid;	 /* Of a new clerk. */
+	uint32_t n_clerks; /* With that one. */
 	uint64_t cpu_ns; /* All that the sender has used so far. */
 	struct broker_file file;
 };

@@ -14,7 +14,7 @@ bool peek_thread(uint32_t pid, uint32_t tid, void *room, size_t room_bytes,
 	bool is_asleep;
 
 	*ret = (struct unwind_input){ .stack = room, .in_kernel = true };
-	if (!quota_begin(&turn, pid))
+	if (!quota_has_spare_time(pid) || !quota_begin(&turn, pid))
 		return false;
 	errno = 0;
 	is_asleep = procfs_read_position(pid, tid, &ret->sp, &ret->pc);

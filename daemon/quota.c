@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
+#include "broker/broker.h"
 #include "libutil/clock.h"
 #include "libutil/times.h"
 
@@ -20,7 +20,9 @@
 /* Each abandoned request may leave a process behind, so each costs twice as much as the last. */
 #define STRIKE_NS OP_NS_PER_S
 #define MAX_STRIKES 17
-#define FORGIVENESS_NS (48 * OP_NS_PER_HOUR)
+/* A slow disk causes some too. So long without one takes one off, or longer once clerks pile up. */
+#define FORGIVENESS_NS (10 * OP_NS_PER_MINUTE)
+#define SLOW_FORGIVENESS_NS (48 * OP_NS_PER_HOUR)
 #define MAX_SHUN_NS OP_NS_PER_MINUTE
 #define N_SHUNNED 16
 #define ALL_COPIES_BYTES OP_GIB
@@ -65,16 +67,14 @@ void quota_enable(const struct op_notices *notices)
 struct quota *quota_of(uint32_t pid)
 {
 	struct quota *quota;
-	struct stat st;
-	char path[32];
+	uid_t uid;
 
 	if (!quotas.notices)
 		return &quotas.root;
-	snprintf(path, sizeof(path), "/proc/%u", pid);
-	if (stat(path, &st) < 0)
+	if (!broker_find_owner(pid, &uid))
 		return &quotas.ended;
-	quota = st.st_uid ? &quotas.users[st.st_uid % N_QUOTAS] : &quotas.root;
-	quota->uid = st.st_uid;
+	quota = uid ? &quotas.users[uid % N_QUOTAS] : &quotas.root;
+	quota->uid = uid;
 	return quota;
 }
 
@@ -106,6 +106,18 @@ static void charge(uint64_t *paid_until_ns, uint64_t start_ns, uint64_t cost_ns)
 	*paid_until_ns = OP_MAX(*paid_until_ns, start_ns) + cost_ns;
 }
 
+static bool is_within_burst(const struct quota *quota, uint64_t now_ns, unsigned part)
+{
+	return quota == &quotas.root ||
+	       (quota->paid_until_ns <= now_ns + USER_SHARE * USER_BURST_NS / part &&
+		quotas.all.paid_until_ns <= now_ns + ALL_SHARE * ALL_BURST_NS / part);
+}
+
+bool quota_has_spare_time(uint32_t pid)
+{
+	return is_within_burst(quota_of(pid), op_now_ns(), 2);
+}
+
 bool quota_begin(struct quota_turn *turn, uint32_t pid)
 {
 	const uint64_t now_ns = op_now_ns();
@@ -115,9 +127,7 @@ bool quota_begin(struct quota_turn *turn, uint32_t pid)
 	for (size_t i = 0; i < OP_MIN(quotas.n_shunned, N_SHUNNED); i++)
 		if (quotas.shunned[i].pid == pid && now_ns < quotas.shunned[i].until_ns)
 			return refuse(quota, "one of them, or its file system, does not answer");
-	return quota == &quotas.root ||
-	       (quota->paid_until_ns <= now_ns + USER_SHARE * USER_BURST_NS &&
-		quotas.all.paid_until_ns <= now_ns + ALL_SHARE * ALL_BURST_NS) ||
+	return is_within_burst(quota, now_ns, 1) ||
 	       refuse(quota,
 		      "reading their files and mappings has taken more than its share of time");
 }
@@ -125,9 +135,10 @@ bool quota_begin(struct quota_turn *turn, uint32_t pid)
 void quota_strike(struct quota *quota)
 {
 	const uint64_t now_ns = op_now_ns();
+	const uint64_t n_forgiven = (now_ns - quota->struck_ns) /
+				    (broker_has_stuck_clerks() ? SLOW_FORGIVENESS_NS : FORGIVENESS_NS);
 
-	if (now_ns - quota->struck_ns > FORGIVENESS_NS)
-		quota->n_strikes = 0;
+	quota->n_strikes -= OP_MIN(n_forgiven, quota->n_strikes);
 	quota->struck_ns = now_ns;
 	charge(&quota->paid_until_ns, now_ns, STRIKE_NS << quota->n_strikes);
 	quota->n_strikes = OP_MIN(quota->n_strikes + 1, MAX_STRIKES);
@@ -163,7 +174,9 @@ bool quota_has_room(struct quota *quota, uint64_t descriptors)
 
 uint64_t quota_room_bytes(const struct quota *quota)
 {
-	return OP_MIN(ALL_COPIES_BYTES - quotas.all.bytes, ALL_COPIES_BYTES / 2 - quota->bytes);
+	const uint64_t own_bytes = quota == &quotas.root ? ALL_COPIES_BYTES : ALL_COPIES_BYTES / 2;
+
+	return OP_MIN(ALL_COPIES_BYTES - quotas.all.bytes, own_bytes - quota->bytes);
 }
 
 struct quota_claim quota_claim(struct quota *quota, uint64_t descriptors, uint64_t bytes)

@@ -27,6 +27,8 @@ struct quota_turn {
 	uint64_t start_ns;
 };
 
+/* Ask before work that can be done without, so that it leaves time for names. */
+bool quota_has_spare_time(uint32_t pid);
 /* False if work on @pid is refused for now. */
 OP_MUST_USE bool quota_begin(struct quota_turn *turn, uint32_t pid);
 /* With @was_abandoned, the broker gave up waiting. */

@@ -219,20 +219,27 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 		process->blind_until_ns = process->read_ns;
 }
 
+/* Signal 0 only asks whether the thread exists. */
+static bool is_gone(const struct thread *thread)
+{
+	return tgkill(thread->process->pid, thread->tid, 0) < 0 && errno == ESRCH;
+}
+
 /* A thread that no record has told of may have had its exit record lost too. */
 static void read_thread(struct tasks *tasks, struct thread *thread)
 {
 	struct procfs_status status;
 	struct quota_turn turn;
 	const bool may_read = quota_begin(&turn, thread->process->pid);
-	const bool exists =
+	const bool is_read =
 		may_read && procfs_read_status(thread->process->pid, thread->tid, &status);
 
 	if (may_read)
-		quota_end(&turn, !exists && errno == ETIME);
-	if (exists)
+		quota_end(&turn, !is_read && errno == ETIME);
+	if (is_read)
 		set_name(thread, status.comm);
-	mark_exited(tasks, thread, exists && !status.is_dead ? 0 : tasks_now_ns(tasks));
+	if (is_read || is_gone(thread))
+		mark_exited(tasks, thread, is_read && !status.is_dead ? 0 : tasks_now_ns(tasks));
 }
 
 static void scan_process(struct tasks *tasks, uint32_t pid, struct id_list *tids)
@@ -400,12 +407,11 @@ void tasks_distrust(struct tasks *tasks)
 	uint64_t now_ns = tasks_now_ns(tasks);
 
 	tasks->trust++;
-	/* Exit records may be among the lost. Signal 0 only asks whether the thread exists. */
+	/* Exit records may be among the lost. */
 	op_map_for_each(slot, &tasks->threads) {
 		struct thread *thread = (struct thread *)slot->value;
 
-		if (!thread->exit_ns && tgkill(thread->process->pid, thread->tid, 0) < 0 &&
-		    errno == ESRCH)
+		if (!thread->exit_ns && is_gone(thread))
 			mark_exited(tasks, thread, now_ns);
 	}
 }
