@@ -22,7 +22,7 @@
 /* Copying costs about a millisecond a megabyte, which short runs would feel beyond this. */
 #define MAX_AUTO_WHOLE_BYTES (16 * OP_MIB)
 #define REFUSAL_NS (10 * OP_NS_PER_MINUTE)
-#define MAX_JOBS 4096
+#define MAX_FILES 4096
 #define NAME_BYTES (OP_ID_TEXT_BYTES + 16)
 
 struct keeper {
@@ -34,7 +34,8 @@ struct keeper {
 	struct worker *worker;
 	const struct op_notices *notices;
 	_Atomic size_t n_jobs;
-	size_t max_jobs; /* Each may hold a file and its copy open. */
+	_Atomic size_t n_files; /* That jobs hold open, each perhaps with its copy. */
+	size_t max_files;
 
 	_Atomic uint64_t used_bytes; /* 0 until measured. */
 
@@ -250,6 +251,12 @@ static void note_failure(struct keep_job *job)
 	keeper->has_warned_of_limit |= job->is_refused;
 }
 
+static void close_file(struct keep_job *job)
+{
+	job->keeper->n_files -= job->fd >= 0;
+	op_drop_fd(&job->fd);
+}
+
 static void run(struct job *generic)
 {
 	struct keep_job *job = (struct keep_job *)generic;
@@ -260,7 +267,7 @@ static void run(struct job *generic)
 		note_failure(job);
 	op_draft_close(&job->copy);
 	if (!job->may_succeed_later)
-		op_drop_fd(&job->fd);
+		close_file(job);
 	if (!--keeper->n_jobs)
 		kallsyms_release(&keeper->kallsyms);
 }
@@ -281,7 +288,7 @@ static void finish(struct job *generic)
 	    op_map_add(&keeper->refused, refusal_key(&job->id, job->is_debug_file), 1) &&
 	    keeper->refused.count == 1)
 		keeper->refused_until_ns = op_now_ns() + REFUSAL_NS;
-	op_drop_fd(&job->fd);
+	close_file(job);
 	free(job);
 	keeper_destroy(keeper);
 }
@@ -292,7 +299,7 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 	const int fd = is_debug_file ? code->debug_fd : code->fd;
 	struct keep_job *job;
 
-	if (fd >= 0 && keeper->n_jobs >= keeper->max_jobs) {
+	if (fd >= 0 && keeper->n_files >= keeper->max_files) {
 		op_warn(keeper->notices,
 			"cannot keep the symbols of %s: too many files are waiting to be copied",
 			image->path);
@@ -317,6 +324,7 @@ static void submit(struct keeper *keeper, const struct code *code, bool is_debug
 		return;
 	}
 	memcpy(job->path, image->path, strlen(image->path) + 1);
+	keeper->n_files += fd >= 0;
 	keeper->n_holders++;
 	worker_submit(keeper->worker, &job->job);
 }
@@ -347,7 +355,7 @@ bool keeper_create(int dir, const struct settings *settings, struct worker *work
 		return op_fail_memory(err);
 	**ret = (struct keeper){ .n_holders = 1,
 				 .dir = dir,
-				 .max_jobs = OP_MIN(limit.rlim_max / 8, MAX_JOBS),
+				 .max_files = OP_MIN(limit.rlim_max / 8, MAX_FILES),
 				 .policy = settings->keep,
 				 .limit_bytes = settings_kept_bytes(settings),
 				 .limit_option =
