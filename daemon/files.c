@@ -181,30 +181,38 @@ static uint64_t change_time_now(const struct code *code, const struct mapping_re
 	return error == EFBIG ? op_timespec_ns(original.file.st.st_ctim) : 0;
 }
 
+enum freshness {
+	CURRENT,
+	STALE,
+	UNCHECKED, /* A copy, whose original is out of reach just now. */
+};
+
 /*
- * Whether @code is certainly what was mapped at @real_ns. A file can be overwritten in place, and
+ * Whether @code is what was mapped at @real_ns. A file can be overwritten in place, and
  * records are read late and not in their order, so that may have been before @code was opened.
  */
-static bool is_current(const struct files *files, struct code *code,
-		       const struct mapping_report *mapping, uint64_t real_ns)
+static enum freshness judge(const struct files *files, struct code *code,
+			    const struct mapping_report *mapping, uint64_t real_ns)
 {
 	const uint64_t changed_ns = op_timespec_ns(code->changed);
+	uint64_t now_changed_ns;
 
 	if (code->image.kind == ODB_IMAGE_ANONYMOUS)
-		return code->inode_generation == mapping->inode_generation;
+		return code->inode_generation == mapping->inode_generation ? CURRENT : STALE;
 	if (code->image.kind == ODB_IMAGE_VDSO)
-		return true;
+		return CURRENT;
 	if (code->fd < 0 ||
 	    (real_ns < code->seen_real_ns && changed_ns + files->doubt_ns > real_ns))
-		return false;
+		return STALE;
 	if (real_ns <= code->checked_real_ns && code->checked_round == files->round)
-		return true;
+		return CURRENT;
 	code->checked_real_ns = op_clock_ns(CLOCK_REALTIME);
 	code->checked_round = files->round;
-	if (change_time_now(code, mapping) == changed_ns)
-		return true;
+	now_changed_ns = change_time_now(code, mapping);
+	if (now_changed_ns == changed_ns)
+		return CURRENT;
 	code->checked_real_ns = 0;
-	return false;
+	return code->is_copy && !now_changed_ns ? UNCHECKED : STALE;
 }
 
 enum opening {
@@ -230,18 +238,19 @@ static struct code *add(struct files *files, const struct mapping_report *mappin
 	char label[PATH_MAX];
 	struct mapping_report normal = normalize(mapping, label, sizeof(label));
 	struct code *code = find(files, &normal);
+	const enum freshness freshness = code ? judge(files, code, &normal, real_ns) : STALE;
 
-	if (code && (is_current(files, code, &normal, real_ns) ||
-		     can_share_unopened(files, code, &normal, opening))) {
+	if (code && (freshness == CURRENT || can_share_unopened(files, code, &normal, opening))) {
 		if (code->is_unopened)
 			code->seen_real_ns = OP_MIN(code->seen_real_ns, real_ns);
 		code->used_ns = 0;
 		return code_hold(code);
 	}
 	/* Those who have mapped the old one keep it. */
-	if (code)
+	if (code && freshness == STALE) {
 		op_map_remove(&files->by_inode, key_of(&normal), (uintptr_t)code);
-	code_drop(code);
+		code_drop(code);
+	}
 	code = code_create(normal.inode ? ODB_IMAGE_UNKNOWN : ODB_IMAGE_ANONYMOUS, label, NULL);
 	if (!code)
 		return NULL;
@@ -251,6 +260,9 @@ static struct code *add(struct files *files, const struct mapping_report *mappin
 	code->seen_real_ns = real_ns;
 	code->is_unopened = normal.inode;
 	code->checked_round = files->round;
+	/* The copy stays for the next process, and this one is tried again if it is sampled. */
+	if (freshness == UNCHECKED)
+		return code;
 	if (code->is_unopened && opening == OPEN_NOW)
 		open_code(files, code, &normal);
 	return op_map_add(&files->by_inode, key_of(&normal), (uintptr_t)code) ? code_hold(code)
