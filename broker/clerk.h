@@ -7,6 +7,8 @@
 
 #include "broker/protocol.h"
 
+#define FUSE_MAGIC 0x65735546
+
 /* A zeroed one serves the calling process itself. */
 struct clerk {
 	const struct op_strings *granted;

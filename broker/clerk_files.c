@@ -15,8 +15,6 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-#define FUSE_MAGIC 0x65735546
-
 /* 0 where the kernel does not tell. */
 static uint64_t mount_of(int dir, const char *path)
 {

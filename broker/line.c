@@ -248,8 +248,11 @@ bool broker_start(const struct broker_options *options, struct op_error *err)
 		master_run(ends[1], options, has_account ? &account : NULL);
 	op_drop_fd(&ends[1]);
 	broker.master = (struct line){ .socket = ends[0], .pid = OP_MAX(pid, 0) };
-	if (pid < 0 || !protocol_receive(ends[0], &greeting, sizeof(greeting), &unused))
+	if (pid < 0)
 		return op_fail_os(err, "cannot start the broker");
+	if (!protocol_receive(ends[0], &greeting, sizeof(greeting), &unused))
+		return op_fail(err, OP_ERR_PERMISSION,
+			       "the broker could not give up its spare rights; if system calls are filtered, allow capset and prctl");
 	if (greeting.error)
 		op_warn(options->notices, "sampling as root, with fewer capabilities: %s",
 			has_account ? "the session directory cannot be lent to another user"

@@ -2,7 +2,10 @@
 #include "broker/loan.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/vfs.h>
 
+#include "broker/clerk.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 
@@ -46,6 +49,13 @@ static bool transfer_tree(const struct transfer *transfer, int dir, const char *
 
 bool loan_give(int dir, const struct op_account *account)
 {
+	struct statfs fs;
+
+	/* We could not enter it again to take it back, or FUSE might let only root in. */
+	if (!(op_capabilities(0) &
+	      (OP_CAPABILITY(CAP_DAC_READ_SEARCH) | OP_CAPABILITY(CAP_DAC_OVERRIDE))) ||
+	    fstatfs(dir, &fs) < 0 || fs.f_type == FUSE_MAGIC)
+		return false;
 	return transfer_tree(&(struct transfer){ account, account->uid }, dir, ".", MAX_DEPTH);
 }
 

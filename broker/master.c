@@ -151,7 +151,8 @@ static int handle(void *context, const struct message *message, OP_UNUSED int fd
 			       ? NO_DESCRIPTOR
 			       : -1;
 	case VERB_HASTEN:
-		if (tgkill(master->collector, message->tid, 0) < 0)
+		/* Without CAP_KILL, a thread that is the collector's gives EPERM. */
+		if (tgkill(master->collector, message->tid, 0) < 0 && errno != EPERM)
 			return -1;
 		master_hasten(message->tid);
 		return NO_DESCRIPTOR;
@@ -207,6 +208,7 @@ void master_run(int socket, const struct broker_options *options, const struct o
 	sigset_t all;
 
 	/* What is meant for the collector's process group must not end us before the collector. */
+	setpgid(0, 0);
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signal(SIGCHLD, SIG_DFL);

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "broker/broker.h"
 #include "daemon/switches.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
@@ -44,8 +45,8 @@ static enum trial try_variant(const struct event *event, const struct event_vari
 	/* A refusal would hit the timer too, and is explained when the real counters are opened. */
 	if (fd < 0)
 		return err.code == OP_ERR_PERMISSION || err.code == OP_ERR_LIMIT ? FIRES : ABSENT;
-	ring = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (ring == MAP_FAILED)
+	ring = broker_map_ring(fd, bytes);
+	if (!ring)
 		return FIRES;
 	end_ns = op_clock_ns(CLOCK_THREAD_CPUTIME_ID) + TRIAL_NS;
 	while (!fired && op_clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)

@@ -11,9 +11,6 @@
 #include "libutil/text.h"
 #include "tools/opjitconv_session.h"
 
-/* What the kernel shows for a user or group that owns nothing. */
-#define NOBODY 65534
-
 enum {
 	OPTION_SESSION_DIR = 256,
 	OPTION_DELETE,
@@ -51,11 +48,12 @@ struct work {
 	bool is_final;
 };
 
-/* In a user namespace that has no other user, root is nothing but its capabilities. */
+/* Where no other user is to be had, giving up the capabilities is all that can be done. */
 static bool give_up_rights(struct op_error *err)
 {
-	if ((!geteuid() || !getuid()) &&
-	    !op_account_become(&(struct op_account){ NOBODY, NOBODY }) && errno != EINVAL)
+	struct op_account account;
+
+	if ((!geteuid() || !getuid()) && op_account_choose(&account) && !op_account_become(&account))
 		return op_fail_os(err, "cannot give up root's rights");
 	return op_capabilities_keep(0) || op_fail_os(err, "cannot give up capabilities");
 }
