@@ -69,7 +69,7 @@ static bool open_parts(struct directory *directory, mode_t mode, struct op_error
 bool directory_open(struct directory *directory, const char *path, mode_t mode,
 		    struct op_error *err)
 {
-	*directory = (struct directory){ strdup(path), -1, -1, -1, -1, false };
+	*directory = (struct directory){ strdup(path), -1, -1, -1, -1, false, false };
 	if (!directory->path)
 		return op_fail_memory(err);
 	if (open_parts(directory, mode, err))
@@ -120,6 +120,9 @@ int directory_open_current(const struct directory *directory, struct op_error *e
 {
 	int fd = approach_open(directory->samples, ODB_CURRENT, 0777, err);
 
+	/* It fails only where there are no modes, or the owner could undo it. */
+	if (fd >= 0 && directory->is_private)
+		fchmod(fd, 0700);
 	if (fd < 0)
 		op_error_prefix(err, "%s/" ODB_SAMPLES_DIR, directory->path);
 	return fd;

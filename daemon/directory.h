@@ -16,6 +16,8 @@ struct directory {
 	int images;
 	int lock;
 	bool is_shifted;
+	/* Set it to close "current" and logs to all others, whatever they or an ACL allowed. */
+	bool is_private;
 };
 
 /*

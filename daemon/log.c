@@ -83,6 +83,8 @@ void log_open(struct log *log, const struct directory *directory, const char *na
 {
 	*log = (struct log){ .notices = { emit, log }, .echo = echo, .verbose = verbose };
 	log->fd = directory_open_own(directory->samples, name, O_WRONLY | O_APPEND, 0666);
+	if (log->fd >= 0 && directory->is_private)
+		fchmod(log->fd, 0600);
 }
 
 void log_close(struct log *log)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "daemon/rights.h"
 
+#include <fcntl.h>
+
 #include "broker/broker.h"
 #include "daemon/access.h"
 #include "daemon/control.h"
@@ -8,6 +10,7 @@
 #include "daemon/jit_convert.h"
 #include "daemon/settings.h"
 #include "events/tables.h"
+#include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
@@ -16,14 +19,35 @@ static void remove_socket(int dir)
 	unlinkat(dir, CONTROL_SOCKET, 0);
 }
 
+/* Each may be a link to somewhere else. */
+static bool add_entries(const char *dir, struct op_strings *paths)
+{
+	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
+	struct op_error ignored;
+
+	if (!op_list_dir(AT_FDCWD, dir, &names, &ignored))
+		return true;
+	for (size_t i = 0; i < names.count; i++) {
+		OP_SCOPED(op_drop_memory) char *path = op_path_join(dir, names.items[i]);
+
+		if (!path || !op_strings_add(paths, path))
+			return false;
+	}
+	return true;
+}
+
 /* What a change of settings reads again, wherever root keeps it. */
 static bool list_granted(const struct directory *directory, struct op_strings *paths)
 {
 	OP_SCOPED(op_drop_memory) char *defaults = op_expand_home(DAEMONRC_DEFAULTS);
 	OP_SCOPED(op_drop_memory) char *own = op_path_join(directory->path, SETTINGS_FILE);
 
-	return defaults && own && op_strings_add(paths, defaults) && op_strings_add(paths, own) &&
-	       tables_list_dirs(paths);
+	if (!tables_list_dirs(paths))
+		return false;
+	for (size_t n_dirs = paths->count; n_dirs--;)
+		if (!add_entries(paths->items[n_dirs], paths))
+			return false;
+	return defaults && own && op_strings_add(paths, defaults) && op_strings_add(paths, own);
 }
 
 bool rights_give_up(const struct directory *directory, pid_t command, enum rights_role role,

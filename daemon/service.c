@@ -53,10 +53,14 @@ static struct configuration *configure(const char *session_dir, struct request *
 
 static bool share(struct service *service, gid_t group, struct op_error *err)
 {
-	umask(access_umask(group));
+	const mode_t old_mask = umask(access_umask(group));
+
+	if (!broker_share(group)) {
+		umask(old_mask);
+		return op_fail_os(err, "cannot change who may read %s", service->directory.path);
+	}
 	service->server.group = group;
-	return broker_share(group) ||
-	       op_fail_os(err, "cannot change who may read %s", service->directory.path);
+	return true;
 }
 
 /* Whoever owns a directory can open it to anyone, and put anything into it. */

@@ -32,7 +32,7 @@ struct run {
 	struct collector *collector;
 	struct cli_signals signals;
 	int status;
-	bool is_saved;
+	bool is_saved, has_lost_broker;
 };
 
 static void release_run(struct run **pointer)
@@ -63,6 +63,7 @@ static bool open_directory(struct run *run, struct op_error *err)
 		umask(077);
 	if (!directory_create(&run->directory, path, err))
 		return false;
+	run->directory.is_private = run->options.target == TARGET_SYSTEM;
 	log_open(&run->log, &run->directory, "operf.log", run->options.verbose,
 		 cli_notices(run->options.verbose));
 	log_line(&run->log, "operf started: ", run->options.description);
@@ -149,7 +150,7 @@ static void collect(struct run *run)
 			return;
 		if (watched[3].revents) {
 			op_warn(&run->log.notices, "the broker has died, so sampling ends");
-			run->status = STATUS_RECORDING_FAILED;
+			run->has_lost_broker = true;
 			return;
 		}
 		collector_work(run->collector);
@@ -164,6 +165,10 @@ static void end_command(struct run *run)
 	struct pollfd watched = { .fd = run->signals.fd, .events = POLLIN };
 
 	while (run->child.pid && !cli_child_wait(&run->child, false, &run->status)) {
+		if (run->has_lost_broker) {
+			op_warn(&run->log.notices, "the command runs on, as pid %d", run->child.pid);
+			return;
+		}
 		poll(&watched, 1, KILL_AFTER_MS / 20);
 		if (cli_signals_take(&run->signals, &run->child) || op_now_ns() >= deadline_ns)
 			broker_signal(run->child.pid, SIGKILL);
@@ -203,7 +208,7 @@ static void finish(struct run *run)
 	tally_warn(&tally, &run->log.notices);
 	tally_describe(&tally, ring_bytes, &summary);
 	log_text(&run->log, op_buffer_text(&summary));
-	if (!run->is_saved && !run->status)
+	if ((!run->is_saved || run->has_lost_broker) && !run->status)
 		run->status = STATUS_RECORDING_FAILED;
 	op_inform(cli_notices(false), "%" PRIu64 " %s in %s", tally.stored,
 		  tally.stored == 1 ? "sample" : "samples", run->directory.path);

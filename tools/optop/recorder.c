@@ -220,6 +220,7 @@ static bool set_up(struct recording *recording, const char *path, struct op_erro
 	    !worker_create(&recording->store.worker, err) ||
 	    !create(recording, recording->plan, &collector, err))
 		return false;
+	recording->directory.is_private = recording->target == TARGET_SYSTEM;
 	if (!directory_shift(&recording->directory, err)) {
 		collector_destroy(collector);
 		return false;
