@@ -197,4 +197,6 @@ lacks_file() {
 	control --dump
 	run -0 report --format=folded
 	contains "$output" "main;steady_hot"
+	[ "$(nice)" -ne 0 ] || [ "$(nice -n -10 nice)" -ne -10 ] ||
+		[ "$(cut -d ' ' -f 19 "/proc/$(daemon_pid)/stat")" -eq -10 ]
 }

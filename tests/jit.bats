@@ -224,6 +224,33 @@ planted() {
 	done
 }
 
+@test "a dump that a container writes to its overlay as it ends is found" {
+	need_namespaces
+	mkdir layers root
+	cp "$AGENTS/libopagent.so.1" .
+	cat >contain <<-'END'
+		mount -t tmpfs none layers && mkdir layers/{upper,work} &&
+			mount -t overlay -o lowerdir=/,upperdir=layers/upper,workdir=layers/work none root &&
+			cp emitter libopagent.so.1 root/tmp && exec chroot root env -C /tmp "$@"
+	END
+	unshare -m bash contain true || skip "cannot mount an overlay on /"
+	LD_LIBRARY_PATH=. run -0 operf unshare -m bash contain ./emitter late-map load:inner run:150
+	lacks "$output" warning
+	has inner 150
+}
+
+@test "a root with few capabilities gets JIT names, and keeps its session" {
+	local rights
+	need_root
+	need setpriv
+	umask 077
+	for rights in +perfmon,+sys_admin +perfmon,+sys_admin,+chown,+setuid,+setgid; do
+		run -0 isolated setpriv --bounding-set="-all,$rights" operf ./emitter agent load:f run:100
+		has f 100
+		[ -z "$(find oprofile_data ! -uid 0)" ]
+	done
+}
+
 @test "a process in another time namespace is split at the right moment" {
 	need_namespaces
 	unshare -T true || skip "needs time namespaces"

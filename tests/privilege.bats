@@ -103,6 +103,8 @@ all_is_roots() {
 	cp -r "$OPSCOPE_PREFIX"/{bin,share} "$HOME"
 	chmod 700 "$HOME"
 	cd "$HOME"
+	touch elsewhere
+	ln -s "$PWD/elsewhere" .oprofile/events/linked.events
 	SESSION=relative/session PATH=$HOME/bin:$PATH
 	start_daemon
 	echo "MY_FAULTS = page-faults : Faults" >.oprofile/events/my.events
@@ -127,6 +129,30 @@ all_is_roots() {
 	[ "$(cat rights)" = "$(grep -E "^(Uid|Cap|NoNew)" /proc/self/status)" ]
 	all_is_roots oprofile_data
 	ran_for "$(opreport -l)" first_hot 200
+}
+
+@test "without its broker, operf keeps its samples, fails, and leaves the command running" {
+	local status=0
+	need_root
+	build_relay first
+	# shellcheck disable=SC2016
+	background operf sh -c './first; echo $$ >pid; touch ran; exec sleep 60' 2>said
+	wait_until test -e ran
+	BACKGROUND+=("$(cat pid)")
+	kill -9 "$(broker_of "$PID")"
+	wait "$PID" || status=$?
+	[ "$status" -eq 2 ]
+	contains "$(cat said)" "the command runs on, as pid $(cat pid)"
+	run ! has_ended "$(cat pid)"
+	ran_for "$(opreport -l)" first_hot 200
+}
+
+@test "a system-wide run closes the log and the session that an earlier run left open" {
+	need_cgroup
+	umask 022
+	operf true
+	operf --system-wide --cgroup="$CGROUP" --append true
+	[ "$(stat -c %a oprofile_data/samples/{operf.log,current} | xargs)" = "600 700" ]
 }
 
 @test "operf works for the root of a user namespace that has no other user" {
