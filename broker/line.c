@@ -2,7 +2,6 @@
 #include "broker/line.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>

@@ -2,7 +2,6 @@
 #include "broker/loan.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/vfs.h>
 
 #include "broker/clerk.h"

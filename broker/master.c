@@ -2,7 +2,6 @@
 #include "broker/master.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
@@ -24,11 +23,6 @@
 #define URGENT_NICE (-10)
 #define LOAN_PATIENCE_MS 5000
 #define FAREWELL_NS (200 * OP_NS_PER_MS)
-
-/* Linux 5.8's, which older headers lack. */
-#ifndef CAP_PERFMON
-#define CAP_PERFMON 38
-#endif
 
 /* Counters and their buffers; other processes' files; map_files, BPF and tracefs; kallsyms. */
 #define CLERK_RIGHTS                                                                               \

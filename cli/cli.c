@@ -115,6 +115,19 @@ void cli_print_version(void)
 	       PACKAGE_VERSION, __DATE__);
 }
 
+int cli_print_about(poptContext context, int code, const char *examples)
+{
+	if (code == CLI_VERSION) {
+		cli_print_version();
+	} else if (code == CLI_USAGE) {
+		poptPrintUsage(context, stdout, 0);
+	} else {
+		poptPrintHelp(context, stdout, 0);
+		printf("\n%s", examples);
+	}
+	return cli_finish(EXIT_SUCCESS);
+}
+
 int cli_finish(int status)
 {
 	print_line("", "", true);

@@ -23,6 +23,21 @@ void cli_reserve_streams(void);
 
 void cli_print_version(void);
 
+/* Codes for a table of options. */
+enum cli_about {
+	CLI_VERSION = 0x800,
+	CLI_HELP,
+	CLI_USAGE,
+};
+
+static inline bool cli_is_about(int code)
+{
+	return code >= CLI_VERSION && code <= CLI_USAGE;
+}
+
+/* Answers one of those, and returns the status for main(). @examples end --help. */
+int cli_print_about(poptContext context, int code, const char *examples);
+
 /* Flushes standard output. Returns @status, or 1 after a message if the output was not written. */
 int cli_finish(int status);
 

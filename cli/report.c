@@ -2,7 +2,6 @@
 #include "cli/report.h"
 
 #include <string.h>
-#include <sys/resource.h>
 
 #include "cli/faults.h"
 #include "cli/hiding.h"
@@ -11,6 +10,7 @@
 #include "libutil/scoped.h"
 #include "libutil/scratch.h"
 #include "libutil/text.h"
+#include "libutil/account.h"
 
 #define USER_PATTERNS "~/.oprofile/stl.pat"
 
@@ -250,30 +250,6 @@ static void say_where(const struct pp_spec *spec, const char *using_for)
 	fprintf(stderr, "Using %s/samples/ for %s\n", op_buffer_text(&shown), using_for);
 }
 
-void cli_allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return;
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-}
-
-static int print_help(poptContext context, const struct cli_report_command *command, int code)
-{
-	poptSetOtherOptionHelp(context, command->synopsis ?: "[OPTION...] [SPECIFICATION...]");
-	if (code == CLI_VERSION) {
-		cli_print_version();
-	} else if (code == CLI_USAGE) {
-		poptPrintUsage(context, stdout, 0);
-	} else {
-		poptPrintHelp(context, stdout, 0);
-		printf("\n%s", command->examples);
-	}
-	return cli_finish(EXIT_SUCCESS);
-}
-
 int cli_report_parse(struct cli_report *report, const struct cli_report_command *command, int argc,
 		     const char **argv)
 {
@@ -286,6 +262,7 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 
 	if (!context)
 		return cli_failf("out of memory");
+	poptSetOtherOptionHelp(context, command->synopsis ?: "[OPTION...] [SPECIFICATION...]");
 	cli_catch_faults();
 	report->load.notices = cli_notices(false);
 	for (int i = 0; i < argc; i++)
@@ -294,8 +271,8 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 		bool is_shared = !code || code >= CLI_SESSION_DIR, taken = false;
 
-		if (code == CLI_VERSION || code == CLI_HELP || code == CLI_USAGE)
-			return print_help(context, command, code);
+		if (cli_is_about(code))
+			return cli_print_about(context, code, command->examples);
 		if (!code && command->take_word &&
 		    !command->take_word(command->context, value ?: "", &taken, &err))
 			return cli_fail(&err);
@@ -314,7 +291,7 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 	if (report->is_differential && !command->compares)
 		return cli_failf("only opreport compares profiles; leave out the braces");
 	say_where(&report->spec, command->using_for);
-	cli_allow_many_files();
+	op_raise_limit(RLIMIT_NOFILE);
 	op_scratch_guard_signals();
 	return CLI_GO_ON;
 }

@@ -12,9 +12,6 @@ enum {
 	CLI_IMAGE_PATH,
 	CLI_ROOT,
 	CLI_VERBOSE,
-	CLI_VERSION,
-	CLI_HELP,
-	CLI_USAGE,
 	CLI_INCLUDE_SYMBOLS,
 	CLI_EXCLUDE_SYMBOLS,
 	CLI_EXCLUDE_DEPENDENT,
@@ -62,8 +59,6 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 		     const char **argv);
 void cli_report_release(struct cli_report *report); /* Suits OP_SCOPED. */
 
-/* An image may hold a descriptor, and a whole system has thousands. Parsing does this. */
-void cli_allow_many_files(void);
 
 /* A number from 0 to @max, with or without a "%". Errors name @what. */
 OP_MUST_USE bool cli_parse_percent(const char *what, const char *text, double max, double *ret,

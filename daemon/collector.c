@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include "broker/broker.h"
 #include "daemon/drain.h"
@@ -13,6 +12,7 @@
 #include "daemon/switches.h"
 #include "libutil/scoped.h"
 #include "libutil/times.h"
+#include "libutil/account.h"
 
 /* How far a report beside the collector may lag. */
 #define TICK_NS (250 * OP_NS_PER_MS)
@@ -59,17 +59,9 @@ struct collector {
 
 void collector_prepare_process(void)
 {
-	struct rlimit limit;
-
 	store_catch_faults();
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-	if (!getrlimit(RLIMIT_MEMLOCK, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_MEMLOCK, &limit);
-	}
+	op_raise_limit(RLIMIT_NOFILE);
+	op_raise_limit(RLIMIT_MEMLOCK);
 }
 
 static bool set_up(struct collector *collector, const struct collector_options *options,

@@ -15,8 +15,6 @@
 
 /* A file's time lags by up to a tick of the kernel's. */
 #define FILE_TIME_LAG_NS (10 * OP_NS_PER_MS)
-/* Two readings of when one process started differ by less. */
-#define SAME_START_NS (30 * OP_NS_PER_MS)
 /* Searches have a thread of their own. */
 #define PATIENCE_MS 2000
 
@@ -81,7 +79,7 @@ bool jit_files_have_process(const struct jit_files *files)
 	struct procfs_status status;
 
 	return procfs_read_status(files->pid, files->pid, &status) &&
-	       status.start_ns <= files->start_ns + SAME_START_NS;
+	       status.start_ns <= files->start_ns + PROCFS_SAME_START_NS;
 }
 
 static void set_clock(struct jit_files *files)

@@ -18,11 +18,11 @@
 
 struct arguments {
 	char *session_dir;
-	int foreground, start, verbose, version, help, usage;
+	int foreground, start, verbose;
 };
 
 static const char examples[] =
-	"\nopcontrol starts the daemon and holds its settings. Run it yourself only as a service.\n"
+	"opcontrol starts the daemon and holds its settings. Run it yourself only as a service.\n"
 	"\nExamples:\n"
 	"  opcontrol --frequency=19 --epoch=60s    choose the settings\n"
 	"  oprofiled --foreground --start          sample with them until SIGTERM\n";
@@ -177,9 +177,9 @@ int main(int argc, const char **argv)
 		{ "foreground", 'f', POPT_ARG_NONE, &arguments.foreground, 0,
 		  "do not detach, as under a service manager", NULL },
 		{ "verbose", 'V', POPT_ARG_NONE, &arguments.verbose, 0, "log more", NULL },
-		{ "version", 'v', POPT_ARG_NONE, &arguments.version, 0, "print the version", NULL },
-		{ "help", '?', POPT_ARG_NONE, &arguments.help, 0, "print this help", NULL },
-		{ "usage", 0, POPT_ARG_NONE, &arguments.usage, 0, "list the options", NULL },
+		{ "version", 'v', POPT_ARG_NONE, NULL, CLI_VERSION, "print the version", NULL },
+		{ "help", '?', POPT_ARG_NONE, NULL, CLI_HELP, "print this help", NULL },
+		{ "usage", 0, POPT_ARG_NONE, NULL, CLI_USAGE, "list the options", NULL },
 		POPT_TABLEEND
 	};
 	OP_SCOPED(cli_drop_context)
@@ -190,16 +190,8 @@ int main(int argc, const char **argv)
 	cli_reserve_streams();
 	if (code < -1)
 		return cli_fail_option(context, table, code);
-	if (arguments.help) {
-		poptPrintHelp(context, stdout, 0);
-		fputs(examples, stdout);
-	} else if (arguments.usage) {
-		poptPrintUsage(context, stdout, 0);
-	} else if (arguments.version) {
-		cli_print_version();
-	}
-	if (arguments.help || arguments.usage || arguments.version)
-		return cli_finish(EXIT_SUCCESS);
+	if (cli_is_about(code))
+		return cli_print_about(context, code, examples);
 	if (poptPeekArg(context))
 		return cli_failf("unexpected argument %s; settings are made with opcontrol",
 				 poptPeekArg(context));

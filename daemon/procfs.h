@@ -6,6 +6,8 @@
 #include "libutil/buffer.h"
 
 #define COMM_BYTES 16
+/* A fork record comes less than this after the start time that /proc shows. */
+#define PROCFS_SAME_START_NS (30 * OP_NS_PER_MS)
 
 /* False if /proc is missing, or numbers processes as another pid namespace does. */
 bool procfs_is_ours(void);

@@ -12,8 +12,6 @@
 /* A thread is still sampled in the kernel after its exit record. */
 #define EXIT_GRACE_NS (100 * OP_NS_PER_MS)
 #define RECONSIDER_NS OP_NS_PER_S
-/* A fork record comes this little after the start time that /proc shows. */
-#define SAME_START_NS (30 * OP_NS_PER_MS)
 /*
  * Nothing tells of munmap(), so past this many a process is read again, up to the second number.
  * That is more than the kernel allows by default (vm.max_map_count).
@@ -208,7 +206,7 @@ static void read_process(struct tasks *tasks, struct thread *thread)
 	is_same = read_maps(tasks, process, thread->tid);
 	if (errno != ETIME && procfs_read_status(process->pid, process->pid, &status)) {
 		memcpy(process->comm, status.comm, sizeof(process->comm));
-		if (process->start_ns - status.start_ns > SAME_START_NS) {
+		if (process->start_ns - status.start_ns > PROCFS_SAME_START_NS) {
 			jits_note_end(process, 0);
 			process->start_ns = status.start_ns;
 			is_same = false;

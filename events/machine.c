@@ -2,7 +2,6 @@
 #include "events/machine.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -13,10 +12,6 @@
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-
-#ifndef CAP_PERFMON
-#define CAP_PERFMON 38
-#endif
 
 #define PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
 
@@ -95,7 +90,6 @@ void machine_inspect(struct machine *ret)
 
 	*ret = (struct machine){
 		.has_core_pmu = pmu_set_load(&pmus, "/sys", &ignored) && pmus.n_cores,
-		.has_perf_events = !access(PARANOID_PATH, F_OK),
 		.paranoid = (int)op_read_number(PARANOID_PATH, 2),
 		.max_sample_rate_hz =
 			(uint64_t)op_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0),

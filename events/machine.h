@@ -13,7 +13,6 @@ struct machine {
 	char cpu_name[MACHINE_NAME_BYTES];
 	bool has_core_pmu;
 	bool is_virtual;
-	bool has_perf_events; /* The kernel was built with them. */
 	int paranoid;	      /* kernel.perf_event_paranoid. */
 	uint64_t max_sample_rate_hz;
 	bool is_privileged; /* CAP_PERFMON or CAP_SYS_ADMIN, in the first user namespace. */

@@ -18,7 +18,7 @@ static void ask_binary(struct fleet_place *place, struct image *reader)
 	else if (!image_locations_at(reader, known->symbol.address, &known->start, 1))
 		known->start = (struct image_location){ 0 };
 	known->n_locations =
-		image_locations_at(reader, known->address, place->storage, FLEET_MAX_LOCATIONS);
+		image_locations_at(reader, known->address, place->storage, IMAGE_MAX_LOCATIONS);
 }
 
 void fleet_place_describe(struct fleet_place *place, const struct odb_segment *segment,
@@ -123,7 +123,7 @@ bool fleet_place_read(struct fleet_place *place, const struct fleet_definition *
 		read_position(&in, &known->start);
 	}
 	known->n_locations = op_cursor_uleb(&in);
-	if (known->n_locations > FLEET_MAX_LOCATIONS)
+	if (known->n_locations > IMAGE_MAX_LOCATIONS)
 		return false;
 	for (size_t i = 0; i < known->n_locations; i++) {
 		known->locations[i].function = unless_empty(op_cursor_string(&in));

@@ -14,12 +14,11 @@
 #include "fleet/dictionary.h"
 #include "libpp/remote.h"
 
-#define FLEET_MAX_LOCATIONS 128
 
 struct fleet_place {
 	struct odb_frame frame; /* Its image means nothing. */
 	struct pp_known_place known;
-	struct image_location storage[FLEET_MAX_LOCATIONS]; /* For @known. */
+	struct image_location storage[IMAGE_MAX_LOCATIONS]; /* For @known. */
 };
 
 /*

@@ -80,8 +80,8 @@ uint32_t odb_writer_metric(struct odb_writer *writer, const struct odb_metric *m
 	uint32_t number;
 
 	assert(metric->n_columns >= 1 && metric->n_columns <= ODB_MAX_COLUMNS);
-	number = define(writer, ODB_DEFINE_METRIC, metric, MAX_METRICS);
-	if (!number || number > MAX_METRICS)
+	number = define(writer, ODB_DEFINE_METRIC, metric, ODB_WRITER_MAX_METRICS);
+	if (!number || number > ODB_WRITER_MAX_METRICS)
 		return 0;
 	writer->columns[number].count = metric->n_columns;
 	for (size_t i = 0; i < metric->n_columns; i++)
@@ -178,9 +178,4 @@ void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns)
 bool odb_writer_rescue(struct odb_writer *writer, const void *address)
 {
 	return odb_space_rescue(&writer->space, address);
-}
-
-bool odb_writer_is_detached(const struct odb_writer *writer)
-{
-	return writer->space.detached;
 }

@@ -17,6 +17,8 @@
 #include "libdb/model.h"
 #include "libutil/error.h"
 
+#define ODB_WRITER_MAX_METRICS 256
+
 struct odb_writer;
 
 /* Borrows @fd, an empty file or memfd that is open for reading and writing, until destroyed. */
@@ -102,4 +104,3 @@ OP_MUST_USE bool odb_writer_chunk(struct odb_writer *writer, enum odb_timeline_k
  * finish, and returns true. That call and all later ones fail. Async-signal-safe.
  */
 bool odb_writer_rescue(struct odb_writer *writer, const void *address);
-bool odb_writer_is_detached(const struct odb_writer *writer);

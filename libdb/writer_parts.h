@@ -9,7 +9,6 @@
 #include "libdb/space.h"
 #include "libdb/writer.h"
 
-#define MAX_METRICS 256
 #define N_RECENT_NODES 256
 
 /* Each of these has an index of its own. */
@@ -48,7 +47,7 @@ struct odb_writer {
 		announced[N_RECENT_NODES]; /* The path hashes of the last stack to be prefetched. */
 	uint32_t *path_hashes;		   /* By the node's number. */
 	size_t path_hashes_bytes;
-	struct columns columns[MAX_METRICS + 1];
+	struct columns columns[ODB_WRITER_MAX_METRICS + 1];
 	uint8_t scratch[ODB_MAX_DEFINITION_BYTES];
 };
 

@@ -75,6 +75,9 @@ struct image_location {
 /* The line table's answer for @address, without the cost of finding inlined functions. */
 bool image_line_at(struct image *image, uint64_t address, struct image_location *ret);
 
+/* The @capacity that reports give. */
+#define IMAGE_MAX_LOCATIONS 128
+
 /*
  * The source position of @address in each function that is inlined there, innermost first, and last
  * in the symbol itself. Returns how many there are, at most @capacity; 0 without debug information.

@@ -15,7 +15,6 @@
 /* A longer listing goes by address, under one heading. */
 #define MAX_RANKED_FUNCTIONS 50
 #define MAX_CONTEXT_LINES 5
-#define MAX_INLINE_DEPTH 128
 
 struct printer {
 	struct pp_annotation *annotation;
@@ -47,14 +46,6 @@ static void add(struct printer *printer, const char *text)
 static void add_name(struct printer *printer, const char *name)
 {
 	pp_add_escaped(&printer->text, name, '\0');
-}
-
-static void add_blanks(struct printer *printer, size_t count)
-{
-	void *room = count ? op_buffer_extend(&printer->text, count) : NULL;
-
-	if (room)
-		memset(room, ' ', count);
 }
 
 static void end_line(struct printer *printer)
@@ -99,7 +90,7 @@ static void add_cells(struct printer *printer, const struct pp_cell *cells)
 		size_t len = strlen(pp_format_count(cells[c].count, number));
 
 		/* A count that fills its field must not run into the percentage before it. */
-		add_blanks(printer, len < COUNT_WIDTH ? COUNT_WIDTH - len : c > 0);
+		op_buffer_fill(&printer->text, ' ', len < COUNT_WIDTH ? COUNT_WIDTH - len : c > 0);
 		add(printer, number);
 		add(printer, " ");
 		add(printer, pp_format_percent(pp_cell_percent(&cells[c]), number));
@@ -113,7 +104,7 @@ static void add_prefix(struct printer *printer, const struct pp_cell *cells, con
 
 	if (cells)
 		add_cells(printer, cells);
-	add_blanks(printer, (cells ? 0 : CELL_WIDTH * n_classes) + 2 * (n_classes - 1) + 1);
+	op_buffer_fill(&printer->text, ' ', (cells ? 0 : CELL_WIDTH * n_classes) + 2 * (n_classes - 1) + 1);
 	add(printer, mark);
 }
 
@@ -189,7 +180,7 @@ static void add_inlined(struct printer *printer, const struct pp_lines *lines, s
 		struct pp_source_text text;
 
 		add_prefix(printer, line->cells, "|");
-		add_blanks(printer, 2 * depth);
+		op_buffer_fill(&printer->text, ' ', 2 * depth);
 		add_location(printer, line->file ? op_base_name(line->file->name) : NULL,
 			     line->number);
 		add(printer, " ");
@@ -334,8 +325,8 @@ static void add_location_line(struct printer *printer, const struct image_locati
 
 static void add_call_sites(struct printer *printer, struct trail *trail, uint64_t address)
 {
-	struct image_location chain[MAX_INLINE_DEPTH];
-	size_t count = image_locations_at(trail->image->reader, address, chain, MAX_INLINE_DEPTH);
+	struct image_location chain[IMAGE_MAX_LOCATIONS];
+	size_t count = image_locations_at(trail->image->reader, address, chain, IMAGE_MAX_LOCATIONS);
 	uint64_t hash = 0;
 
 	for (size_t i = 1; i < count; i++)

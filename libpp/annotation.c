@@ -9,7 +9,6 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-#define MAX_INLINE_DEPTH 128
 
 static uint64_t return_key(const struct pp_frame *frame)
 {
@@ -152,7 +151,7 @@ static struct pp_line *find_line_of(struct pp_annotation *annotation,
 
 /* Innermost first, as image_locations_at() has them. The last has a file if its function has. */
 static size_t locate(const struct pp_annotation *annotation, const struct pp_row *part,
-		     struct image_location chain[static MAX_INLINE_DEPTH])
+		     struct image_location chain[static IMAGE_MAX_LOCATIONS])
 {
 	const struct pp_symbol *symbol = part->at.symbol;
 	size_t count = 0;
@@ -160,7 +159,7 @@ static size_t locate(const struct pp_annotation *annotation, const struct pp_row
 	if (annotation->options->call_sites && symbol->image->reader)
 		count = image_locations_at(symbol->image->reader,
 					   pp_annotation_address(annotation, part), chain,
-					   MAX_INLINE_DEPTH);
+					   IMAGE_MAX_LOCATIONS);
 	if (!count)
 		chain[count++] =
 			(struct image_location){ .file = part->at.file, .line = part->at.line };
@@ -172,7 +171,7 @@ static size_t locate(const struct pp_annotation *annotation, const struct pp_row
 static bool add_part(struct pp_annotation *annotation, const struct pp_row *part)
 {
 	const struct pp_image *image = part->at.symbol->image;
-	struct image_location chain[MAX_INLINE_DEPTH];
+	struct image_location chain[IMAGE_MAX_LOCATIONS];
 	const struct image_location *at = &chain[locate(annotation, part, chain) - 1];
 	struct pp_annotated_file *file;
 	struct pp_line *line;
@@ -202,7 +201,7 @@ static bool add_part(struct pp_annotation *annotation, const struct pp_row *part
 static bool add_function(struct pp_annotation *annotation, struct pp_row *row)
 {
 	const struct pp_symbol *symbol = row->at.symbol;
-	struct image_location chain[MAX_INLINE_DEPTH];
+	struct image_location chain[IMAGE_MAX_LOCATIONS];
 	struct pp_line *line;
 	size_t count;
 

@@ -23,20 +23,12 @@ struct printer {
 	uint64_t thread_number;
 };
 
-static void add_blanks(struct op_buffer *text, size_t count)
-{
-	void *room = op_buffer_extend(text, count);
-
-	if (room)
-		memset(room, ' ', count);
-}
-
 static void add_time(struct op_buffer *text, uint64_t ns)
 {
 	char time[PP_NUMBER_BYTES];
 	size_t len = strlen(op_format_duration(ns, time));
 
-	add_blanks(text, len < TIME_WIDTH ? TIME_WIDTH - len : 1);
+	op_buffer_fill(text, ' ', len < TIME_WIDTH ? TIME_WIDTH - len : 1);
 	op_buffer_add(text, time, len);
 }
 
@@ -58,7 +50,7 @@ static void add_function(struct printer *printer, struct pp_symbol *symbol, uint
 
 	if (depth >= INDENT_LEVELS)
 		op_buffer_printf(text, "[%" PRIu32 "] ", depth - depth % INDENT_LEVELS);
-	add_blanks(text, (size_t)2 * (depth % INDENT_LEVELS));
+	op_buffer_fill(text, ' ', (size_t)2 * (depth % INDENT_LEVELS));
 	pp_add_escaped(text, pp_symbol_name(printer->profile, symbol), 0);
 	if (symbol->kind == PP_SYMBOL_NAMED && symbol->file) {
 		op_buffer_add_text(text, " (");
@@ -106,7 +98,7 @@ static bool list_call(void *context, const struct pp_call *call)
 	add_start(printer, call, 4);
 	add_time(text, call->duration_ns);
 	add_time(text, call->self_ns);
-	add_blanks(text, 2);
+	op_buffer_fill(text, ' ', 2);
 	add_function(printer, call->symbol, call->depth);
 	end_call(text, call);
 	pp_flush(text, printer->out, false);
@@ -263,7 +255,7 @@ static void add_branch(struct printer *printer, const struct branch *branch)
 	op_buffer_printf(&printer->text, "%11" PRIu64, branch->n_calls);
 	add_time(&printer->text, branch->total_ns);
 	add_time(&printer->text, branch->self_ns);
-	add_blanks(&printer->text, 2);
+	op_buffer_fill(&printer->text, ' ', 2);
 	add_function(printer, branch->symbol, branch->depth);
 }
 

@@ -326,7 +326,7 @@ static bool add_metrics(struct builder *builder, struct op_error *err)
 			metric++;
 		builder->class_metrics[c] = metric - flame->metrics;
 		if (builder->class_metrics[c] == flame->n_metrics)
-			flame->metrics[flame->n_metrics++].first_class = c;
+			flame->n_metrics++;
 		pool_class(&metric->sides[PP_SIDE_NEW], class);
 		if (!old)
 			continue;

@@ -9,7 +9,6 @@
 #include "libutil/scoped.h"
 #include "libutil/sort.h"
 
-#define MAX_INLINE_DEPTH 128
 
 static bool wants(const struct pp_naming *job, unsigned what)
 {
@@ -104,10 +103,10 @@ static struct pp_symbol *function_at(struct pp_naming *job, const struct pp_plac
 
 /* Returns how many source positions the frames of @place are to have, innermost first. */
 static size_t find_locations(const struct pp_naming *job, const struct pp_place *place,
-			     struct image_location out[static MAX_INLINE_DEPTH])
+			     struct image_location out[static IMAGE_MAX_LOCATIONS])
 {
 	const struct pp_known_place *known = known_of(job, place);
-	const size_t capacity = wants(job, PP_WANT_INLINES) ? MAX_INLINE_DEPTH : 1;
+	const size_t capacity = wants(job, PP_WANT_INLINES) ? IMAGE_MAX_LOCATIONS : 1;
 	const bool to_outermost = wants(job, PP_WANT_INLINES | PP_WANT_OWN_LINES);
 	size_t count;
 
@@ -158,7 +157,7 @@ static struct pp_symbol *inlined_function(struct pp_naming *job,
 
 static bool name_code(struct pp_naming *job, struct pp_place *place)
 {
-	struct image_location locations[MAX_INLINE_DEPTH];
+	struct image_location locations[IMAGE_MAX_LOCATIONS];
 	struct pp_frame frame = { .symbol = function_at(job, place),
 				  .address = lookup_address(job, place) +
 					     (place->is_return && place->offset) };

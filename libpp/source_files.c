@@ -14,7 +14,6 @@
 
 #define MAX_SOURCE_BYTES OP_GIB
 #define MAX_NAMED_FILES 5
-#define MAX_INLINE_DEPTH 128
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 void pp_source_file_forget(struct pp_source_file *file)
@@ -319,10 +318,10 @@ static bool note_place(struct pp_source_files *files, const struct pp_place *pla
 {
 	const struct pp_frame *frame = &files->profile->frames[place->first_frame];
 	const struct pp_image *image = frame->symbol->image;
-	struct image_location chain[MAX_INLINE_DEPTH];
+	struct image_location chain[IMAGE_MAX_LOCATIONS];
 	size_t count =
 		image->reader ? image_locations_at(image->reader, frame->address - place->is_return,
-						   chain, MAX_INLINE_DEPTH)
+						   chain, IMAGE_MAX_LOCATIONS)
 			      : 0;
 
 	while (count)

@@ -113,17 +113,9 @@ void pp_table_fit(struct pp_table *table)
 	name->width = OP_MIN(name->width, OP_MAX(room, before + LEAST_WIDTH) - before);
 }
 
-static void add_run(struct op_buffer *text, char character, size_t count)
-{
-	void *room = op_buffer_extend(text, count);
-
-	if (room)
-		memset(room, character, count);
-}
-
 static void add_blanks(struct pp_table *table)
 {
-	add_run(&table->text, ' ', table->n_blanks);
+	op_buffer_fill(&table->text, ' ', table->n_blanks);
 	table->n_blanks = 0;
 }
 
@@ -266,7 +258,7 @@ void pp_table_rule(struct pp_table *table)
 		width += table->columns[i].width + (i ? GAP : 0);
 	width = table->style->width ? OP_MIN(width, table->style->width) : CLASSIC_RULE_WIDTH;
 	if (!table->style->unicode)
-		add_run(&table->field, '-', width);
+		op_buffer_fill(&table->field, '-', width);
 	while (table->style->unicode && width--)
 		op_buffer_add_text(&table->field, "─");
 	pp_table_put_line(table, PP_INK_FAINT);

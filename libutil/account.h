@@ -2,11 +2,18 @@
 /* The account under which root's collectors run, and the way down to it. */
 #pragma once
 
+#include <linux/capability.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "libutil/compiler.h"
+
+/* Linux 5.8's, which older headers lack. */
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38
+#endif
 
 #define OP_ACCOUNT_NAME "_opscope"
 #define OP_CAPABILITY(number) (UINT64_C(1) << (number))
@@ -32,3 +39,6 @@ uint64_t op_capabilities(pid_t pid);
 OP_MUST_USE bool op_capabilities_keep(uint64_t mask);
 /* Makes all others unobtainable. It takes CAP_SETPCAP, so it comes before a change of user. */
 void op_capabilities_bound(uint64_t mask);
+
+/* Raises a soft limit, such as RLIMIT_NOFILE, to the hard one. */
+void op_raise_limit(int resource);

@@ -39,6 +39,14 @@ void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len)
 		memcpy(room, bytes, len);
 }
 
+void op_buffer_fill(struct op_buffer *buffer, char byte, size_t count)
+{
+	void *room = count ? op_buffer_extend(buffer, count) : NULL;
+
+	if (room)
+		memset(room, byte, count);
+}
+
 void op_buffer_add_text(struct op_buffer *buffer, const char *text)
 {
 	op_buffer_add(buffer, text, strlen(text));

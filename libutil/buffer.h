@@ -32,6 +32,7 @@ void op_buffer_release(struct op_buffer *buffer);
 void *op_buffer_extend(struct op_buffer *buffer, size_t len);
 
 void op_buffer_add(struct op_buffer *buffer, const void *bytes, size_t len);
+void op_buffer_fill(struct op_buffer *buffer, char byte, size_t count);
 void op_buffer_add_text(struct op_buffer *buffer, const char *text); /* Without the NUL. */
 void op_buffer_add_uint(struct op_buffer *buffer, uint64_t value, size_t len); /* Little-endian. */
 /* The same in either byte order. */

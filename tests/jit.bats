@@ -224,7 +224,7 @@ planted() {
 	done
 }
 
-@test "a dump that a container writes to its overlay as it ends is found" {
+@test "a map on a container's overlay is still taken once its process has ended" {
 	need_namespaces
 	mkdir layers root
 	cp "$AGENTS/libopagent.so.1" .
@@ -234,7 +234,7 @@ planted() {
 			cp emitter libopagent.so.1 root/tmp && exec chroot root env -C /tmp "$@"
 	END
 	unshare -m bash contain true || skip "cannot mount an overlay on /"
-	LD_LIBRARY_PATH=. run -0 operf unshare -m bash contain ./emitter late-map load:inner run:150
+	LD_LIBRARY_PATH=. run -0 operf unshare -m bash contain ./emitter map load:inner run:150
 	lacks "$output" warning
 	has inner 150
 }

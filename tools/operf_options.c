@@ -38,16 +38,16 @@ static const struct poptOption table[] = {
 	  "go on until all that the command started has ended", NULL },
 	{ "lazy-conversion", 'l', POPT_ARG_NONE, NULL, 'l', "accepted; has no effect", NULL },
 	{ "verbose", 'V', POPT_ARG_STRING, NULL, 'V', "say more; LIST is \"all\"", "LIST" },
-	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
-	{ "help", 'h', POPT_ARG_NONE, NULL, 'h', "print this help", NULL },
-	{ "usage", 'u', POPT_ARG_NONE, NULL, 'u', "print a short summary", NULL },
+	{ "version", 'v', POPT_ARG_NONE, NULL, CLI_VERSION, "print the version", NULL },
+	{ "help", 'h', POPT_ARG_NONE, NULL, CLI_HELP, "print this help", NULL },
+	{ "usage", 'u', POPT_ARG_NONE, NULL, CLI_USAGE, "print a short summary", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)settings_options, 0,
 	  "Rate and resources:", NULL },
 	POPT_TABLEEND
 };
 
 static const char examples[] =
-	"\nExamples:\n"
+	"Examples:\n"
 	"  operf ./prog input && opreport -l     the hottest functions of one program\n"
 	"  operf --wall ./prog                   where it waits, too; then opreport --tree\n"
 	"  operf --pid 1234                      a running process, until it ends or Ctrl-C\n"
@@ -111,20 +111,6 @@ static bool settle(const struct parser *parser, struct op_error *err)
 	return options->description || op_fail_memory(err);
 }
 
-static void print_help(poptContext context, int code)
-{
-	poptSetOtherOptionHelp(context,
-			       "[OPTION...] {COMMAND [ARGUMENT...] | --pid=PID | --system-wide}");
-	if (code == 'v') {
-		cli_print_version();
-	} else if (code == 'u') {
-		poptPrintUsage(context, stdout, 0);
-	} else {
-		poptPrintHelp(context, stdout, 0);
-		fputs(examples, stdout);
-	}
-}
-
 bool operf_options_parse(struct operf_options *options, int argc, const char **argv, int *status)
 {
 	OP_SCOPED(cli_drop_context) poptContext context = NULL;
@@ -142,9 +128,9 @@ bool operf_options_parse(struct operf_options *options, int argc, const char **a
 	while ((code = poptGetNextOpt(context)) > 0) {
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
-		if (code == 'v' || code == 'h' || code == 'u') {
-			print_help(context, code);
-			*status = EXIT_SUCCESS;
+		if (cli_is_about(code)) {
+			poptSetOtherOptionHelp(context, "[OPTION...] {COMMAND [ARGUMENT...] | --pid=PID | --system-wide}");
+			*status = cli_print_about(context, code, examples);
 			return false;
 		}
 		if (!apply(&parser, code, value ? value : "", &err))

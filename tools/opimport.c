@@ -42,7 +42,7 @@ static const struct poptOption option_table[] = {
 };
 
 static const char examples[] =
-	"\nExamples:\n"
+	"Examples:\n"
 	"  opimport -o new oprofile_data        every session; read with --session-dir=new\n"
 	"  opimport -o new.tar.zst old-archive  an archive; read with archive:new.tar.zst\n"
 	"  opimport -a abi -o OUT IN            one sample file from another machine\n";
@@ -100,19 +100,6 @@ static bool take_option(struct options *options, int code, const char *value, st
 	}
 }
 
-static int describe(poptContext context, int code)
-{
-	if (code == CLI_VERSION) {
-		cli_print_version();
-	} else if (code == CLI_USAGE) {
-		poptPrintUsage(context, stdout, 0);
-	} else {
-		poptPrintHelp(context, stdout, 0);
-		fputs(examples, stdout);
-	}
-	return cli_finish(EXIT_SUCCESS);
-}
-
 static int parse(struct options *options, int argc, const char **argv)
 {
 	OP_SCOPED(cli_drop_context)
@@ -127,8 +114,8 @@ static int parse(struct options *options, int argc, const char **argv)
 	while ((code = poptGetNextOpt(context)) > 0) {
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
-		if (code == CLI_VERSION || code == CLI_HELP || code == CLI_USAGE)
-			return describe(context, code);
+		if (cli_is_about(code))
+			return cli_print_about(context, code, examples);
 		if (!take_option(options, code, value ?: "", &err))
 			return cli_fail(&err);
 	}

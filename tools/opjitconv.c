@@ -26,15 +26,15 @@ static const struct poptOption options[] = {
 	  "afterwards, delete the dumps of processes that have ended", NULL },
 	{ "non-root", 0, POPT_ARG_NONE, NULL, OPTION_NON_ROOT, "accepted, and not needed", NULL },
 	{ "debug", 'd', POPT_ARG_NONE, NULL, 'd', "say what is done", NULL },
-	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
-	{ "help", '?', POPT_ARG_NONE, NULL, '?', "print this help", NULL },
+	{ "version", 'v', POPT_ARG_NONE, NULL, CLI_VERSION, "print the version", NULL },
+	{ "help", '?', POPT_ARG_NONE, NULL, CLI_HELP, "print this help", NULL },
 	POPT_TABLEEND
 };
 
 static const char usage[] = "[OPTION...] SESSION_DIR START END, or --output=FILE DUMP...";
 
 static const char examples[] =
-	"\noperf and the daemon convert by themselves. START and END are seconds since 1970.\n"
+	"operf and the daemon convert by themselves. START and END are seconds since 1970.\n"
 	"\nExamples:\n"
 	"  opjitconv -o code.elf jit-1234.dump     an object for objdump, readelf or addr2line\n"
 	"  opjitconv oprofile_data 0 $(date +%s)   bring a session's JIT code up to date\n";
@@ -213,13 +213,8 @@ int main(int argc, const char **argv)
 		if (code == 'o' || code == OPTION_SESSION_DIR) {
 			free(*text);
 			*text = poptGetOptArg(context);
-		} else if (code == 'v') {
-			cli_print_version();
-			return cli_finish(EXIT_SUCCESS);
-		} else if (code == '?') {
-			poptPrintHelp(context, stdout, 0);
-			fputs(examples, stdout);
-			return cli_finish(EXIT_SUCCESS);
+		} else if (cli_is_about(code)) {
+			return cli_print_about(context, code, examples);
 		} else if (code == 'd') {
 			session.notices = cli_notices(true);
 		}

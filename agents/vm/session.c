@@ -9,7 +9,6 @@
 #include "libutil/text.h"
 
 #define RECEIVED VM_N_LOSSES
-#define MAX_METRICS 256
 
 struct share {
 	uint64_t *row;
@@ -25,7 +24,7 @@ static const enum odb_count counts[] = {
 };
 
 /* Of all profilers together, by metric. */
-static uint64_t totals[MAX_METRICS + 1][OP_COUNT(counts)];
+static uint64_t totals[ODB_WRITER_MAX_METRICS + 1][OP_COUNT(counts)];
 static uint64_t totals_segment;
 static bool is_declined;
 

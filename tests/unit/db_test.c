@@ -298,7 +298,6 @@ static void a_fault_in_the_mapping_is_an_error(OP_UNUSED void **state)
 	assert_int_equal(ftruncate(live.fd, 0), 0);
 	for (int i = 0; i < 1000; i++)
 		assert_false(script_step(&script, live.writer, NULL));
-	assert_true(odb_writer_is_detached(live.writer));
 	assert_int_equal(odb_writer_error(live.writer), EIO);
 }
 

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "cli/cli.h"
 #include "cli/launch.h"
@@ -13,6 +12,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "tools/ocount/ocount.h"
+#include "libutil/account.h"
 
 #define SOFTWARE_DEFAULT "task-clock,context-switches,cpu-migrations,page-faults"
 /* How often to see whether tasks that are not our children have ended. */
@@ -114,12 +114,8 @@ static bool open_output(struct run *run, struct op_error *err)
 static void take_over_signals_and_limits(struct run *run)
 {
 	struct sigaction hangup;
-	struct rlimit limit;
 
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
+	op_raise_limit(RLIMIT_NOFILE);
 	sigemptyset(&run->signals);
 	sigaddset(&run->signals, SIGCHLD);
 	sigaddset(&run->signals, SIGINT);

@@ -30,14 +30,14 @@ static const struct poptOption table[] = {
 	{ "brief-format", 'b', POPT_ARG_NONE, NULL, 'b', "comma-separated output", NULL },
 	{ "output-file", 'f', POPT_ARG_STRING, NULL, 'f', "write the counts to FILE", "FILE" },
 	{ "verbose", 'V', POPT_ARG_NONE, NULL, 'V', "show how each event is encoded", NULL },
-	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
-	{ "help", 'h', POPT_ARG_NONE, NULL, 'h', "print this help", NULL },
-	{ "usage", 'u', POPT_ARG_NONE, NULL, 'u', "print a short usage message", NULL },
+	{ "version", 'v', POPT_ARG_NONE, NULL, CLI_VERSION, "print the version", NULL },
+	{ "help", 'h', POPT_ARG_NONE, NULL, CLI_HELP, "print this help", NULL },
+	{ "usage", 'u', POPT_ARG_NONE, NULL, CLI_USAGE, "print a short usage message", NULL },
 	POPT_TABLEEND
 };
 
 static const char examples[] =
-	"\nExamples:\n"
+	"Examples:\n"
 	"  ocount make                                  the default events of a command\n"
 	"  ocount -e IPC,BRANCH_MISS_RATIO ./program    derived metrics, with their events\n"
 	"  ocount -e page-faults -p 1234 -t             a running process, by thread\n"
@@ -173,19 +173,6 @@ static bool check(const struct ocount_options *options, int target, struct op_er
 	return true;
 }
 
-static int print_about(poptContext context, int code)
-{
-	if (code == 'v') {
-		cli_print_version();
-	} else if (code == 'u') {
-		poptPrintUsage(context, stdout, 0);
-	} else {
-		poptPrintHelp(context, stdout, 0);
-		fputs(examples, stdout);
-	}
-	return cli_finish(EXIT_SUCCESS);
-}
-
 /* The status for main() to return, or -1 to go on. */
 static int read_options(poptContext context, struct ocount_options *options)
 {
@@ -196,8 +183,8 @@ static int read_options(poptContext context, struct ocount_options *options)
 	while ((code = poptGetNextOpt(context)) > 0) {
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
-		if (strchr("vhu", code))
-			return print_about(context, code);
+		if (cli_is_about(code))
+			return cli_print_about(context, code, examples);
 		if (!take_option(options, code, value, &target, &err))
 			return cli_fail(&err);
 	}

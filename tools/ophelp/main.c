@@ -17,7 +17,6 @@
 enum {
 	OPTION_CHECK = 256,
 	OPTION_CALLGRAPH,
-	OPTION_USAGE
 };
 
 static const struct poptOption options[] = {
@@ -41,14 +40,14 @@ static const struct poptOption options[] = {
 	  NULL },
 	{ "callgraph", 0, POPT_ARG_STRING, NULL, OPTION_CALLGRAPH,
 	  "unless 0, check counts against the minimum for stacks", "DEPTH" },
-	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
-	{ "help", '?', POPT_ARG_NONE, NULL, '?', "print this help", NULL },
-	{ "usage", 0, POPT_ARG_NONE, NULL, OPTION_USAGE, "print a short usage message", NULL },
+	{ "version", 'v', POPT_ARG_NONE, NULL, CLI_VERSION, "print the version", NULL },
+	{ "help", '?', POPT_ARG_NONE, NULL, CLI_HELP, "print this help", NULL },
+	{ "usage", 0, POPT_ARG_NONE, NULL, CLI_USAGE, "print a short usage message", NULL },
 	POPT_TABLEEND
 };
 
 static const char examples[] =
-	"\nWith an EVENT and no action, prints its code.\n"
+	"With an EVENT and no action, prints its code.\n"
 	"\nExamples:\n"
 	"  ophelp                       the events that this machine can count\n"
 	"  ophelp -s tlb,miss           those about TLB misses\n"
@@ -278,19 +277,6 @@ static bool check_request(const struct request *request, struct op_error *err)
 	return true;
 }
 
-static int print_about(poptContext context, int code)
-{
-	if (code == 'v') {
-		cli_print_version();
-	} else if (code == OPTION_USAGE) {
-		poptPrintUsage(context, stdout, 0);
-	} else {
-		poptPrintHelp(context, stdout, 0);
-		fputs(examples, stdout);
-	}
-	return cli_finish(EXIT_SUCCESS);
-}
-
 int main(int argc, const char **argv)
 {
 	OP_SCOPED(cli_drop_context)
@@ -305,8 +291,8 @@ int main(int argc, const char **argv)
 	while ((code = poptGetNextOpt(context)) > 0) {
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
-		if (code == 'v' || code == '?' || code == OPTION_USAGE)
-			return print_about(context, code);
+		if (cli_is_about(code))
+			return cli_print_about(context, code, examples);
 		if (!take_option(&request, code, &value, &err))
 			return cli_fail(&err);
 	}

@@ -12,6 +12,7 @@
 #include "libutil/scoped.h"
 #include "tools/optop/terminal.h"
 #include "tools/optop/top.h"
+#include "libutil/account.h"
 
 /* Until the window has this much in it, steps come sooner. */
 #define FIRST_STEP_NS (400 * OP_NS_PER_MS)
@@ -131,7 +132,7 @@ static bool begin(struct top *top, struct op_error *err)
 	if (!terminal_check(err) || !control_begin(top, err))
 		return false;
 	cli_catch_faults();
-	cli_allow_many_files();
+	op_raise_limit(RLIMIT_NOFILE);
 	if (!open_session(top, err) || !terminal_open(err))
 		return false;
 	screen_prepare();

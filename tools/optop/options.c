@@ -53,15 +53,15 @@ static const struct poptOption table[] = {
 	  "DIRS" },
 	{ "base-dirs", 0, POPT_ARG_STRING, NULL, BASE_DIRS,
 	  "prefixes to take off their names first", "DIRS" },
-	{ "version", 'v', POPT_ARG_NONE, NULL, 'v', "print the version", NULL },
-	{ "help", 'h', POPT_ARG_NONE, NULL, 'h', "print this help", NULL },
+	{ "version", 'v', POPT_ARG_NONE, NULL, CLI_VERSION, "print the version", NULL },
+	{ "help", 'h', POPT_ARG_NONE, NULL, CLI_HELP, "print this help", NULL },
 	{ NULL, 0, POPT_ARG_INCLUDE_TABLE, (void *)recording, 0,
 	  "To sample with a collector of its own:", NULL },
 	POPT_TABLEEND
 };
 
 static const char examples[] =
-	"\nA specification is words with opreport's tags, such as session: archive: or comm:.\n"
+	"A specification is words with opreport's tags, such as session: archive: or comm:.\n"
 	"Press ? for the keys.\n"
 	"\nExamples:\n"
 	"  sudo optop                  the daemon's samples or, without one, the whole system\n"
@@ -191,17 +191,6 @@ static bool settle(struct options *options, bool system_wide, struct op_error *e
 	return options->description || op_fail_memory(err);
 }
 
-static void print_help(poptContext context, int code)
-{
-	if (code == 'v') {
-		cli_print_version();
-		return;
-	}
-	poptSetOtherOptionHelp(context, "[OPTION...] [SPECIFICATION...] [COMMAND [ARGUMENT...]]");
-	poptPrintHelp(context, stdout, 0);
-	fputs(examples, stdout);
-}
-
 /* Takes the options up to the next word, which becomes the command. */
 static bool parse_some(struct options *options, int argc, const char **argv, bool *system_wide,
 		       int *status)
@@ -218,9 +207,9 @@ static bool parse_some(struct options *options, int argc, const char **argv, boo
 	while ((code = poptGetNextOpt(context)) > 0) {
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
-		if (code == 'v' || code == 'h') {
-			print_help(context, code);
-			*status = EXIT_SUCCESS;
+		if (cli_is_about(code)) {
+			poptSetOtherOptionHelp(context, "[OPTION...] [SPECIFICATION...] [COMMAND [ARGUMENT...]]");
+			*status = cli_print_about(context, code, examples);
 			return false;
 		}
 		*system_wide |= code == 's';
