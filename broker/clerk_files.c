@@ -14,6 +14,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/draft.h"
 
 /* 0 where the kernel does not tell. */
 static uint64_t mount_of(int dir, const char *path)
@@ -175,7 +176,7 @@ static bool is_granted(const struct clerk *clerk, int fd)
 int clerk_open_granted(const struct clerk *clerk, const char *path, int dir)
 {
 	OP_SCOPED(op_drop_fd) int place = openat(dir, path, O_PATH | O_CLOEXEC);
-	char link[32];
+	char link[OP_FD_LINK_BYTES];
 	int fd;
 
 	if (place < 0)
@@ -184,7 +185,7 @@ int clerk_open_granted(const struct clerk *clerk, const char *path, int dir)
 		errno = EACCES;
 		return -1;
 	}
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+	op_fd_link(place, link);
 	fd = op_open_regular(AT_FDCWD, link, 0, NULL);
 	return fd < 0 && errno == EISDIR ? open(link, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : fd;
 }

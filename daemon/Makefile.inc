@@ -28,6 +28,8 @@ daemon_libcollector_a_SOURCES = \
 	daemon/attribute.h \
 	daemon/attribute_time.c \
 	daemon/attribute_time.h \
+	daemon/attrs.c \
+	daemon/attrs.h \
 	daemon/batch.c \
 	daemon/batch.h \
 	daemon/bpf.c \

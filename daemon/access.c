@@ -77,11 +77,11 @@ static bool grant_socket(int dir, gid_t group)
 {
 	OP_SCOPED(op_drop_fd) int fd = openat(dir, CONTROL_SOCKET, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat st;
-	char link[32];
+	char link[OP_FD_LINK_BYTES];
 
 	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISSOCK(st.st_mode) || st.st_uid || st.st_nlink != 1)
 		return true;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	op_fd_link(fd, link);
 	return !chown(link, (uid_t)-1, group) &&
 	       !chmod(link, group == ACCESS_NO_GROUP ? 0600 : 0660);
 }

@@ -14,6 +14,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/draft.h"
 
 #define TIME_LIMIT_S 120
 #define N_NUMBERS 4
@@ -98,7 +99,7 @@ static int spawn(char *const *argv, const int *fds, size_t n_fds, pid_t *pid)
 	int copies[JIT_FIRST_INPUT + JIT_MAX_FILES];
 	int error = posix_spawn_file_actions_init(&actions);
 	size_t n_copies = 0;
-	char link[32];
+	char link[OP_FD_LINK_BYTES];
 
 	if (error)
 		return error;
@@ -111,7 +112,7 @@ static int spawn(char *const *argv, const int *fds, size_t n_fds, pid_t *pid)
 								   (int)n_copies + 1);
 	}
 	error = error ?: posix_spawn_file_actions_addclose(&actions, STDIN_FILENO);
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", held_program);
+	op_fd_link(held_program, link);
 	error = error
 			?: posix_spawn(pid,
 				       held_program >= 0 && access(argv[0], X_OK) < 0 ? link

@@ -18,6 +18,7 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 #include "libutil/times.h"
+#include "libutil/draft.h"
 
 /* Copying costs about a millisecond a megabyte, which short runs would feel beyond this. */
 #define MAX_AUTO_WHOLE_BYTES (16 * OP_MIB)

@@ -9,6 +9,7 @@
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/draft.h"
 
 static bool is_kept_name(const char *name)
 {

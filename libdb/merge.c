@@ -14,6 +14,7 @@
 #include "libdb/session.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
+#include "libutil/draft.h"
 
 static bool set_form(int fd, uint32_t form)
 {

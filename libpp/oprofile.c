@@ -14,6 +14,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/draft.h"
 
 #define MAX_KALLSYMS_BYTES (256 * OP_MIB)
 

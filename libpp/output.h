@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "libutil/file.h"
+#include "libutil/draft.h"
 
 struct pp_output {
 	FILE *file;

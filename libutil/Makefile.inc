@@ -16,6 +16,8 @@ libutil_libutil_a_SOURCES = \
 	libutil/cpus.c \
 	libutil/cpus.h \
 	libutil/cursor.h \
+	libutil/draft.c \
+	libutil/draft.h \
 	libutil/error.c \
 	libutil/error.h \
 	libutil/escape.c \

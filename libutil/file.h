@@ -25,6 +25,9 @@ int op_open_readable(int dir, const char *path, int flags);
 /* For the whole process, while it has one thread. NULL ends it. */
 void op_open_readable_through(int (*deputy)(int dir, const char *path));
 
+#define OP_FD_LINK_BYTES 32
+/* Writes and returns the link in /proc that leads to what is open as @fd. */
+const char *op_fd_link(int fd, char link[static OP_FD_LINK_BYTES]);
 /* Where the file that is open as @fd is, or was. False if /proc does not tell. */
 OP_MUST_USE bool op_path_of(int fd, char path[static PATH_MAX]);
 /* Whether anyone may read that file: it, and each directory above it, lets all in and has no ACL.
@@ -63,33 +66,3 @@ OP_MUST_USE bool op_list_dir(int dir, const char *path, struct op_strings *names
 OP_MUST_USE bool op_remove_tree(int dir, const char *name, struct op_error *err);
 /* The disk space that a file or tree takes. */
 uint64_t op_tree_bytes(int dir, const char *name);
-
-/*
- * A file that appears whole or not at all: write to @fd, then commit. Until then it has a hidden
- * name that starts with OP_DRAFT_PREFIX. @fd holds flock() on it. @dir must stay open.
- */
-struct op_draft {
-	int dir;
-	int fd;
-	char path[PATH_MAX];
-	char hidden_path[PATH_MAX]; /* "" when there is nothing to remove. */
-	bool is_unnamed;
-};
-
-#define OP_DRAFT_PREFIX ".draft-"
-
-OP_MUST_USE bool op_draft_open(struct op_draft *draft, int dir, const char *path, mode_t mode,
-			       struct op_error *err);
-/* The same, but where the file system allows it has no name, so that no signal leaves it behind. */
-OP_MUST_USE bool op_draft_open_unnamed(struct op_draft *draft, const char *path, mode_t mode,
-				       struct op_error *err);
-/* Gives the file its name. If @durable, both the data and the name survive a power loss. */
-OP_MUST_USE bool op_draft_commit(struct op_draft *draft, bool durable, struct op_error *err);
-/* Closes the draft, and removes it unless committed. Accepts a zeroed one. Suits OP_SCOPED. */
-void op_draft_close(struct op_draft *draft);
-/* Removes @name if it is a draft whose writer has died. */
-void op_draft_remove_if_abandoned(int dir, const char *name);
-
-/* Writes a whole file through a durable draft. */
-OP_MUST_USE bool op_write_file(int dir, const char *path, mode_t mode, const void *bytes,
-			       size_t len, struct op_error *err);

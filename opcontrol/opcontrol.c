@@ -16,6 +16,7 @@
 #include "opcontrol/arguments.h"
 #include "opcontrol/client.h"
 #include "opcontrol/status.h"
+#include "libutil/draft.h"
 
 /* Held by an opcontrol while it changes something, so that several take turns. */
 #define TURN_LOCK "opcontrol.lock"

@@ -13,6 +13,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/draft.h"
 
 enum {
 	ABI = 1,

@@ -10,6 +10,7 @@
 #include "libdb/segment.h"
 #include "libutil/path.h"
 #include "tests/fuzz/fuzz.h"
+#include "libutil/draft.h"
 
 static uint64_t sum_of(struct oprofile_file file)
 {

@@ -9,6 +9,7 @@
 #include "daemon/quota.h"
 #include "libutil/account.h"
 #include "tests/unit/unit.h"
+#include "libutil/draft.h"
 
 #define NOBODY 65534
 

@@ -17,6 +17,7 @@
 #include "libutil/scoped.h"
 #include "libutil/times.h"
 #include "tests/unit/unit.h"
+#include "libutil/draft.h"
 
 #define S OP_NS_PER_S
 #define CURRENT "samples/current"

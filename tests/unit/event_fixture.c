@@ -4,6 +4,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
+#include "libutil/draft.h"
 
 struct event_catalog *catalog;
 struct event_list list;

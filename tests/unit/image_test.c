@@ -11,6 +11,7 @@
 #include "libimage/spans.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/draft.h"
 
 #define MUTANTS 400
 

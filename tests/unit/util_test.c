@@ -9,6 +9,7 @@
 #include "libutil/sort.h"
 #include "libutil/text.h"
 #include "libutil/times.h"
+#include "libutil/draft.h"
 
 static bool is_odd(uintptr_t value, void *calls)
 {

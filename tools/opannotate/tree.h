@@ -8,6 +8,7 @@
 #include "libutil/arena.h"
 #include "libutil/file.h"
 #include "libutil/map.h"
+#include "libutil/draft.h"
 
 struct tree {
 	const char *path;

@@ -7,6 +7,7 @@
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
+#include "libutil/draft.h"
 
 #define SAMPLES ODB_LOCAL_DIR "/" ODB_SAMPLES_DIR
 #define IMAGES ODB_LOCAL_DIR "/" ODB_IMAGES_DIR

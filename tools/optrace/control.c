@@ -11,6 +11,7 @@
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "tools/optrace/optrace.h"
+#include "libutil/draft.h"
 
 static struct trace_control *map(int fd, int protection)
 {
