@@ -27,6 +27,7 @@ include jit/Makefile.inc
 include broker/Makefile.inc
 include events/Makefile.inc
 include cli/Makefile.inc
+include control/Makefile.inc
 include daemon/Makefile.inc
 include launcher/Makefile.inc
 include opcontrol/Makefile.inc

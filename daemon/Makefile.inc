@@ -1,25 +1,3 @@
-# What a client shares with the daemon: settings, the session directory and the protocol.
-noinst_LIBRARIES += daemon/libcontrol.a
-LIBCONTROL = daemon/libcontrol.a $(LIBDB)
-daemon_libcontrol_a_SOURCES = \
-	daemon/access.c \
-	daemon/access.h \
-	daemon/approach.c \
-	daemon/approach.h \
-	daemon/catalog.c \
-	daemon/catalog.h \
-	daemon/control.h \
-	daemon/daemonrc.c \
-	daemon/daemonrc.h \
-	daemon/directory.c \
-	daemon/directory.h \
-	daemon/kept.c \
-	daemon/kept.h \
-	daemon/options.c \
-	daemon/options.h \
-	daemon/settings.c \
-	daemon/settings.h
-
 # The collector, which operf shares with the daemon.
 noinst_LIBRARIES += daemon/libcollector.a
 LIBCOLLECTOR = daemon/libcollector.a $(LIBCONTROL) $(LIBIMAGE) $(LIBEVENTS) $(LIBJIT)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 #include "daemon/tally.h"
 #include "libdb/writer.h"
 

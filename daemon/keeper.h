@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/code.h"
-#include "daemon/settings.h"
+#include "control/settings.h"
 #include "daemon/worker.h"
 
 struct keeper;

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "daemon/directory.h"
+#include "control/directory.h"
 
 struct log {
 	struct op_notices notices;     /* Write here. */

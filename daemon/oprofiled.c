@@ -8,7 +8,7 @@
 
 #include "broker/broker.h"
 #include "cli/cli.h"
-#include "daemon/access.h"
+#include "control/access.h"
 #include "daemon/service.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"

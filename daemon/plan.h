@@ -2,7 +2,7 @@
 /* Settles which events to sample and how often, from the settings and what this machine can do. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 #include "events/event.h"
 
 #define PLAN_DEFAULT_HZ 997

@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "daemon/kept.h"
+#include "control/kept.h"
 #include "libdb/merge.h"
 #include "libdb/origin.h"
 #include "libdb/session.h"

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "daemon/catalog.h"
-#include "daemon/directory.h"
-#include "daemon/settings.h"
+#include "control/catalog.h"
+#include "control/directory.h"
+#include "control/settings.h"
 
 /* The present, by which epochs have their ages. */
 struct retention_clock {

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 
 #include "broker/broker.h"
-#include "daemon/access.h"
-#include "daemon/control.h"
-#include "daemon/daemonrc.h"
+#include "control/access.h"
+#include "control/protocol.h"
+#include "control/daemonrc.h"
 #include "daemon/jit_convert.h"
-#include "daemon/settings.h"
+#include "control/settings.h"
 #include "events/tables.h"
 #include "libutil/file.h"
 #include "libutil/path.h"

@@ -2,7 +2,7 @@
 /* The moment at which a collector's process stops being root. */
 #pragma once
 
-#include "daemon/directory.h"
+#include "control/directory.h"
 
 enum rights_role {
 	RIGHTS_FOR_PROCESSES,

@@ -6,7 +6,7 @@
 #include <sys/epoll.h>
 #include <sys/stat.h>
 
-#include "daemon/access.h"
+#include "control/access.h"
 #include "libutil/scoped.h"
 
 #define LISTENER (2 * (size_t)SERVER_MAX_CLIENTS)

@@ -2,7 +2,7 @@
 /* The daemon's end of the control socket. Nothing that a client does or omits can block it. */
 #pragma once
 
-#include "daemon/control.h"
+#include "control/protocol.h"
 #include "libutil/buffer.h"
 #include "libutil/error.h"
 

@@ -7,8 +7,8 @@
 
 #include "broker/broker.h"
 #include "cli/cli.h"
-#include "daemon/access.h"
-#include "daemon/daemonrc.h"
+#include "control/access.h"
+#include "control/daemonrc.h"
 #include "daemon/rights.h"
 #include "daemon/upkeep.h"
 #include "libutil/account.h"

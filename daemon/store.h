@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/directory.h"
+#include "control/directory.h"
 #include "daemon/epochs.h"
 #include "daemon/keeper.h"
 #include "daemon/maps.h"

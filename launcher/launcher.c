@@ -9,8 +9,8 @@
 #include <sys/inotify.h>
 
 #include "cli/cli.h"
-#include "daemon/approach.h"
-#include "daemon/directory.h"
+#include "control/approach.h"
+#include "control/directory.h"
 #include "daemon/keeper.h"
 #include "daemon/reach.h"
 #include "launcher/listener.h"

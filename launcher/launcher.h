@@ -11,7 +11,7 @@
 #include <popt.h>
 
 #include "cli/launch.h"
-#include "daemon/settings.h"
+#include "control/settings.h"
 #include "libdb/segment.h"
 
 /* From an agent; see agents/common/protocol.h. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The command line of a launcher. */
-#include "daemon/options.h"
+#include "control/options.h"
 #include "cli/cli.h"
 #include "cli/words.h"
 #include "launcher/launcher.h"

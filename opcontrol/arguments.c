@@ -5,7 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/words.h"
-#include "daemon/options.h"
+#include "control/options.h"
 #include "libutil/scoped.h"
 
 enum {

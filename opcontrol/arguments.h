@@ -2,7 +2,7 @@
 /* opcontrol's command line. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 
 enum action {
 	ACTION_NONE, /* Only remember settings. */

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
-#include "daemon/control.h"
+#include "control/protocol.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 

@@ -4,11 +4,11 @@
 #include <sys/file.h>
 
 #include "cli/cli.h"
-#include "daemon/access.h"
-#include "daemon/approach.h"
-#include "daemon/control.h"
-#include "daemon/daemonrc.h"
-#include "daemon/directory.h"
+#include "control/access.h"
+#include "control/approach.h"
+#include "control/protocol.h"
+#include "control/daemonrc.h"
+#include "control/directory.h"
 #include "events/event.h"
 #include "libdb/session.h"
 #include "libutil/file.h"

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "daemon/control.h"
+#include "control/protocol.h"
 #include "libdb/session.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"

@@ -2,7 +2,7 @@
 /* opcontrol --status. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 
 /* Returns the exit status. */
 int status_print(const struct settings *settings);

@@ -8,7 +8,7 @@
 #include "broker/broker.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
-#include "daemon/approach.h"
+#include "control/approach.h"
 #include "daemon/collector.h"
 #include "daemon/log.h"
 #include "daemon/procfs.h"

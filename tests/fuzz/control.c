@@ -5,7 +5,7 @@
  */
 #include <poll.h>
 
-#include "daemon/directory.h"
+#include "control/directory.h"
 #include "daemon/server.h"
 #include "tests/fuzz/fuzz.h"
 

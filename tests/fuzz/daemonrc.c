@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A daemonrc. It means the same from any editor, and once opcontrol has written it again. */
-#include "daemon/daemonrc.h"
+#include "control/daemonrc.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Takes @text. Returns the file that opcontrol would write, or NULL. */

@@ -2,7 +2,7 @@
 /* The collector's parts that need no counters: mappings, records and settings. */
 #include "tests/unit/unit.h"
 
-#include "daemon/daemonrc.h"
+#include "control/daemonrc.h"
 #include "daemon/feeds.h"
 #include "daemon/maps.h"
 #include "daemon/record.h"

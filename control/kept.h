@@ -2,8 +2,8 @@
 /* The files under images/, as a whole: how large they are, and which of them nothing needs. */
 #pragma once
 
-#include "daemon/catalog.h"
-#include "daemon/directory.h"
+#include "control/catalog.h"
+#include "control/directory.h"
 
 /* Fills the empty @bytes with the disk space of each image's files, by kept_key(). */
 OP_MUST_USE bool kept_measure(const struct directory *directory, struct op_map *bytes,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/kept.h"
+#include "control/kept.h"
 
 #include <fcntl.h>
 #include <string.h>

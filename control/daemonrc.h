@@ -2,7 +2,7 @@
 /* Settings as a file of KEY=value lines. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "control/settings.h"
 
 #define DAEMONRC_DEFAULTS "~/.oprofile/" SETTINGS_FILE
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/access.h"
+#include "control/access.h"
 
 #include <fcntl.h>
 #include <grp.h>
 #include <string.h>
 
-#include "daemon/control.h"
-#include "daemon/settings.h"
+#include "control/protocol.h"
+#include "control/settings.h"
 #include "libdb/session.h"
 #include "libimage/keep.h"
 #include "libutil/account.h"

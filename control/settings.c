@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/settings.h"
+#include "control/settings.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
-#include "daemon/approach.h"
+#include "control/approach.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"

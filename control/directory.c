@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/directory.h"
+#include "control/directory.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 
-#include "daemon/approach.h"
-#include "daemon/kept.h"
+#include "control/approach.h"
+#include "control/kept.h"
 #include "libdb/session.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/daemonrc.h"
+#include "control/daemonrc.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
 #include <strings.h>
 
-#include "daemon/approach.h"
+#include "control/approach.h"
 #include "events/event.h"
 #include "libdb/session.h"
 #include "libutil/account.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "daemon/approach.h"
+#include "control/approach.h"
 
 #include <fcntl.h>
 #include <string.h>
