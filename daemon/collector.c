@@ -306,19 +306,39 @@ void collector_convert(struct collector *collector)
 	jits_flush(&collector->jits, collector->drain.horizon_ns, JIT_PATIENCE_MS);
 }
 
-bool collector_turn_epoch(struct collector *collector)
+/* On a full disk, a reset or expiry is what makes room, and the store keeps trying. */
+static void renew_segment(struct collector *collector, bool seal)
 {
-	struct store *store = &collector->store;
 	struct op_error err;
 
-	if (!epochs_is_over(&store->epochs, op_now_ns(), op_clock_ns(CLOCK_REALTIME)))
+	store_end_segment(&collector->store, seal, (struct completion){ 0 });
+	if (!store_begin_segment(&collector->store, &err))
+		op_warn(collector->notices, "%s", err.text);
+}
+
+bool collector_turn_epoch(struct collector *collector)
+{
+	if (!epochs_is_over(&collector->store.epochs, op_now_ns(), op_clock_ns(CLOCK_REALTIME)))
 		return false;
 	/* The counters run on: what is taken meanwhile waits in the rings for the next epoch. */
 	collector_flush(collector);
 	collector_convert(collector);
-	store_end_segment(store, true, (struct completion){ 0 });
-	if (!store_begin_segment(store, &err))
-		op_warn(collector->notices, "%s", err.text);
+	renew_segment(collector, true);
+	return true;
+}
+
+bool collector_replace_current(struct collector *collector, const struct directory *directory,
+			       const char *name, struct op_error *err)
+{
+	if (collector)
+		collector_flush(collector);
+	if (collector && name)
+		collector_convert(collector);
+	if (name ? !directory_save(directory, name, err)
+		 : !directory_discard(directory, ODB_CURRENT, err))
+		return false;
+	if (collector)
+		renew_segment(collector, name);
 	return true;
 }
 

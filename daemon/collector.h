@@ -49,7 +49,14 @@ bool collector_turn_epoch(struct collector *collector);
 void collector_flush(struct collector *collector);
 /* After a flush: has the worker convert the JIT code of those samples, before its next job. */
 void collector_convert(struct collector *collector);
-/* For syncing and replacing the segment. */
+/*
+ * Renames "current" to @name, or discards it if that is NULL, and goes on into a fresh one. Without
+ * a @collector it only does the first. The caller has the worker clean up.
+ */
+OP_MUST_USE bool collector_replace_current(struct collector *collector,
+					   const struct directory *directory, const char *name,
+					   struct op_error *err);
+/* For syncing the segment, and for giving it up. */
 struct store *collector_store(struct collector *collector);
 
 /* For replaying records, in rings that are added to its feeds. */

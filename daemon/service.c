@@ -297,25 +297,13 @@ static bool reload(struct service *service, struct request *request, struct op_e
 static bool replace_current(struct service *service, const char *name, struct request *request,
 			    struct op_error *err)
 {
-	struct store *store = service->collector ? collector_store(service->collector) : NULL;
 	struct tally so_far = { 0 };
-	struct op_error no_segment;
 
-	if (store)
-		collector_flush(service->collector);
-	if (store && name)
-		collector_convert(service->collector);
-	if (name ? !directory_save(&service->directory, name, err)
-		 : !directory_discard(&service->directory, ODB_CURRENT, err))
+	if (!collector_replace_current(service->collector, &service->directory, name, err))
 		return false;
 	op_inform(&service->log.notices, "%s", request->text);
-	if (store) {
-		store_end_segment(store, name, (struct completion){ 0 });
-		/* On a full disk, a reset is what makes room; the store keeps trying. */
-		if (!store_begin_segment(store, &no_segment))
-			op_warn(&service->log.notices, "%s", no_segment.text);
+	if (service->collector)
 		collector_tally(service->collector, &so_far);
-	}
 	service->ended = (struct tally){ 0 };
 	tally_add(&service->ended, &so_far, -1);
 	/* What found no room gets another try after the cleaning, which may have made some. */

@@ -125,26 +125,6 @@ static bool change_events(struct recording *recording, const char *list, struct 
 	return begin(recording, successor, err);
 }
 
-static bool replace_current(struct recording *recording, const char *name, struct op_error *err)
-{
-	struct collector *collector = recording->collector;
-
-	if (collector)
-		collector_flush(collector);
-	if (collector && name)
-		collector_convert(collector);
-	if (name ? !directory_save(&recording->directory, name, err)
-		 : !directory_discard(&recording->directory, ODB_CURRENT, err))
-		return false;
-	if (collector) {
-		store_end_segment(collector_store(collector), name, (struct completion){ 0 });
-		if (!store_begin_segment(collector_store(collector), err))
-			op_warn(&recording->notices, "%s", err->text);
-	}
-	upkeep_submit(&recording->store, (struct completion){ answer, recording, NULL });
-	return true;
-}
-
 /* An answer waits for the worker, so that the session is as it says by then. */
 static void obey(struct recording *recording)
 {
@@ -153,13 +133,11 @@ static void obey(struct recording *recording)
 	struct op_error err;
 	bool ok = true;
 
-	if (order == ORDER_RESET || order == ORDER_SAVE) {
-		if (!replace_current(recording, order == ORDER_SAVE ? text : NULL, &err))
-			answer(recording, &err);
-		return;
-	}
 	if (order == ORDER_STOP)
 		stop(recording);
+	else if (order == ORDER_RESET || order == ORDER_SAVE)
+		ok = collector_replace_current(recording->collector, &recording->directory,
+					       order == ORDER_SAVE ? text : NULL, &err);
 	else
 		ok = order == ORDER_START ? start(recording, &err)
 					  : change_events(recording, text, &err);
