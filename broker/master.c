@@ -18,7 +18,8 @@
 
 /* One is at work for each thread that asks at once. The rest are stuck in the kernel. */
 #define MAX_CLERKS 256
-/* A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
+/*
+ * A busy machine must not keep us from a binary until it has vanished, or a ring until it is full.
  */
 #define URGENT_NICE (-10)
 #define LOAN_PATIENCE_MS 5000
@@ -48,7 +49,8 @@ static uint64_t clerk_rights(void)
 {
 	const uint64_t held = op_capabilities(0);
 
-	/* Containers lack these two. Without the first, only those with fewer rights can be seen.
+	/*
+	 * Containers lack these two. Without the first, only those with fewer rights can be seen.
 	 */
 	if (!(held & OP_CAPABILITY(CAP_SYS_PTRACE)))
 		return held;

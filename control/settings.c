@@ -269,8 +269,10 @@ static bool set_separation(struct settings *settings, const char *value, struct 
 			return false;
 		mask |= masks[word];
 	}
-	/* Its switches have no option of their own, and stand in the table in the order of the
-	 * mask's bits. */
+	/*
+	 * Its switches have no option of their own, and stand in the table in the order of the
+	 * mask's bits.
+	 */
 	for (size_t i = 0; i < OP_COUNT(table); i++) {
 		if (table[i].kind != SWITCH || table[i].option)
 			continue;

@@ -372,7 +372,8 @@ enum odb_count attribute_sample(struct attributor *attributor, const struct feed
 	enum odb_count cause;
 
 	attributor->early = early;
-	/* The timer leaves out idle time by itself, but a CPU that polls while idle counts cycles.
+	/*
+	 * The timer leaves out idle time by itself, but a CPU that polls while idle counts cycles.
 	 */
 	if (!sample->tid && attributor->sees_idle_task && event->is_default)
 		cause = ODB_COUNT_IDLE;

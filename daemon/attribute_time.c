@@ -16,7 +16,8 @@ void trace_release(struct trace *trace)
 	*trace = (struct trace){ 0 };
 }
 
-/* They would be the leaf of every wait. A chain starts in schedule(), or in __schedule() before it.
+/*
+ * They would be the leaf of every wait. A chain starts in schedule(), or in __schedule() before it.
  */
 static size_t count_scheduler_frames(const struct sample *sample)
 {

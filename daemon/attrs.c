@@ -85,8 +85,10 @@ static uint64_t period_of(const struct plan *plan, const struct event *event)
 
 	if (event->count || !event->is_clock)
 		return event->count;
-	/* The next prime is only nanoseconds from a round period, and would drift from it too
-	 * slowly. */
+	/*
+	 * The next prime is only nanoseconds from a round period, and would drift from it too
+	 * slowly.
+	 */
 	return prime_from(period_ns + (prime_from(hz) == hz ? 0 : period_ns * 3 / 1000));
 }
 
@@ -114,7 +116,8 @@ static struct perf_event_attr sampling_attr(const struct counters *counters, str
 		attr.freq ? plan_allowed_hz(counters->plan->frequency_hz) : feed->period;
 	attr.sample_type = counters->sample_types[feed->event];
 	attr.exclude_idle = event->is_clock;
-	/* Some kernels want privilege for the kernel's part of a chain, even where there is none.
+	/*
+	 * Some kernels want privilege for the kernel's part of a chain, even where there is none.
 	 */
 	attr.exclude_callchain_kernel = attr.exclude_kernel;
 	return attr;

@@ -13,7 +13,8 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-/* Nothing tells when a cgroup is removed. Past this many, all are forgotten and looked up afresh.
+/*
+ * Nothing tells when a cgroup is removed. Past this many, all are forgotten and looked up afresh.
  */
 #define MAX_PATHS 65536
 #define WALK_INTERVAL_NS OP_NS_PER_S
@@ -100,8 +101,10 @@ static bool is_child(const struct dirent *entry)
 	       strcmp(entry->d_name, "..") != 0;
 }
 
-/* A cgroup's ID is its directory's inode number. @path has room for PATH_MAX bytes. It ends at the
- * time of the next walk. */
+/*
+ * A cgroup's ID is its directory's inode number. @path has room for PATH_MAX bytes. It ends at the
+ * time of the next walk.
+ */
 static void walk(struct cgroups *cgroups, char *path, size_t mount_len)
 {
 	OP_SCOPED(op_drop_fd) int fd = op_open_readable(AT_FDCWD, path, O_DIRECTORY);

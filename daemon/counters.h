@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The perf_event counters that fill the rings: for each CPU and, given a process, for each thread.
+/*
+ * The perf_event counters that fill the rings: for each CPU and, given a process, for each thread.
  */
 #pragma once
 
@@ -53,7 +54,8 @@ void counters_stop(struct counters *counters);
 /* Stops or resumes those that write to @feed. */
 void counters_pause(struct counters *counters, struct feed *feed, bool pause);
 
-/* Reading a counter interrupts its CPU, so between dumps it is done only where there may be news.
+/*
+ * Reading a counter interrupts its CPU, so between dumps it is done only where there may be news.
  */
 bool counters_are_worth_reading(const struct counters *counters);
 /* Brings the feeds' losses up to date, and adds to the times in @tallies, which go by event. */

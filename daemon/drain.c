@@ -232,8 +232,8 @@ static void handle(struct drain *drain, struct feed *feed, const struct perf_eve
 
 /*
  * Whether a record must wait for those of other rings after @until_ns. Samples only add up, so
- * without
- * --wall one need wait only for news of its own process. Staying with a ring keeps the caches warm.
+ * unless there is --wall, one need wait only for news of its own process. Staying with a ring keeps
+ * the caches warm.
  */
 static bool must_wait(const struct drain *drain, uint32_t pid, uint64_t time_ns, uint64_t until_ns)
 {

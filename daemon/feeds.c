@@ -13,7 +13,8 @@
 #define FLAT_RING_BYTES (512 * OP_KIB)
 #define SIDEBAND_RING_BYTES (256 * OP_KIB)
 #define MIN_SIDEBAND_RING_BYTES (32 * OP_KIB)
-/* The default for all CPUs and events together, unless that leaves a ring too small for its rate.
+/*
+ * The default for all CPUs and events together, unless that leaves a ring too small for its rate.
  */
 #define TOTAL_RING_BYTES (256 * OP_MIB)
 #define TOTAL_SLOW_RING_BYTES (16 * OP_MIB)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The rings of every CPU: one for the samples of each event, one for the side band, and those of
- * --wall. */
+/*
+ * The rings of every CPU: one for the samples of each event, one for the side band, and those of
+ * --wall.
+ */
 #pragma once
 
 #include "daemon/lookahead.h"

@@ -34,8 +34,10 @@ struct code *files_add_new(struct files *files, const struct mapping_report *map
 			   uint64_t real_ns);
 struct code *files_add_found(struct files *files, const struct mapping_report *mapping);
 
-/* Opens unopened @code through a process that maps it. Its kind may change. It stays unopened
- * while that process is refused; see quota.h. */
+/*
+ * Opens unopened @code through a process that maps it. Its kind may change. It stays unopened while
+ * that process is refused; see quota.h.
+ */
 void files_open(struct files *files, struct code *code, uint32_t pid, uint64_t start, uint64_t end);
 
 /* Closes files that nothing has mapped for a moment, so that we hold no file system busy. */

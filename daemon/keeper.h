@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeps what a session needs to name its samples once the originals are gone, on a worker thread.
+/*
+ * Keeps what a session needs to name its samples once the originals are gone, on a worker thread.
  */
 #pragma once
 

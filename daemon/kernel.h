@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which image a kernel address is in: the kernel proper, a module, or generated code such as BPF.
+/*
+ * Which image a kernel address is in: the kernel proper, a module, or generated code such as BPF.
  */
 #pragma once
 
@@ -26,7 +27,8 @@ void kernel_release(struct kernel *kernel); /* Accepts a zeroed one. */
 /* Returns @n_uevents, brought up to date. */
 uint64_t kernel_notice_changes(struct kernel *kernel);
 
-/* Never NULL, but it may not hold @address: the offset is unknown then. Valid until the next call.
+/*
+ * Never NULL, but it may not hold @address: the offset is unknown then. Valid until the next call.
  */
 struct mapping *kernel_find(struct kernel *kernel, uint64_t address);
 

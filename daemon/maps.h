@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Address ranges of code that do not overlap: a process's, or the kernel's. A zeroed set is empty.
+/*
+ * Address ranges of code that do not overlap: a process's, or the kernel's. A zeroed set is empty.
  */
 #pragma once
 

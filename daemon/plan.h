@@ -27,7 +27,8 @@ struct plan {
 	bool is_slow; /* System-wide, at so low a rate that the collector's cost is its wake-ups. */
 };
 
-/* @hz, or what the kernel allows just now: it lowers its limit by itself when interrupts are slow.
+/*
+ * @hz, or what the kernel allows just now: it lowers its limit by itself when interrupts are slow.
  */
 uint64_t plan_allowed_hz(uint64_t hz);
 

@@ -12,8 +12,10 @@
 
 struct quota;
 
-/* Until this is called, all is allowed. It also limits the size of any file that we write. Borrows
- * @notices for good. */
+/*
+ * Until this is called, all is allowed. It also limits the size of any file that we write. Borrows
+ * @notices for good.
+ */
 void quota_enable(const struct op_notices *notices);
 /* The user's who runs @pid. Processes that have ended share one. */
 struct quota *quota_of(uint32_t pid);

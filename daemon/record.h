@@ -51,7 +51,8 @@ static inline uint32_t record_sample_pid(const struct perf_event_header *record)
 	return ((const uint32_t *)(record + 1))[2];
 }
 
-/* @type has the basics, and any of the user state, PERF_SAMPLE_CALLCHAIN, _ID, _PERIOD and _CGROUP.
+/*
+ * @type has the basics, and any of the user state, PERF_SAMPLE_CALLCHAIN, _ID, _PERIOD and _CGROUP.
  */
 OP_MUST_USE bool record_read_sample(const struct perf_event_header *record, uint64_t type,
 				    struct sample *ret);
@@ -65,8 +66,10 @@ struct task_switch {
 
 OP_MUST_USE bool record_read_switch(const struct perf_event_header *record,
 				    struct task_switch *ret);
-/* The 32-bit field at @offset of a tracepoint's sample, which has the basics and its raw data; or
- * 0. */
+/*
+ * The 32-bit field at @offset of a tracepoint's sample, which has the basics and its raw data; or
+ * 0.
+ */
 uint32_t record_tracepoint_field(const struct perf_event_header *record, size_t offset);
 
 /* The number that a PERF_RECORD_LOST or PERF_RECORD_LOST_SAMPLES gives. */

@@ -13,8 +13,7 @@ enum rights_role {
 /*
  * Starts the broker for @directory, which must stay open until broker_stop(). Afterwards only its
  * samples and images can be written to, through their descriptors. @command is as for the broker.
- * Call it while there is one
- * thread.
+ * Call it while there is one thread.
  */
 OP_MUST_USE bool rights_give_up(const struct directory *directory, pid_t command,
 				enum rights_role role, const struct op_notices *notices,

@@ -37,8 +37,10 @@ static struct configuration *configure(const char *session_dir, struct request *
 		return NULL;
 	}
 	settings_init(&made->settings);
-	/* Whoever edited the files hears of their oddities from opcontrol, or finds them in the
-	 * log. */
+	/*
+	 * Whoever edited the files hears of their oddities from opcontrol, or finds them in the
+	 * log.
+	 */
 	if (!daemonrc_load(&made->settings, session_dir, request->fd < 0 ? request->log : NULL,
 			   err) ||
 	    !access_find_group(made->settings.group, &made->group, err) ||

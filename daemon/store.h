@@ -54,7 +54,8 @@ void store_end_segment(struct store *store, bool seal, struct completion complet
 /* Has the worker make the segment durable, after the files that it needs and all that failed. */
 void store_sync(struct store *store, struct completion completion);
 
-/* Writes the tallies to the segment. With @check, also replaces a segment that is gone or broken.
+/*
+ * Writes the tallies to the segment. With @check, also replaces a segment that is gone or broken.
  */
 void store_publish(struct store *store, bool check);
 

@@ -8,7 +8,8 @@
 OP_MUST_USE bool switches_plan(struct plan *plan, struct event_catalog *catalog,
 			       const struct op_notices *notices, struct op_error *err);
 
-/* For FEED_SWITCHES, FEED_WAKEUPS or FEED_WAIT_STACKS; @stack_type is the last one's sample type.
+/*
+ * For FEED_SWITCHES, FEED_WAKEUPS or FEED_WAIT_STACKS; @stack_type is the last one's sample type.
  */
 struct perf_event_attr switches_attr(const struct wall_plan *plan, size_t feed,
 				     uint64_t stack_type);

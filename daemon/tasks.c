@@ -321,7 +321,8 @@ static void apply_name(struct tasks *tasks, const struct sideband *record)
 	set_name(thread, record->name);
 	if (!record->is_exec)
 		return;
-	/* If another thread called exec, it has taken over the id of the leader, which has exited.
+	/*
+	 * If another thread called exec, it has taken over the id of the leader, which has exited.
 	 */
 	mark_exited(tasks, thread, 0);
 	remove_threads(tasks, process, thread);

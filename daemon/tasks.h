@@ -19,8 +19,10 @@ struct process {
 	struct maps maps;
 	uint64_t maps_version; /* No other state of any process's mappings has the same. */
 	struct code *program;  /* NULL for a kernel thread, or while unknown. */
-	/* Until exec is through, the registers are the old program's and the mappings the new
-	 * one's. */
+	/*
+	 * Until exec is through, the registers are the old program's and the mappings the new
+	 * one's.
+	 */
 	bool is_in_exec;
 	uint32_t trust;	  /* Behind the table's once records may have been lost. */
 	uint64_t read_ns; /* When /proc was last read; what happened before is in @maps already. */

@@ -16,8 +16,10 @@ struct thinned;
 
 void thinned_destroy(struct thinned *thinned); /* Accepts NULL. */
 
-/* Creates *@thinned if it is NULL. False if the wait is too long to be guessed at, or memory is
- * out. */
+/*
+ * Creates *@thinned if it is NULL. False if the wait is too long to be guessed at, or memory is
+ * out.
+ */
 bool thinned_add(struct thinned **thinned, struct wait_time time);
 
 /* Takes the stack of a wait that lasted @length_ns, and leaves another in @trace. */

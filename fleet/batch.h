@@ -23,8 +23,10 @@ struct fleet_batch {
 
 void fleet_batch_release(struct fleet_batch *batch); /* Leaves it empty. Suits OP_SCOPED. */
 
-/* Its own, or for a segment that no daemon cut into epochs, a series of one that goes by its
- * origin. */
+/*
+ * Its own, or for a segment that no daemon cut into epochs, a series of one that goes by its
+ * origin.
+ */
 struct odb_epochs fleet_epochs_of(const struct odb_segment *segment);
 
 /* Whether @segment had better start the next batch. */

@@ -58,7 +58,8 @@ fleet_dictionary_get(const struct fleet_dictionary *dictionary, uint64_t id)
 /* A hash that is the same in every release, and fit to be an ID. */
 uint64_t fleet_hash(const void *bytes, size_t len);
 
-/* Adds a copy, unless its ID is there; an ID of 0 is worked out. Returns it, or 0 without memory.
+/*
+ * Adds a copy, unless its ID is there; an ID of 0 is worked out. Returns it, or 0 without memory.
  */
 uint64_t fleet_define(struct fleet_dictionary *dictionary,
 		      const struct fleet_definition *definition);

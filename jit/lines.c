@@ -62,7 +62,8 @@ static void add_unit(struct jit_dwarf *dwarf, const struct jit_timeline *timelin
 static void add_line_header(struct op_buffer *out, const struct jit_timeline *timeline,
 			    const struct jit_code *code, struct file_use *uses)
 {
-	/* Steps of one byte; statements; DWARF 2's nine opcodes and no special one; no directory.
+	/*
+	 * Steps of one byte; statements; DWARF 2's nine opcodes and no special one; no directory.
 	 */
 	static const uint8_t rules[] = { 1, 1, 1, 0, 1, 10, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0 };
 	size_t start = begin_length(out);

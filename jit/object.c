@@ -115,7 +115,8 @@ static uint64_t end_address(const Elf64_Shdr *section)
 	return section->sh_addr + section->sh_size;
 }
 
-/* Puts @code at @address, above all that has been placed. False if that takes a section too many.
+/*
+ * Puts @code at @address, above all that has been placed. False if that takes a section too many.
  */
 static bool place(struct object *object, struct jit_code *code, uint64_t address,
 		  size_t max_sections)

@@ -260,7 +260,8 @@ bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 				     .position = sizeof(struct odb_file_header) };
 	const struct odb_file_header *header = (const void *)bytes;
 
-	/* The writer publishes a thing before any that refers to it, so look in the reverse order.
+	/*
+	 * The writer publishes a thing before any that refers to it, so look in the reverse order.
 	 */
 	if (!snapshot_blocks(&snapshot, ODB_PART_COUNTERS) ||
 	    !snapshot_blocks(&snapshot, ODB_PART_NODES) ||

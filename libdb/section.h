@@ -18,7 +18,8 @@ OP_MUST_USE bool odb_section_check(const struct odb_section *section, const void
 OP_MUST_USE bool odb_section_unpack(const struct odb_section *section, struct op_cursor *in,
 				    struct op_buffer *room, struct op_error *err);
 
-/* A section's plain bytes, a piece at a time, which keeps them in the cache. Zeroed, it is ready.
+/*
+ * A section's plain bytes, a piece at a time, which keeps them in the cache. Zeroed, it is ready.
  */
 struct odb_stream {
 	struct op_cursor in; /* The piece at hand. */

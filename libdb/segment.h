@@ -59,14 +59,17 @@ struct odb_segment {
 };
 
 enum odb_read_flag {
-	/* Saves reading the nodes. Each row's caller is then just the root of its stack: only
-	 * ODB_NODE_ROOT or ODB_NODE_TRUNCATED. Rows may then repeat. */
+	/*
+	 * Saves reading the nodes. Each row's caller is then just the root of its stack: only
+	 * ODB_NODE_ROOT or ODB_NODE_TRUNCATED. Rows may then repeat.
+	 */
 	ODB_READ_NO_CALLERS = 1 << 0,
 	/* Only what the segment defines, and its counters. */
 	ODB_READ_NO_SAMPLES = 1 << 1,
 	/* Leaves odb_close_calls() to the caller. */
 	ODB_READ_OPEN_CALLS = 1 << 2,
-	/* Rows that are derived keep their places from one reading to the next, even if they are 0.
+	/*
+	 * Rows that are derived keep their places from one reading to the next, even if they are 0.
 	 */
 	ODB_READ_STABLE = 1 << 3,
 	/* Gives the nodes as @links to shared @frames. Such a segment cannot be written. */

@@ -40,7 +40,8 @@ struct odb_writer {
 	uint32_t n_defined[ODB_DEFINE_LIMIT];
 	uint32_t next_node;
 	int error;
-	/* By depth. Stacks mostly start as the one before did, and the file is far from the cache.
+	/*
+	 * By depth. Stacks mostly start as the one before did, and the file is far from the cache.
 	 */
 	struct recent_node recent[N_RECENT_NODES];
 	uint32_t

@@ -91,7 +91,8 @@ struct cfi_row {
 	uint64_t end;
 	struct cfi_rule cfa;
 	struct cfi_rule registers[CFI_REGISTERS];
-	/* How far below the CFA the stack pointer has been, or INT32_MAX if the rules do not say.
+	/*
+	 * How far below the CFA the stack pointer has been, or INT32_MAX if the rules do not say.
 	 */
 	int32_t deepest_bytes;
 	uint8_t return_register;

@@ -46,7 +46,8 @@ struct cfi_file {
 	struct cfi_source debug_frame;
 };
 
-/* What cfi_file_open() needs. All is borrowed for as long as the file is open, except the headers.
+/*
+ * What cfi_file_open() needs. All is borrowed for as long as the file is open, except the headers.
  */
 struct cfi_layout {
 	struct paged_file *file;

@@ -71,7 +71,8 @@ static bool open_shared(const struct op_strings *found, const struct op_id *id,
 	return false;
 }
 
-/* A relative name is from the directory that the debug file was in, which may not be where it is.
+/*
+ * A relative name is from the directory that the debug file was in, which may not be where it is.
  */
 static void find_relative(struct sources *sources, const struct elf_file *debug, const char *name,
 			  struct op_strings *found)

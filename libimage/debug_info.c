@@ -212,7 +212,8 @@ size_t debug_info_locations(struct debug_info *info, uint64_t address, struct im
 	if (unit->details->inlines.unit &&
 	    !inlines_at(&unit->details->inlines, address, &walk, &err))
 		warn(info, "some inlined functions", &err);
-	/* A call without a name or without room gives way to its caller, so the symbol stays last.
+	/*
+	 * A call without a name or without room gives way to its caller, so the symbol stays last.
 	 */
 	while ((call = inlines_next(&walk))) {
 		if (call->function && last + 1 < capacity)

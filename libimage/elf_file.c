@@ -137,7 +137,8 @@ static bool map(struct elf_file *file, struct op_error *err)
 	return true;
 }
 
-/* A file in memory has a descriptor too, because that is what the reader of unwind entries takes.
+/*
+ * A file in memory has a descriptor too, because that is what the reader of unwind entries takes.
  */
 static bool map_copy(struct elf_file *file, struct op_cursor bytes, struct op_error *err)
 {

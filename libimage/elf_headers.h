@@ -11,7 +11,8 @@
 
 #include "libutil/error.h"
 
-/* Everything is widened to the 64-bit forms. The tables are in the file; their contents may not be.
+/*
+ * Everything is widened to the 64-bit forms. The tables are in the file; their contents may not be.
  */
 struct elf_headers {
 	uint64_t file_bytes;

@@ -19,7 +19,8 @@ struct machine {
 	uint32_t slot_relocations[3]; /* The types that fill a GOT slot with a function. */
 	size_t stub_align;
 	size_t instruction_align;
-	/* Each looks at the start of @code, which is at @address, and is false for anything else.
+	/*
+	 * Each looks at the start of @code, which is at @address, and is false for anything else.
 	 */
 	bool (*decode_stub)(struct op_cursor code, uint64_t address, struct machine_stub *ret);
 	bool (*decode_branch)(struct op_cursor code, uint64_t address, uint64_t *target);

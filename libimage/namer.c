@@ -62,7 +62,8 @@ static const struct symtab *table_of(struct namer *namer, enum namer_table which
 	struct op_error err;
 
 	namer->opened[which] = true;
-	/* "__vdso_time" says where the time went; the weak "time" looks like libc calling itself.
+	/*
+	 * "__vdso_time" says where the time went; the weak "time" looks like libc calling itself.
 	 */
 	if (file && !symtab_open(&namer->tables[which], file,
 				 which == NAMER_DYNAMIC ? SHT_DYNSYM : SHT_SYMTAB,

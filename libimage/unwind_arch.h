@@ -48,7 +48,8 @@ struct unwind_arch {
 	const struct unwind_pattern *patterns; /* The first that fits holds. */
 	const struct unwind_pattern *entry_points;
 
-	/* Gives NONE, INDIRECT, or DIRECT and a @target. NULL if there are only the kernel's walks.
+	/*
+	 * Gives NONE, INDIRECT, or DIRECT and a @target. NULL if there are only the kernel's walks.
 	 */
 	enum unwind_call (*call_before)(const struct unwind_code *code, uint64_t *target);
 	/* Whether an instruction that makes the frame pointer point into the stack may be there. */

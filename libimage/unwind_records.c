@@ -138,7 +138,8 @@ static bool find_pushed_caller(struct walk *walk, const struct unwind_rule *rule
 			walk->at.sp = slot;
 			return true;
 		}
-		/* Half way through a prologue, the frame pointer is on top of the return address.
+		/*
+		 * Half way through a prologue, the frame pointer is on top of the return address.
 		 */
 		is_top = !i && *pc == walk->at.fp;
 	}

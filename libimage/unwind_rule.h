@@ -40,7 +40,8 @@ struct unwind_rule {
 	uint16_t kind : 4;
 	uint16_t extent : 6; /* The cache's own: how many further addresses have this rule. */
 	uint16_t call : 3;
-	/* The frame pointer points at a pair of the caller's frame pointer and the return address.
+	/*
+	 * The frame pointer points at a pair of the caller's frame pointer and the return address.
 	 */
 	bool has_record : 1;
 	bool interrupts : 1; /* The caller was interrupted. */

@@ -171,8 +171,10 @@ static bool rule_from_pattern(struct unwind_source *source, const struct site *s
 		return false;
 	if (site->is_return && !pattern->is_planted && !pattern->follows_call)
 		return false;
-	/* These are common instructions; what marks a trampoline is a return to them without a
-	 * call. */
+	/*
+	 * These are common instructions; what marks a trampoline is a return to them without a
+	 * call.
+	 */
 	if (pattern->kind == UNWIND_ROOT && pattern->is_planted &&
 	    (!site->is_return || source->arch->call_before(&code, &target) != UNWIND_CALL_NONE))
 		return false;
@@ -197,7 +199,8 @@ static bool is_entry_point(struct unwind_source *source, const struct site *site
 	       cfi_file_find(&source->cfi, source->entry_address, budget, &function) == CFI_ABSENT;
 }
 
-/* How many bytes at the end of @code, which sets a frame pointer up, come after the last to do so.
+/*
+ * How many bytes at the end of @code, which sets a frame pointer up, come after the last to do so.
  */
 static size_t bytes_after_prologue(const struct unwind_arch *arch, const uint8_t *code, size_t len)
 {

@@ -77,7 +77,8 @@ static inline bool current_register(const struct walk *walk, unsigned number, ui
 	return walk->registers_depth == walk->depth && cfi_register(&walk->registers, number, ret);
 }
 
-/* Each of these moves @walk->at to the caller, or is false. @has_rule is about the current frame.
+/*
+ * Each of these moves @walk->at to the caller, or is false. @has_rule is about the current frame.
  */
 bool walk_step_frameless(struct walk *walk, const struct unwind_rule *rule);
 bool walk_step_record(struct walk *walk);

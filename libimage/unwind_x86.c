@@ -149,7 +149,8 @@ static const struct unwind_pattern patterns_64[] = {
 	{ .code = "b8 b3 01 00 00 0f 05 | 48 85 c0", .kind = UNWIND_CLONED, .cfa_offset = 8 },
 	/* musl's clone: xor %ebp,%ebp; pop %rdi; call *%r9 */
 	{ .code = "31 ed 5f 41 ff d1 |", .kind = UNWIND_ROOT, .follows_call = true },
-	/* Its callers of main and of a thread's function. A wrong size here would lead to no root.
+	/*
+	 * Its callers of main and of a thread's function. A wrong size here would lead to no root.
 	 */
 	{ .code = "48 83 ec 08 e8 ?? ?? ?? ?? ?? ?? ?? ?? ?? ?? ?? ?? ff ?? | 89 c7 e8",
 	  .kind = UNWIND_FROM_SP,

@@ -88,7 +88,8 @@ static bool is_session(const char *path)
 	return segments.count || oprofile_is_session(path);
 }
 
-/* @dir is from the archive's root. What may not be read counts, so that the error is the right one.
+/*
+ * @dir is from the archive's root. What may not be read counts, so that the error is the right one.
  */
 static bool holds_samples(const struct pp_archive *archive, const char *dir)
 {

@@ -12,7 +12,8 @@ bool pp_has_binary(const struct odb_image *image);
 /* Whether two records stand for one build under one path. */
 bool pp_is_same_image(const struct odb_image *a, const struct odb_image *b);
 
-/* For an @image that has a binary. @notices are as in image_request. Fails only for want of memory.
+/*
+ * For an @image that has a binary. @notices are as in image_request. Fails only for want of memory.
  */
 OP_MUST_USE bool pp_open_binary(struct image_finder *finder, const struct odb_image *image,
 				const struct op_notices *notices, struct image **ret);

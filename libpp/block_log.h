@@ -55,7 +55,8 @@ OP_MUST_USE bool pp_block_log_open(struct pp_block_log *log, struct pp_profile *
 				   const struct pp_spec *spec, uint64_t pid, struct op_error *err);
 void pp_block_log_close(struct pp_block_log *log); /* Suits OP_SCOPED. */
 
-/* In the order of time. It changes only @span_ns, so copies of a log may be replayed in parallel.
+/*
+ * In the order of time. It changes only @span_ns, so copies of a log may be replayed in parallel.
  */
 OP_MUST_USE bool pp_block_log_replay(struct pp_block_log *log,
 				     const struct pp_block_visitor *visitor, struct op_error *err);

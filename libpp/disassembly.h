@@ -7,7 +7,8 @@
 
 struct pp_instruction {
 	uint64_t address;
-	/* What follows objdump's "address:". An operand is named as reports name it, or not at all.
+	/*
+	 * What follows objdump's "address:". An operand is named as reports name it, or not at all.
 	 */
 	const char *text;
 	struct pp_cell *cells; /* NULL if it has no samples. */

@@ -68,8 +68,10 @@ static void choose_grid(struct grid *grid)
 	grid->line_height = n_lines > MAX_LINES / 2 ? 6 : 10;
 }
 
-/* Adds up the bytes in use for each cell of the line at @start. *@next is the first block that may
- * reach it. */
+/*
+ * Adds up the bytes in use for each cell of the line at @start. *@next is the first block that may
+ * reach it.
+ */
 static void fill_line(const struct grid *grid, uint64_t start, const struct pp_extent **next,
 		      const struct pp_extent *last, uint64_t used[static CELLS_PER_LINE])
 {

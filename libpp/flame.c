@@ -107,7 +107,8 @@ static uint32_t child_at(struct builder *builder, uint32_t parent, uint32_t spot
 
 	if (parent == NO_NODE || !spot)
 		return NO_NODE;
-	/* Until the nodes are ordered, @end is the first child. Most have no other to put in a map.
+	/*
+	 * Until the nodes are ordered, @end is the first child. Most have no other to put in a map.
 	 */
 	found = flame->nodes[parent].end;
 	if (found && flame->nodes[found].spot != spot)

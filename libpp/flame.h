@@ -46,8 +46,10 @@ struct pp_flame_context {
 
 /* The classes that differ in their labels only. */
 struct pp_flame_metric {
-	/* Each side's as one class, of which only the metric, the totals and what is about samples
-	 * are set. The totals lack what the filter dropped. */
+	/*
+	 * Each side's as one class, of which only the metric, the totals and what is about samples
+	 * are set. The totals lack what the filter dropped.
+	 */
 	struct pp_class sides[PP_N_SIDES];
 };
 

@@ -21,7 +21,8 @@ void pp_hiding_release(struct pp_hiding *hiding); /* Suits OP_SCOPED. */
 /* The pp_wants that applying it takes; 0 if it hides nothing. */
 unsigned pp_hiding_wants(const struct pp_hiding *hiding);
 
-/* Whether @globs has a function: by its @name in the binary, or as @shown with or without "(...)".
+/*
+ * Whether @globs has a function: by its @name in the binary, or as @shown with or without "(...)".
  */
 bool pp_globs_have_function(const struct op_strings *globs, const char *name, const char *shown);
 /* Whether the lists hide it. */

@@ -11,7 +11,8 @@
 
 #define BATCH_ROWS 32
 
-/* What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
+/*
+ * What is known of a segment's items. An index is the profile's plus one, or 0 before it is used.
  */
 struct import {
 	struct pp_loader *loader;

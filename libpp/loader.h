@@ -16,7 +16,8 @@
 struct pp_index {
 	struct op_map map;
 	size_t capacity; /* Of the array. */
-	/* Items from here on are not in the map yet. A lone segment repeats none, so needs no map.
+	/*
+	 * Items from here on are not in the map yet. A lone segment repeats none, so needs no map.
 	 */
 	size_t n_mapped;
 };

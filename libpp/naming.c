@@ -76,7 +76,8 @@ static struct pp_symbol *function_at(struct pp_naming *job, const struct pp_plac
 	if (known ? !known->has_symbol
 		  : !image_symbol_at(reader, lookup_address(job, place), &found))
 		return job->image->rest;
-	/* For one build, two machines may have found other names, and a kernel's other addresses.
+	/*
+	 * For one build, two machines may have found other names, and a kernel's other addresses.
 	 */
 	key = known ? op_hash_text(lookup_offset(place) - (known->address - found.address),
 				   found.name)

@@ -8,11 +8,13 @@
 struct pp_pack_options {
 	/* As for pp_bundle_open(). Without it, nothing is written. */
 	const char *output;
-	/* May be NULL. Is told once of each file or session of OProfile's that goes into the copy.
+	/*
+	 * May be NULL. Is told once of each file or session of OProfile's that goes into the copy.
 	 */
 	void (*list)(void *context, const char *path);
 	void *context;
-	/* Makes a session directory, with only the files that reports could not find by themselves.
+	/*
+	 * Makes a session directory, with only the files that reports could not find by themselves.
 	 */
 	bool as_session_dir;
 	const char *session_name; /* NULL keeps each session's own. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The stretch of real time that since: and until: select. Segments are taken whole or not at all.
+/*
+ * The stretch of real time that since: and until: select. Segments are taken whole or not at all.
  */
 #pragma once
 

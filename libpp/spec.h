@@ -38,7 +38,8 @@ enum pp_tag {
 };
 
 struct pp_spec {
-	/* Empty for a tag that was not given, or was "all". "~" is expanded; numbers are decimal.
+	/*
+	 * Empty for a tag that was not given, or was "all". "~" is expanded; numbers are decimal.
 	 */
 	struct op_strings items[PP_N_TAGS];
 	struct op_strings words; /* As they were added. */
@@ -68,7 +69,8 @@ const char *pp_spec_value(const struct pp_spec *spec, enum pp_tag tag);
 
 /* A sample is selected if each pp_spec_takes function agrees. */
 bool pp_spec_takes_origin(const struct pp_spec *spec, const struct odb_origin *origin);
-/* Of a host in a fleet, each KEY=VALUE. Items of label: are alternatives if their keys are equal.
+/*
+ * Of a host in a fleet, each KEY=VALUE. Items of label: are alternatives if their keys are equal.
  */
 bool pp_spec_takes_labels(const struct pp_spec *spec, const struct op_strings *labels);
 bool pp_spec_takes_metric(const struct pp_spec *spec, const struct odb_metric *metric);

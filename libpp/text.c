@@ -189,7 +189,8 @@ static void put_location(struct pp_printer *printer, const struct pp_frame *at)
 
 static void put_image(struct pp_printer *printer, const struct pp_image *image)
 {
-	/* gprof2dot knows "anon (tgid:... range:...)"; op2calltree would read an application in it.
+	/*
+	 * gprof2dot knows "anon (tgid:... range:...)"; op2calltree would read an application in it.
 	 */
 	bool is_known =
 		(image->record.kind == ODB_IMAGE_ANONYMOUS || pp_image_is_jit(image)) &&

@@ -15,6 +15,8 @@ char *op_absolute_path(const char *path);
  * they nor ".." lead out of @root. The result starts with @root. NULL with errno set.
  */
 char *op_path_in_root(const char *root, const char *path);
-/* @relative to the running program's directory if that exists, so that an installed tree can be
- * moved; otherwise @fallback. */
+/*
+ * @relative to the running program's directory if that exists, so that an installed tree can be
+ * moved; otherwise @fallback.
+ */
 char *op_installed_path(const char *relative, const char *fallback);

@@ -81,7 +81,8 @@ static bool prepare(struct run *run, struct op_error *err)
 
 	if (options->target == TARGET_PROCESS && !procfs_read_tgid(options->pid, &pid))
 		return op_fail(err, OP_ERR_NOT_FOUND, "there is no process %d", options->pid);
-	/* The command is forked first, so that it inherits none of what we change about ourselves.
+	/*
+	 * The command is forked first, so that it inherits none of what we change about ourselves.
 	 */
 	if (options->command && !cli_child_start(&run->child, options->command, err))
 		return false;

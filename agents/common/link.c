@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The agent's end of the line to its launcher. It connects for each message, and so holds nothing.
+/*
+ * The agent's end of the line to its launcher. It connects for each message, and so holds nothing.
  */
 #include <stdarg.h>
 #include <string.h>

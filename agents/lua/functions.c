@@ -54,7 +54,8 @@ static struct oplua_function *intern(struct oplua_functions *functions, const ch
 	return &unknown;
 }
 
-/* Lua keeps the path as it was given. Most files are loaded before the program changes directory.
+/*
+ * Lua keeps the path as it was given. Most files are loaded before the program changes directory.
  */
 static bool locate(const struct oplua_functions *functions, const char *given,
 		   struct op_buffer *path, struct stat *st)

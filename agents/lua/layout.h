@@ -102,7 +102,8 @@ static inline const uint32_t *volatile *oplua_pc_of(OP_UNUSED lua_State *L, OP_U
 }
 
 #if LUA_VERSION_NUM == 504
-/* What makes a Lua call look for a hook at its next jump; NULL in a C call. The layout checks it.
+/*
+ * What makes a Lua call look for a hook at its next jump; NULL in a C call. The layout checks it.
  */
 static inline volatile int *oplua_trap_of(const lua_Debug *ar)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* require "opscope". A bad argument raises an error; any other failure returns nil and a message.
+/*
+ * require "opscope". A bad argument raises an error; any other failure returns nil and a message.
  */
 #include <errno.h>
 #include <stdlib.h>

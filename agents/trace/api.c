@@ -120,7 +120,8 @@ static size_t begin_call(uintptr_t id, uintptr_t sp, uintptr_t bound, bool is_co
 
 	if (!lane)
 		return 0;
-	/* The function that calls us may be the one on top, and then has this very stack pointer.
+	/*
+	 * The function that calls us may be the one on top, and then has this very stack pointer.
 	 */
 	call.sp--;
 	lane_repair_for_entry(lane, &call);

@@ -67,7 +67,8 @@ struct suspended {
 	struct call calls[MAX_SUSPENDED_CALLS];
 };
 
-/* A coroutine's calls go under the call that left the thread's own stack, and only while it runs.
+/*
+ * A coroutine's calls go under the call that left the thread's own stack, and only while it runs.
  */
 static __attribute__((noinline)) void suspend(struct suspended *suspended, uintptr_t sp)
 {

@@ -173,7 +173,8 @@ bool lane_repair_for_exit(struct lane *lane, const struct call *call);
 /* Ends all above @frame. */
 void lane_unwind(struct lane *lane, const struct frame *frame, uint64_t time_ns);
 
-/* What all of a call's callees are below. Past a prologue, arguments may be waiting to be popped.
+/*
+ * What all of a call's callees are below. Past a prologue, arguments may be waiting to be popped.
  */
 static inline uintptr_t settled_sp(const struct lane *lane, const struct layout *layout,
 				   uintptr_t sp)

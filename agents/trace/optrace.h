@@ -108,8 +108,10 @@ OPTRACE_INLINE size_t optrace_resume(uintptr_t id)
 	return id && optrace_find() ? optrace_find()->resume(id) : 0;
 }
 
-/* Ends the call at @depth, and all within it that have not ended: tail calls, or after an error.
- * Does nothing if it has ended already, unless another named call has taken its place. */
+/*
+ * Ends the call at @depth, and all within it that have not ended: tail calls, or after an error.
+ * Does nothing if it has ended already, unless another named call has taken its place.
+ */
 OPTRACE_INLINE void optrace_leave(size_t depth)
 {
 	if (depth && optrace_find())

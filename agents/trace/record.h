@@ -26,7 +26,8 @@ TRACE_INLINE uint64_t lane_now_ns(struct lane *lane)
 	return now_ns;
 }
 
-/* Charges the time up to @time_ns to the running call, and lets @times run. Time never goes back.
+/*
+ * Charges the time up to @time_ns to the running call, and lets @times run. Time never goes back.
  */
 TRACE_INLINE uint64_t switch_to(struct lane *lane, uint64_t *times, uint64_t time_ns)
 {

@@ -96,7 +96,8 @@ static bool is_on(const stack_t *stack, uintptr_t sp)
 	return !(stack->ss_flags & SS_DISABLE) && sp - (uintptr_t)stack->ss_sp < stack->ss_size;
 }
 
-/* A handler on a stack of its own tells nothing of the other; but whoever is on that has left it.
+/*
+ * A handler on a stack of its own tells nothing of the other; but whoever is on that has left it.
  */
 static bool is_left(const struct frame *frame, uintptr_t end, const stack_t *signals)
 {

@@ -77,7 +77,8 @@ struct vm_profiler {
 	uint32_t lane;
 	struct vm_results results;
 
-	/* The sampler. Ticks change these without the lock, so they are atomic or the ticks' own.
+	/*
+	 * The sampler. Ticks change these without the lock, so they are atomic or the ticks' own.
 	 */
 	uint64_t period_ns;
 	clockid_t clock;

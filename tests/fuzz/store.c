@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A live or sealed segment, and its timeline. What is read must be in range, and survive sealing.
+/*
+ * A live or sealed segment, and its timeline. What is read must be in range, and survive sealing.
  */
 #include "libdb/blocks.h"
 #include "libdb/calls.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a collector that had been taken over could get from the broker, and a user from the quotas.
+/*
+ * What a collector that had been taken over could get from the broker, and a user from the quotas.
  */
 #include <errno.h>
 #include <signal.h>

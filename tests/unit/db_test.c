@@ -233,7 +233,8 @@ static void recovery_leaves_a_living_writer_alone(OP_UNUSED void **state)
 	assert_file_holds(live.name, 1, 100);
 }
 
-/* Runs until samples are refused under a limit, lifts it, and checks that just the rest are there.
+/*
+ * Runs until samples are refused under a limit, lifts it, and checks that just the rest are there.
  */
 static void check_growth_under_limit(int resource, rlim_t limit, int expected_errno)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Merging and expiry: what they keep, under a clock that the test sets, and when they are cut
+/*
+ * Merging and expiry: what they keep, under a clock that the test sets, and when they are cut
  * short.
  */
 #include <signal.h>

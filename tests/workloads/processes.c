@@ -192,7 +192,8 @@ static int plugins(char **argv)
 	return 0;
 }
 
-/* LIBRARY FUNCTION LIBRARY FUNCTION: swaps them in a flood of mappings, while the test has paused.
+/*
+ * LIBRARY FUNCTION LIBRARY FUNCTION: swaps them in a flood of mappings, while the test has paused.
  */
 static int flood(char **argv)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The directory of --output-dir. Nothing is written outside it, and only our own output replaced.
+/*
+ * The directory of --output-dir. Nothing is written outside it, and only our own output replaced.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The parts of optrace. Those without an op_error print their own, and set the launcher's status.
+/*
+ * The parts of optrace. Those without an op_error print their own, and set the launcher's status.
  */
 #pragma once
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Uses libopagent across a fork and a closing of all descriptors. Prints its child's pid and its
- * own. */
+/*
+ * Uses libopagent across a fork and a closing of all descriptors. Prints its child's pid and its
+ * own.
+ */
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
