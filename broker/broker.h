@@ -90,8 +90,8 @@ int broker_read_memory(uint32_t tid, uint64_t address, size_t bytes);
 struct broker_file {
 	struct stat st;
 	uint32_t fs_type;
-	uint32_t generation; /* Of the inode; 0 if unknown. */
-	bool is_public;	     /* Anyone may read it, by its path from our root. */
+	uint32_t generation;  /* Of the inode; 0 if unknown. */
+	bool is_public;	      /* Anyone may read it, by its path from our root. */
 	uint64_t roots_mount; /* Of a place: its mount, if only root can have made that; or 0. */
 };
 

@@ -10,11 +10,11 @@
 #include <sys/vfs.h>
 
 #include "broker/clerk.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "libutil/draft.h"
 
 /* 0 where the kernel does not tell. */
 static uint64_t mount_of(int dir, const char *path)

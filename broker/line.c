@@ -250,8 +250,9 @@ bool broker_start(const struct broker_options *options, struct op_error *err)
 	if (pid < 0)
 		return op_fail_os(err, "cannot start the broker");
 	if (!protocol_receive(ends[0], &greeting, sizeof(greeting), &unused))
-		return op_fail(err, OP_ERR_PERMISSION,
-			       "the broker could not give up its spare rights; if system calls are filtered, allow capset and prctl");
+		return op_fail(
+			err, OP_ERR_PERMISSION,
+			"the broker could not give up its spare rights; if system calls are filtered, allow capset and prctl");
 	if (greeting.error)
 		op_warn(options->notices, "sampling as root, with fewer capabilities: %s",
 			has_account ? "the session directory cannot be lent to another user"

@@ -44,9 +44,9 @@ struct message {
 
 struct reply {
 	int error;
-	pid_t pid;	 /* Of a new clerk. */
+	pid_t pid;	   /* Of a new clerk. */
 	uint32_t n_clerks; /* With that one. */
-	uint64_t cpu_ns; /* All that the sender has used so far. */
+	uint64_t cpu_ns;   /* All that the sender has used so far. */
 	struct broker_file file;
 };
 

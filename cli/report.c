@@ -6,11 +6,11 @@
 #include "cli/faults.h"
 #include "cli/hiding.h"
 #include "libpp/source.h"
+#include "libutil/account.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/scratch.h"
 #include "libutil/text.h"
-#include "libutil/account.h"
 
 #define USER_PATTERNS "~/.oprofile/stl.pat"
 

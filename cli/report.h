@@ -59,7 +59,6 @@ int cli_report_parse(struct cli_report *report, const struct cli_report_command 
 		     const char **argv);
 void cli_report_release(struct cli_report *report); /* Suits OP_SCOPED. */
 
-
 /* A number from 0 to @max, with or without a "%". Errors name @what. */
 OP_MUST_USE bool cli_parse_percent(const char *what, const char *text, double max, double *ret,
 				   struct op_error *err);

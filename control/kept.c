@@ -6,10 +6,10 @@
 
 #include "libdb/session.h"
 #include "libimage/keep.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "libutil/draft.h"
 
 static bool is_kept_name(const char *name)
 {

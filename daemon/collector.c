@@ -10,9 +10,9 @@
 #include "daemon/pace.h"
 #include "daemon/quota.h"
 #include "daemon/switches.h"
+#include "libutil/account.h"
 #include "libutil/scoped.h"
 #include "libutil/times.h"
-#include "libutil/account.h"
 
 /* How far a report beside the collector may lag. */
 #define TICK_NS (250 * OP_NS_PER_MS)

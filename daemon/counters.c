@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "daemon/procfs.h"
 #include "daemon/attrs.h"
+#include "daemon/procfs.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
 #include "libutil/map.h"
@@ -133,9 +133,10 @@ bool counters_open(struct counters *counters, const struct plan *plan,
 {
 	struct op_cpus cpus;
 
-	*counters = (struct counters){
-		.plan = plan, .target = *target, .features = attrs_probe_features(), .random = op_now_ns()
-	};
+	*counters = (struct counters){ .plan = plan,
+				       .target = *target,
+				       .features = attrs_probe_features(),
+				       .random = op_now_ns() };
 	/* Inherited counters cannot be added later, so a task gets them for offline CPUs too. */
 	if ((target->kind == TARGET_SYSTEM ||
 	     !op_cpus_read("/sys/devices/system/cpu/present", &cpus, err)) &&

@@ -10,11 +10,11 @@
 
 #include "daemon/procfs.h"
 #include "jit/object.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "libutil/draft.h"
 
 #define TIME_LIMIT_S 120
 #define N_NUMBERS 4

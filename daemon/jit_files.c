@@ -208,7 +208,8 @@ static const char *explain_failure(void)
 static void try_file(struct jit_files *files, unsigned place, int base, const char *shown,
 		     const char *path, uint64_t inode)
 {
-	const struct broker_path where = { base, path, files->pid, 0, PATIENCE_MS, files->roots_mount };
+	const struct broker_path where = { base, path,	      files->pid,
+					   0,	 PATIENCE_MS, files->roots_mount };
 	OP_SCOPED(op_drop_fd) int fd = -1;
 	struct broker_file found;
 	const struct stat *st = &found.st;
@@ -245,9 +246,9 @@ static void try_file(struct jit_files *files, unsigned place, int base, const ch
 static bool has_system_dumps(struct jit_files *files)
 {
 	OP_SCOPED(op_drop_fd)
-	int dir = files->root < 0
-			  ? -1
-			  : open_place(files, files->root, "." ODB_SYSTEM_DIR "/" AGENT_DUMP_DIR, NULL);
+	int dir = files->root < 0 ? -1
+				  : open_place(files, files->root,
+					       "." ODB_SYSTEM_DIR "/" AGENT_DUMP_DIR, NULL);
 
 	return dir >= 0;
 }

@@ -33,8 +33,8 @@ struct jit_files {
 	uid_t first_owner, owner;
 	int root, tmp, cwd;
 	uint64_t roots_mount; /* Of @root, as the broker judged it while the process lived. */
-	unsigned refused;  /* The places that a warning has been given for. */
-	bool is_abandoned; /* The broker gave up waiting, so there are no more searches. */
+	unsigned refused;     /* The places that a warning has been given for. */
+	bool is_abandoned;    /* The broker gave up waiting, so there are no more searches. */
 	const struct op_notices *notices;
 };
 

@@ -13,12 +13,12 @@
 #include "libimage/debug_link.h"
 #include "libimage/identity.h"
 #include "libimage/keep.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/map.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 #include "libutil/times.h"
-#include "libutil/draft.h"
 
 /* Copying costs about a millisecond a megabyte, which short runs would feel beyond this. */
 #define MAX_AUTO_WHOLE_BYTES (16 * OP_MIB)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/code.h"
 #include "control/settings.h"
+#include "daemon/code.h"
 #include "daemon/worker.h"
 
 struct keeper;

@@ -135,8 +135,9 @@ bool quota_begin(struct quota_turn *turn, uint32_t pid)
 void quota_strike(struct quota *quota)
 {
 	const uint64_t now_ns = op_now_ns();
-	const uint64_t n_forgiven = (now_ns - quota->struck_ns) /
-				    (broker_has_stuck_clerks() ? SLOW_FORGIVENESS_NS : FORGIVENESS_NS);
+	const uint64_t n_forgiven =
+		(now_ns - quota->struck_ns) /
+		(broker_has_stuck_clerks() ? SLOW_FORGIVENESS_NS : FORGIVENESS_NS);
 
 	quota->n_strikes -= OP_MIN(n_forgiven, quota->n_strikes);
 	quota->struck_ns = now_ns;

@@ -154,7 +154,11 @@ int reach_debug_file(const struct mapping_report *mapping, int fd, const struct 
 	} places[] = { { "", ".debug/" }, { IMAGE_DEBUG_DIR, "" }, { "", "" } };
 	const int dir_len = (int)(op_base_name(mapping->path) - mapping->path);
 	char path[2 * PATH_MAX], hex[OP_ID_TEXT_BYTES];
-	struct broker_path where = { .dir = AT_FDCWD, .path = path, .pid = mapping->pid, .flags = O_NOFOLLOW, .patience_ms = LONG_PATIENCE_MS };
+	struct broker_path where = { .dir = AT_FDCWD,
+				     .path = path,
+				     .pid = mapping->pid,
+				     .flags = O_NOFOLLOW,
+				     .patience_ms = LONG_PATIENCE_MS };
 	OP_SCOPED(op_drop_fd) int root = -1;
 	struct debug_link link;
 

@@ -5,10 +5,10 @@
 
 #include "broker/broker.h"
 #include "control/access.h"
-#include "control/protocol.h"
 #include "control/daemonrc.h"
-#include "daemon/jit_convert.h"
+#include "control/protocol.h"
 #include "control/settings.h"
+#include "daemon/jit_convert.h"
 #include "events/tables.h"
 #include "libutil/file.h"
 #include "libutil/path.h"

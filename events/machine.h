@@ -13,7 +13,7 @@ struct machine {
 	char cpu_name[MACHINE_NAME_BYTES];
 	bool has_core_pmu;
 	bool is_virtual;
-	int paranoid;	      /* kernel.perf_event_paranoid. */
+	int paranoid; /* kernel.perf_event_paranoid. */
 	uint64_t max_sample_rate_hz;
 	bool is_privileged; /* CAP_PERFMON or CAP_SYS_ADMIN, in the first user namespace. */
 	bool is_filtered;   /* By seccomp. */

@@ -14,7 +14,6 @@
 #include "fleet/dictionary.h"
 #include "libpp/remote.h"
 
-
 struct fleet_place {
 	struct odb_frame frame; /* Its image means nothing. */
 	struct pp_known_place known;

@@ -6,8 +6,8 @@
 #include "libdb/session.h"
 #include "libdb/writer.h"
 #include "libutil/clock.h"
-#include "libutil/scoped.h"
 #include "libutil/draft.h"
+#include "libutil/scoped.h"
 
 bool odb_live_create(struct odb_live *live, int dir, mode_t mode, const struct odb_origin *origin,
 		     struct op_error *err)

@@ -12,9 +12,9 @@
 #include "libdb/format.h"
 #include "libdb/pool.h"
 #include "libdb/session.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
-#include "libutil/draft.h"
 
 static bool set_form(int fd, uint32_t form)
 {

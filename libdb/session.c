@@ -8,9 +8,9 @@
 #include "libdb/calls.h"
 #include "libdb/format.h"
 #include "libdb/merge.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
-#include "libutil/draft.h"
 
 bool odb_session_list(int dir, const char *path, struct op_strings *names, struct op_error *err)
 {

@@ -104,7 +104,8 @@ static void add_prefix(struct printer *printer, const struct pp_cell *cells, con
 
 	if (cells)
 		add_cells(printer, cells);
-	op_buffer_fill(&printer->text, ' ', (cells ? 0 : CELL_WIDTH * n_classes) + 2 * (n_classes - 1) + 1);
+	op_buffer_fill(&printer->text, ' ',
+		       (cells ? 0 : CELL_WIDTH * n_classes) + 2 * (n_classes - 1) + 1);
 	add(printer, mark);
 }
 
@@ -326,7 +327,8 @@ static void add_location_line(struct printer *printer, const struct image_locati
 static void add_call_sites(struct printer *printer, struct trail *trail, uint64_t address)
 {
 	struct image_location chain[IMAGE_MAX_LOCATIONS];
-	size_t count = image_locations_at(trail->image->reader, address, chain, IMAGE_MAX_LOCATIONS);
+	size_t count =
+		image_locations_at(trail->image->reader, address, chain, IMAGE_MAX_LOCATIONS);
 	uint64_t hash = 0;
 
 	for (size_t i = 1; i < count; i++)

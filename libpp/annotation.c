@@ -9,7 +9,6 @@
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-
 static uint64_t return_key(const struct pp_frame *frame)
 {
 	return op_hash_mix(0, frame->symbol->index) + frame->address;

@@ -9,7 +9,6 @@
 #include "libutil/scoped.h"
 #include "libutil/sort.h"
 
-
 static bool wants(const struct pp_naming *job, unsigned what)
 {
 	return job->profile->options.wants & what;

@@ -10,11 +10,11 @@
 #include "libimage/keep.h"
 #include "libutil/array.h"
 #include "libutil/clock.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "libutil/draft.h"
 
 #define MAX_KALLSYMS_BYTES (256 * OP_MIB)
 

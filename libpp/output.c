@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "libutil/draft.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "libutil/draft.h"
 
 #define MAX_LINKS 40
 

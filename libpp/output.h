@@ -7,8 +7,8 @@
 
 #include <stdio.h>
 
-#include "libutil/file.h"
 #include "libutil/draft.h"
+#include "libutil/file.h"
 
 struct pp_output {
 	FILE *file;

@@ -167,7 +167,8 @@ static void end_command(struct run *run)
 
 	while (run->child.pid && !cli_child_wait(&run->child, false, &run->status)) {
 		if (run->has_lost_broker) {
-			op_warn(&run->log.notices, "the command runs on, as pid %d", run->child.pid);
+			op_warn(&run->log.notices, "the command runs on, as pid %d",
+				run->child.pid);
 			return;
 		}
 		poll(&watched, 1, KILL_AFTER_MS / 20);

@@ -129,7 +129,9 @@ bool operf_options_parse(struct operf_options *options, int argc, const char **a
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
 		if (cli_is_about(code)) {
-			poptSetOtherOptionHelp(context, "[OPTION...] {COMMAND [ARGUMENT...] | --pid=PID | --system-wide}");
+			poptSetOtherOptionHelp(
+				context,
+				"[OPTION...] {COMMAND [ARGUMENT...] | --pid=PID | --system-wide}");
 			*status = cli_print_about(context, code, examples);
 			return false;
 		}

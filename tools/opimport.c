@@ -9,11 +9,11 @@
 #include "libdb/session.h"
 #include "libpp/pack.h"
 #include "libpp/tarball.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
-#include "libutil/draft.h"
 
 enum {
 	ABI = 1,

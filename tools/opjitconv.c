@@ -53,7 +53,8 @@ static bool give_up_rights(struct op_error *err)
 {
 	struct op_account account;
 
-	if ((!geteuid() || !getuid()) && op_account_choose(&account) && !op_account_become(&account))
+	if ((!geteuid() || !getuid()) && op_account_choose(&account) &&
+	    !op_account_become(&account))
 		return op_fail_os(err, "cannot give up root's rights");
 	return op_capabilities_keep(0) || op_fail_os(err, "cannot give up capabilities");
 }

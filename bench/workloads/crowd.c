@@ -34,7 +34,8 @@ static int make_processes(long count)
 	for (long i = 0; i < count; i++) {
 		char *arguments[] = { "true", NULL };
 
-		if (posix_spawn(NULL, "/bin/true", NULL, NULL, arguments, environ) || wait(NULL) < 0)
+		if (posix_spawn(NULL, "/bin/true", NULL, NULL, arguments, environ) ||
+		    wait(NULL) < 0)
 			return 1;
 	}
 	return 0;

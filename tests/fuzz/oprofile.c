@@ -8,9 +8,9 @@
 #include "libdb/oprofile_path.h"
 #include "libdb/oprofile_session.h"
 #include "libdb/segment.h"
+#include "libutil/draft.h"
 #include "libutil/path.h"
 #include "tests/fuzz/fuzz.h"
-#include "libutil/draft.h"
 
 static uint64_t sum_of(struct oprofile_file file)
 {

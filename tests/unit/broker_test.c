@@ -9,8 +9,8 @@
 #include "broker/line.h"
 #include "daemon/quota.h"
 #include "libutil/account.h"
-#include "tests/unit/unit.h"
 #include "libutil/draft.h"
+#include "tests/unit/unit.h"
 
 #define NOBODY 65534
 

@@ -15,10 +15,10 @@
 #include "libdb/session.h"
 #include "libdb/writer.h"
 #include "libpp/source.h"
+#include "libutil/draft.h"
 #include "libutil/scoped.h"
 #include "libutil/times.h"
 #include "tests/unit/unit.h"
-#include "libutil/draft.h"
 
 #define S OP_NS_PER_S
 #define CURRENT "samples/current"

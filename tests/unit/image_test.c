@@ -9,9 +9,9 @@
 #include "libimage/image.h"
 #include "libimage/keep.h"
 #include "libimage/spans.h"
+#include "libutil/draft.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
-#include "libutil/draft.h"
 
 #define MUTANTS 400
 

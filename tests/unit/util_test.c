@@ -3,13 +3,13 @@
 
 #include "libutil/cpus.h"
 #include "libutil/cursor.h"
+#include "libutil/draft.h"
 #include "libutil/map.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/sort.h"
 #include "libutil/text.h"
 #include "libutil/times.h"
-#include "libutil/draft.h"
 
 static bool is_odd(uintptr_t value, void *calls)
 {

@@ -7,12 +7,12 @@
 
 #include "cli/cli.h"
 #include "cli/launch.h"
+#include "libutil/account.h"
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "tools/ocount/ocount.h"
-#include "libutil/account.h"
 
 #define SOFTWARE_DEFAULT "task-clock,context-switches,cpu-migrations,page-faults"
 /* How often to see whether tasks that are not our children have ended. */

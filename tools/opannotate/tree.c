@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "libpp/annotate_text.h"
+#include "libutil/draft.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
-#include "libutil/draft.h"
 
 #define MAX_OUTPUT_BYTES (2 * OP_GIB)
 

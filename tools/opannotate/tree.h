@@ -7,9 +7,9 @@
 #include <stdio.h>
 
 #include "libutil/arena.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/map.h"
-#include "libutil/draft.h"
 
 struct tree {
 	const char *path;

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "control/protocol.h"
 #include "control/directory.h"
+#include "control/protocol.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"

@@ -8,11 +8,11 @@
 #include "cli/cli.h"
 #include "cli/faults.h"
 #include "cli/report.h"
+#include "libutil/account.h"
 #include "libutil/clock.h"
 #include "libutil/scoped.h"
 #include "tools/optop/terminal.h"
 #include "tools/optop/top.h"
-#include "libutil/account.h"
 
 /* Until the window has this much in it, steps come sooner. */
 #define FIRST_STEP_NS (400 * OP_NS_PER_MS)

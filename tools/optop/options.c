@@ -208,7 +208,8 @@ static bool parse_some(struct options *options, int argc, const char **argv, boo
 		OP_SCOPED(op_drop_memory) char *value = poptGetOptArg(context);
 
 		if (cli_is_about(code)) {
-			poptSetOtherOptionHelp(context, "[OPTION...] [SPECIFICATION...] [COMMAND [ARGUMENT...]]");
+			poptSetOtherOptionHelp(
+				context, "[OPTION...] [SPECIFICATION...] [COMMAND [ARGUMENT...]]");
 			*status = cli_print_about(context, code, examples);
 			return false;
 		}

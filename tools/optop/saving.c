@@ -4,10 +4,10 @@
 #include <fcntl.h>
 
 #include "libdb/session.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
-#include "libutil/draft.h"
 
 #define SAMPLES ODB_LOCAL_DIR "/" ODB_SAMPLES_DIR
 #define IMAGES ODB_LOCAL_DIR "/" ODB_IMAGES_DIR

@@ -7,11 +7,11 @@
 
 #include "libdb/session.h"
 #include "libutil/clock.h"
+#include "libutil/draft.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "tools/optrace/optrace.h"
-#include "libutil/draft.h"
 
 static struct trace_control *map(int fd, int protection)
 {
