@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import signal
 import sys
@@ -12,13 +11,13 @@ from statistics import median
 from typing import Sequence
 
 from figures import Figure, at_most, times_better
-from process import Process, cpu_seconds_of, run, side_by_side
+from process import Process, at_once, cpu_seconds_of, on_one_cpu, run
 from suite import SESSION, WORKLOADS, Rounds, Workloads, benchmark, compiled, need, operf_counts
 
 HZ = 997
 OPERF = ["operf", "-F", str(HZ)]
 PERF = ["perf", "record", "-F", str(HZ), "--call-graph", "dwarf"]
-GAP_TRIALS = 5
+SECONDS_TO_START = 3
 START_TRIALS = 5
 # Ten, and the fifth by which rounds differ.
 GROWTH_BOUND = 12
@@ -46,11 +45,22 @@ def answer(workloads: Workloads) -> Rounds:
         ]
 
 
+def in_step(job: Sequence[str], *collectors: Sequence[str]) -> list[float]:
+    """The number that the job prints last: alone, and under each of the collectors.
+
+    The machine's speed changes by more than a collector costs. So the runs take turns on one CPU,
+    and begin at the same moment, which replaces the word BEGIN.
+    """
+    begin = str(time.monotonic() + SECONDS_TO_START)
+    pinned = [*on_one_cpu(), *(word.replace("BEGIN", begin) for word in job)]
+    outcomes = at_once(*([*collector, *pinned] for collector in [[], *collectors]))
+    return [float(outcome.stdout.split()[-1]) for outcome in outcomes]
+
+
 def interrupt_us(gaps: str, *collectors: Sequence[str]) -> list[float]:
     """How long each sample keeps a program from running, under each of the collectors."""
-    prefixes = [[], *collectors]
-    trials = [[int(run(*p, gaps, "0.5").stdout) for p in prefixes] for _ in range(GAP_TRIALS)]
-    return [median(t[i] - t[0] for t in trials) / HZ / 1e3 for i in range(1, len(prefixes))]
+    alone_ns, *sampled_ns = in_step([gaps, "BEGIN", "3"], *collectors)
+    return [(taken_ns - alone_ns) / HZ / 1e3 for taken_ns in sampled_ns]
 
 
 def steady_us(job: Sequence[str], seconds: float, *options: str) -> float:
@@ -71,8 +81,9 @@ def steady_us(job: Sequence[str], seconds: float, *options: str) -> float:
 def sample(workloads: Workloads) -> Rounds:
     """The collector's steady CPU time a sample of pyjob.py, against the kernel's for a sample."""
     gaps, job, seconds = compiled("gaps"), workloads.python(100_000), 12 * workloads.scale
+    flat = [*OPERF, "--no-callgraph", "--session-dir=."]
     while True:
-        stacks_us, flat_us = interrupt_us(gaps, OPERF, [*OPERF, "--no-callgraph"])
+        stacks_us, flat_us = interrupt_us(gaps, OPERF, flat)
         yield [
             Figure("With stacks, us", steady_us(job, seconds), stacks_us, times_better(2, aim=5)),
             Figure(
@@ -91,20 +102,17 @@ def slowdown(workloads: Workloads) -> Rounds:
     gaps = compiled("gaps")
     _, script, rounds = workloads.python(20)
     timed = (
-        "import runpy, sys, time; sys.argv.pop(0); start = time.process_time();"
+        "import runpy, sys, time; sys.argv.pop(0);"
+        "time.sleep(max(0, BEGIN - time.monotonic())); start = time.process_time();"
         "runpy.run_path(sys.argv[0], run_name='__main__'); print(time.process_time() - start)"
     )
     job = [sys.executable, "-c", timed, script, rounds]
     os.environ["PYTHONHASHSEED"] = "0"
     while True:
-        ours_us, their_us, alike_us = interrupt_us(gaps, OPERF, PERF, [*OPERF, "--stack-size=8K"])
-        alone, ours, theirs = (
-            float(re.findall(r"\S+", outcome.stdout)[-1])
-            for outcome in side_by_side(job, OPERF + job, PERF + job)
-        )
+        ours_us, their_us = interrupt_us(gaps, OPERF, PERF)
+        alone, ours, theirs = in_step(job, OPERF, PERF)
         yield [
             Figure("Interrupted for each sample, us", ours_us, their_us, times_better(1)),
-            Figure("  with perf's size of copy, us", alike_us, their_us),
             Figure(
                 "CPU time added to pyjob.py, %",
                 100 * (ours / alone - 1),

@@ -125,10 +125,18 @@ def run(*command: str) -> Outcome:
         return process.finish()
 
 
-def side_by_side(*commands: list[str]) -> list[Outcome]:
-    """Runs them at once on one CPU, so that its changes of speed fall on all alike."""
-    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+def on_one_cpu() -> list[str]:
+    """What goes before a command."""
+    return ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+
+
+def at_once(*commands: list[str]) -> list[Outcome]:
     with ExitStack() as stack:
-        processes = [stack.enter_context(Process(pinned + command)) for command in commands]
+        processes = [stack.enter_context(Process(command)) for command in commands]
         outcomes = [process.finish() for process in processes]
     return outcomes
+
+
+def side_by_side(*commands: list[str]) -> list[Outcome]:
+    """Runs them at once on one CPU, so that its changes of speed fall on all alike."""
+    return at_once(*(on_one_cpu() + command for command in commands))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * gaps SECONDS: reads the clock without a pause, and prints the nanoseconds that interrupts took
- * from it in each second. It has about as much stack above it as CPython does.
+ * gaps BEGIN SECONDS: from BEGIN on the monotonic clock, reads that clock without a pause, and
+ * prints the nanoseconds that interrupts took from it in each second of its own. It has about as
+ * much stack above it as CPython does.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -48,8 +49,10 @@ static __attribute__((noinline)) double descend(int frames, double seconds)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2)
+	if (argc != 3)
 		return 2;
-	printf("%.0f\n", descend(FRAMES, strtod(argv[1], NULL)));
+	while ((double)now_ns() < strtod(argv[1], NULL) * 1e9)
+		nanosleep(&(struct timespec){ .tv_nsec = 10000000 }, NULL);
+	printf("%.0f\n", descend(FRAMES, strtod(argv[2], NULL)));
 	return 0;
 }
