@@ -34,6 +34,7 @@ is_fair() {
 	between "$share" 10 "$(awk -v n="$samples" 'BEGIN { print 10 + 5 * 30 / sqrt(n / 10) }')"
 }
 
+# shellcheck disable=SC2317
 fool() {
 	operf -d session --no-callgraph -e TIMER:1000000 ./lockstep cpu 1000000 100 && is_unfair
 }

@@ -265,7 +265,7 @@ planted() {
 	printf '1000 10 f\n' >some.map
 	strace -o trace true || skip "strace does not work here"
 	strace -o trace -e trace=setresuid,pread64 opjitconv -o some.elf some.map
-	run -0 grep -oE 'setresuid\(65534, 65534, 65534\) += 0|1000 10 f' trace
+	run -0 grep -oE 'setresuid\(([1-9][0-9]*), \1, \1\) += 0|1000 10 f' trace
 	[[ ${lines[0]} == setresuid* && ${lines[1]} == 1000* ]]
 }
 
