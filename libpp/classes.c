@@ -263,6 +263,15 @@ static bool sort_classes(struct pp_profile *profile)
 	return true;
 }
 
+void pp_root_flat_entries(struct pp_profile *profile)
+{
+	for (struct pp_entry *entry = profile->entries;
+	     entry < profile->entries + profile->n_entries; entry++)
+		if (entry->caller == ODB_NODE_TRUNCATED &&
+		    pp_entry_class(profile, entry)->metric.shape != ODB_SHAPE_STACKS)
+			entry->caller = ODB_NODE_ROOT;
+}
+
 void pp_add_up_classes(struct pp_profile *profile)
 {
 	size_t first_complete = ODB_FIRST_NODE;

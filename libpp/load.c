@@ -293,7 +293,9 @@ static bool import_rows(struct import *import, const struct odb_table *table, ui
 			size_t first, size_t count, struct pp_entry *entries)
 {
 	const struct odb_row *rows = &table->rows[first];
+	const bool is_flat = import->segment->metrics[table->metric].shape == ODB_SHAPE_FLAT;
 
+	import->loader->has_flat_rows |= is_flat;
 	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(&import->nodes[rows[i].caller]);
 		expect_frame(import, odb_row_frame(&rows[i], table->image));
@@ -306,6 +308,8 @@ static bool import_rows(struct import *import, const struct odb_table *table, ui
 			continue;
 		entry->caller =
 			import->has_callers ? import->nodes[rows[i].caller] : rows[i].caller;
+		if (is_flat && entry->caller == ODB_NODE_ROOT)
+			entry->caller = ODB_NODE_TRUNCATED;
 		entry->context = import_context(import, metric, rows[i].context);
 		entry->place = import_place(import, odb_row_frame(&rows[i], table->image));
 		if (entry->context == PP_NO_INDEX || entry->place == PP_NO_INDEX)

@@ -48,6 +48,7 @@ struct pp_loader {
 	size_t n_segments;
 	uint64_t step_ns;     /* Of the slices; 0 if there are none. */
 	uint32_t slice;	      /* Of the segment in hand. */
+	bool has_flat_rows;   /* They start at ODB_NODE_TRUNCATED until pp_root_flat_entries(). */
 	bool segment_repeats; /* Nodes or rows of the segment in hand may be equal. */
 };
 
@@ -74,6 +75,8 @@ OP_MUST_USE bool pp_keep_metric(struct pp_profile *profile, struct odb_metric *m
 uint32_t pp_intern_class(struct pp_loader *loader, const struct odb_metric *metric,
 			 const struct pp_labels *labels);
 OP_MUST_USE bool pp_add_ratios(struct pp_loader *loader, const struct odb_segment *segment);
+/* A sample without a stack is a root, unless others of its class have stacks. */
+void pp_root_flat_entries(struct pp_profile *profile);
 /* Sorts the classes, and works out their totals, periods, axes and ratios. */
 OP_MUST_USE bool pp_finish_classes(struct pp_loader *loader);
 /* Works out the totals again, after entries have changed. Both need the stacks in order. */

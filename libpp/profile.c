@@ -217,6 +217,8 @@ static bool load_samples(struct pp_profile *profile, const struct pp_spec *spec,
 	if (!profile->n_entries)
 		return pp_fail_empty(profile, spec, err);
 	release_indexes(&loader);
+	if (loader.has_flat_rows)
+		pp_root_flat_entries(profile);
 	if (!pp_slices_finish(profile) || !pp_order_stacks(profile) || !pp_finish_classes(&loader))
 		return op_fail_memory(err);
 	pp_report_scaling(profile);

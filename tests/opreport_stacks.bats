@@ -297,3 +297,19 @@ record_awkward_names() {
 	grep -q '^fn=a function (with blanks)$' oprof.out*
 	[ "$(awk '/^summary:/ { sum += $2 } END { print sum }' oprof.out*)" = 100 ]
 }
+
+@test "samples without stacks are no roots among samples with stacks" {
+	given app=tiler
+	stack 30 main shade
+	record
+	given flat app=tiler
+	stack 10 shade
+	record flat
+	report --format=folded session:flat
+	[ "$output" = "tiler;shade 10" ]
+	for sessions in current,flat flat,current; do
+		report --format=folded session:$sessions
+		contains "$output" "tiler;[truncated];shade 10"
+		contains "$stderr" "75.0% of 40 stacks are complete"
+	done
+}
