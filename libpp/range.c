@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 /* An epoch ends a moment after its minute does, which must not bring it into the next minute. */
+#define MAX_LATENESS_NS (100 * OP_NS_PER_MS)
 #define MAX_SLACK_NS OP_NS_PER_S
 #define RANGE_TEXT_BYTES (2 * OP_TIME_TEXT_BYTES + 16)
 
@@ -57,24 +58,32 @@ uint64_t pp_range_slack(uint64_t length_ns)
 	return OP_MIN(length_ns / PP_SLACK_DIVISOR, MAX_SLACK_NS);
 }
 
+/* An epoch begins just after its round time, and a range of that very instant means it. */
+static uint64_t lateness_of(const struct pp_range *range)
+{
+	return range->since_ns && range->since_ns == range->until_ns ? MAX_LATENESS_NS : 0;
+}
+
 bool pp_range_takes(const struct pp_range *range, struct odb_span span)
 {
 	/* Either may be a mere instant. */
 	const uint64_t end_ns = OP_MAX(span.end_ns, span.start_ns + 1);
 	const uint64_t until_ns = OP_MAX(end_of(range), range->since_ns + 1);
+	const uint64_t late_ns = lateness_of(range);
 	const uint64_t slack_ns =
 		pp_range_slack(OP_MIN(end_ns - span.start_ns, until_ns - range->since_ns));
 
 	if (range->rival_since_ns &&
 	    pp_range_takes(&(struct pp_range){ .since_ns = range->rival_since_ns }, span))
 		return false;
-	return !pp_range_is_set(range) ||
-	       (end_ns > range->since_ns + slack_ns && span.start_ns < until_ns - slack_ns);
+	return !pp_range_is_set(range) || (end_ns > range->since_ns + late_ns + slack_ns &&
+					   span.start_ns + slack_ns < until_ns + late_ns);
 }
 
 bool pp_range_may_take(const struct pp_range *range, struct odb_span bounds)
 {
-	return bounds.end_ns >= range->since_ns && bounds.start_ns <= end_of(range);
+	return bounds.end_ns >= range->since_ns &&
+	       bounds.start_ns <= end_of(range) + lateness_of(range);
 }
 
 void pp_coverage_take(struct pp_coverage *coverage, struct odb_span span)

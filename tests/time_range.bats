@@ -46,6 +46,7 @@ takes() {
 	takes 12 since:@$((T0 + 120))
 	takes 3 until:2026-03-14T04:02+01:00
 	takes 4 since:@$((T0 + 130)) until:@$((T0 + 130))
+	takes 4 since:@$((T0 + 119)).99 until:@$((T0 + 119)).99
 	takes 2 since:@$((T0 + 59)).5 until:@$((T0 + 120)).5
 	TZ=EST5 takes 8 since:2026-03-13T22:03
 }
