@@ -171,6 +171,11 @@ static bool set_amount(const struct setting *setting, const char *what, const ch
 
 	if (setting->may_be_none && !strcasecmp(value, "none"))
 		value = "0";
+	/* To systemd it is months, and a mistake here would remove the history at once. */
+	if (is_time && !strcmp(setting->key, "KEEP") && op_ends_with(value, "M"))
+		return op_fail(err, OP_ERR_INVALID,
+			       "%s: %.200s could be minutes or months; write min, or d for days",
+			       what, value);
 	if (!(is_time ? op_parse_interval : op_parse_bytes)(what, value, ret, err))
 		return false;
 	if ((*ret >= setting->min && *ret <= setting->max) || (!*ret && setting->may_be_none))

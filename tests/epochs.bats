@@ -156,6 +156,8 @@ lacks_file() {
 	contains "$output" "must be from 1s to 1d, or none"
 	run -1 control --group=no-such-group
 	contains "$output" 'there is no group "no-such-group"'
+	run -1 control --keep=3M
+	contains "$output" "could be minutes or months"
 	run -0 control --keep=2w
 	contains "$output" "add --epoch=60s"
 	control --epoch=90 --max-size=none
