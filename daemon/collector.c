@@ -197,7 +197,9 @@ static void drain(struct collector *collector)
 	collector->pace.nap_until_ns = 0;
 	drain_rings(&collector->drain);
 	jits_hurry(&collector->jits);
-	collector->store.tallies[0].counts[ODB_COUNT_REFUSED] += quota_take_refusals();
+	collector->store.tallies[0].counts[ODB_COUNT_REFUSED] +=
+		quota_take_refusals() + collector->files.n_missed;
+	collector->files.n_missed = 0;
 	if (collector->drain.sideband_bytes)
 		collector->last_news_ns = op_now_ns();
 	/* Without privilege, a library that is deleted once it is loaded cannot be opened later. */

@@ -35,6 +35,7 @@ static bool is_memory_file(const char *path)
 
 static void explain_failure(struct files *files, struct code *code, const struct op_error *err)
 {
+	files->n_missed += err->os_errno == EMFILE;
 	if (err->os_errno == EMFILE && !files->has_run_out_of_descriptors) {
 		files->has_run_out_of_descriptors = true;
 		op_warn(files->notices,

@@ -11,6 +11,8 @@ struct files {
 	struct op_map by_inode;
 	const struct op_notices *notices;
 	bool has_run_out_of_descriptors;
+	uint64_t n_missed; /* Files that could not be opened for that reason. The caller resets it.
+			    */
 	uint32_t round;
 	bool are_seldom_sampled;
 	uint64_t doubt_ns; /* See reach_mapped_file(). */

@@ -45,7 +45,7 @@ static const struct odb_count_info infos[ODB_N_COUNTS] = {
 				     "may be under [unknown]",
 				     "give the collector more CPU time, or raise --ring-size" },
 	[ODB_COUNT_REFUSED] = { "refused",
-				"times a file or process was not read, because it did not answer or its user was past a quota, so some samples have no names",
+				"times a file or process was not read, because it did not answer, its user was past a quota or descriptors ran out, so some samples have no names",
 				"the collector's log names the cause" },
 	[ODB_COUNT_TIME_ENABLED] = { "time_enabled_ns", "ns the event was enabled", NULL },
 	[ODB_COUNT_TIME_RUNNING] = { "time_running_ns", "ns the event had a counter", NULL },

@@ -199,6 +199,8 @@ load daemon
 	run bash -c 'ulimit -n "$0"; operf ./processes maps-all copy*' "$limit"
 	[ "$(grep -c 'will have no names: Too many open files; raise "ulimit -n"' <<<"$output")" -eq 1 ]
 	lacks "$output" "Bad file descriptor"
+	run opreport
+	contains "$output" "descriptors ran out"
 }
 
 @test "operf: kernel time is named, without kernel addresses" {
