@@ -19,23 +19,34 @@ static uint64_t tally_of(const struct pp_profile *profile, enum odb_count count)
 	return pp_profile_tally(profile, odb_count_info(count)->name);
 }
 
+/* The samples among which @count's were. The store gets only those that are wanted. */
+static uint64_t whole_of(const struct pp_profile *profile, enum odb_count count)
+{
+	const uint64_t received = tally_of(profile, ODB_COUNT_RECEIVED);
+	const uint64_t unwanted = tally_of(profile, ODB_COUNT_FILTERED) +
+				  tally_of(profile, ODB_COUNT_IDLE) +
+				  tally_of(profile, ODB_COUNT_DUPLICATE);
+
+	return received - (count == ODB_COUNT_STORE_FULL ? OP_MIN(unwanted, received) : 0);
+}
+
 void pp_report_losses(const struct pp_profile *profile)
 {
 	const struct op_notices *notices = profile->options.notices;
-	uint64_t received = tally_of(profile, ODB_COUNT_RECEIVED);
 
 	for (size_t i = 0; i < profile->n_tallies; i++) {
 		const struct pp_tally *tally = &profile->tallies[i];
 		const char *cause = op_after_prefix(tally->name, ODB_DROPPED_PREFIX);
 		enum odb_count count = odb_count_find(tally->name);
+		const uint64_t whole = whole_of(profile, count);
 		const struct odb_count_info *info;
 		char share[64] = "";
 
 		if (!tally->value)
 			continue;
-		if (received && (cause || count == ODB_COUNT_NO_MAPPING))
+		if (whole && (cause || count == ODB_COUNT_NO_MAPPING))
 			snprintf(share, sizeof(share), " (%.3g%% of %" PRIu64 ")",
-				 pp_percent(tally->value, received), received);
+				 pp_percent(tally->value, whole), whole);
 		if (count == ODB_N_COUNTS) {
 			if (cause)
 				op_warn(notices, "%" PRIu64 " samples were dropped%s: %s",
