@@ -10,6 +10,7 @@
 #include "libpp/source.h"
 #include "libutil/array.h"
 #include "libutil/scoped.h"
+#include "libutil/text.h"
 
 /* Two changes to a directory within this time may leave it with one time stamp. */
 #define STAMP_GRAIN_NS OP_NS_PER_S
@@ -107,13 +108,21 @@ static void set_done(struct op_map *done, uint64_t key)
 	OP_UNUSED bool ok = op_map_add(done, key, true);
 }
 
+static bool is_no_file(const char *path)
+{
+	struct stat st;
+
+	return op_ends_with(path, ODB_SEGMENT_SUFFIX) && !stat(path, &st) && !S_ISREG(st.st_mode);
+}
+
 /* @ret is NULL for a segment that is gone, not wanted or damaged. */
 static bool read_segment(struct pass *pass, size_t index, unsigned flags, struct odb_segment **ret,
 			 struct op_error *err)
 {
 	if (pp_source_read(pass->source, index, flags, ret, err))
 		return true;
-	if (err->code != OP_ERR_CORRUPT && err->code != OP_ERR_VERSION)
+	if (err->code != OP_ERR_CORRUPT && err->code != OP_ERR_VERSION &&
+	    !is_no_file(pp_source_home(pass->source, index).path))
 		return false;
 	op_warn(pass->pusher->client->notices, "%s; it is not pushed", err->text);
 	pass->counts->n_damaged++;
@@ -217,10 +226,11 @@ static void warn_of_gap(struct pass *pass, const struct odb_epochs *epochs,
 	uint32_t last = latest->series == epochs->series ? latest->last : 0;
 
 	last = OP_MAX(last, run ? run->last : 0);
-	if (last && last + 1 < epochs->first && !pp_range_is_set(&pass->pusher->spec->range))
+	if (last && last + 1 < epochs->first && !pp_range_is_set(&pass->pusher->spec->range) &&
+	    !pass->counts->n_damaged)
 		op_warn(pass->pusher->client->notices,
 			"%u epochs are missing from the session, and were never pushed; if they "
-			"expired, raise --keep or --max-size",
+			"expired rather than were reset, raise --keep or --max-size",
 			epochs->first - last - 1);
 	*latest = *epochs;
 }

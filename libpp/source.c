@@ -134,12 +134,21 @@ static void remove_entries_from(struct pp_source *source, size_t first)
 	}
 }
 
+/* A broken link is found too, so that reading it tells of it. NULL with errno set. */
+static char *find_file(const struct pp_source *source, const char *session, const char *name)
+{
+	OP_SCOPED(op_drop_memory) char *path = op_path_join(session, name);
+
+	if (path && !source->archive.root && op_is_link(path))
+		return op_take(path);
+	return pp_archive_resolve(&source->archive, session, name);
+}
+
 /* Fails with OP_ERR_BUSY if it is an epoch that has gone since it was listed. */
 static bool add_file(struct pp_source *source, const char *session, const char *session_name,
 		     const struct odb_listed *file, struct op_error *err)
 {
-	OP_SCOPED(op_drop_memory)
-	char *path = pp_archive_resolve(&source->archive, session, file->name);
+	OP_SCOPED(op_drop_memory) char *path = find_file(source, session, file->name);
 	struct pp_source_entry *entry = path ? add_entry(source, path, session_name, false) : NULL;
 
 	if (!path && errno != ENOENT)
@@ -152,10 +161,11 @@ static bool add_file(struct pp_source *source, const char *session, const char *
 	if (!file->epochs.series || source->archive.root)
 		return true;
 	/* Reading it will tell of any other failure. */
-	if (entry && (odb_pin_open(&entry->pin, AT_FDCWD, path) || errno != ENOENT))
+	if (entry &&
+	    (odb_pin_open(&entry->pin, AT_FDCWD, path) || errno != ENOENT || op_is_link(path)))
 		return true;
-	return op_fail(err, OP_ERR_BUSY, "cannot open %s/%s; remove it if it is a broken link",
-		       session, file->name);
+	return op_fail(err, OP_ERR_BUSY, "%s/%s has gone; run the command again", session,
+		       file->name);
 }
 
 static bool add_files(struct pp_source *source, const char *session, const char *session_name,

@@ -229,7 +229,11 @@ bool pp_source_read(struct pp_source *source, size_t index, unsigned flags,
 	*ret = NULL;
 	if (err->os_errno == EACCES && !entry->is_old)
 		return pp_source_fail_permission(entry->path, err);
-	if (err->os_errno != ENOENT || entry->is_old)
+	if (entry->is_old)
+		return false;
+	if (err->os_errno == ENOENT && op_is_link(entry->path))
+		return op_fail(err, OP_ERR_CORRUPT, "%s is a broken link", entry->name);
+	if (err->os_errno != ENOENT)
 		return false;
 	if (!source->options.window && !source->has_lost_files)
 		op_warn(source->search.notices,

@@ -81,6 +81,13 @@ bool op_allows_all(const char *path, mode_t bits, struct stat *st)
 	       lgetxattr(path, "system.posix_acl_access", NULL, 0) <= 0;
 }
 
+bool op_is_link(const char *path)
+{
+	struct stat st;
+
+	return !lstat(path, &st) && S_ISLNK(st.st_mode);
+}
+
 bool op_is_public(int fd)
 {
 	struct stat own, st;

@@ -30,6 +30,7 @@ void op_open_readable_through(int (*deputy)(int dir, const char *path));
 const char *op_fd_link(int fd, char link[static OP_FD_LINK_BYTES]);
 /* Where the file that is open as @fd is, or was. False if /proc does not tell. */
 OP_MUST_USE bool op_path_of(int fd, char path[static PATH_MAX]);
+bool op_is_link(const char *path); /* A symbolic one, whether or not it leads anywhere. */
 /*
  * Whether anyone may read that file: it, and each directory above it, lets all in and has no ACL.
  */

@@ -390,3 +390,20 @@ check_variety() {
 	sql "$FLEET" "ALTER TABLE opscope.definitions DROP PARTITION '2026-03-14'"
 	refused "samples without their definition" --fleet="$FLEET"
 }
+
+@test "an epoch that is no file, or a broken link, costs only itself" {
+	local files
+	for minute in 0 1 2 3; do
+		epoch oprofile_data $((minute * 60)) 60 "1:$((minute + 1))" $((1 << minute))
+	done
+	files=(oprofile_data/samples/current/*.odb)
+	ln -sf nowhere "${files[1]}"
+	rm "${files[2]}"
+	mkfifo "${files[2]}"
+	run -1 opfleet push "$FLEET"
+	contains "$output" "${files[1]##*/} is a broken link"
+	contains "$output" "${files[2]##*/}"
+	lacks "$output" "--keep"
+	has 9
+	agrees -l
+}
