@@ -141,6 +141,11 @@ static bool consider(struct pass *pass, size_t index, struct op_error *err)
 		pass->counts->n_live += !!segment;
 		return true;
 	}
+	if (segment->origin.is_excerpt)
+		return op_fail(
+			err, OP_ERR_INVALID,
+			"%s has only some of its samples, and would keep the others out of the fleet for good; push the session, or an archive of all of it",
+			pp_source_segment_name(pass->source, index));
 	candidate.epochs = fleet_epochs_of(segment);
 	if (!op_reserve(pass->candidates, pass->capacity, pass->n_candidates + 1))
 		return op_fail_memory(err);

@@ -49,6 +49,7 @@ static const struct field origin_fields[] = {
 	NUMBER(12, odb_origin, epochs.series),
 	NUMBER(13, odb_origin, epochs.first),
 	NUMBER(14, odb_origin, epochs.last),
+	FLAG(15, odb_origin, is_excerpt),
 	{ 0 },
 };
 

@@ -48,6 +48,7 @@ struct odb_origin {
 	uint64_t start_ns;	/* CLOCK_MONOTONIC. */
 	uint64_t start_real_ns; /* The same instant on CLOCK_REALTIME. */
 	struct odb_epochs epochs;
+	bool is_excerpt; /* A copy with only some of the samples that were recorded. */
 };
 
 enum odb_merge {

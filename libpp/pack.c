@@ -141,6 +141,7 @@ static bool narrow(struct packer *packer, size_t index, struct odb_segment **seg
 
 	if (!pp_narrow_segment(*segment, packer->spec, packer->options->exclude_dependent))
 		return op_fail_memory(err);
+	(*segment)->origin.is_excerpt |= count_rows(*segment) < n_rows;
 	if (!(*segment)->has_timeline)
 		return true;
 	if (count_rows(*segment) == n_rows) {

@@ -407,3 +407,16 @@ check_variety() {
 	has 9
 	agrees -l
 }
+
+@test "an archive of some samples cannot take the place of its epochs" {
+	given "epoch=$T0:60:1:1" app=tiler
+	stack 5 main shade
+	stack 2 main libmix.so:blend
+	record
+	oparchive -o some lib-image:'*libmix.so'
+	run -1 opfleet push "$FLEET" archive:some
+	contains "$output" "has only some of its samples"
+	oparchive -o all
+	run -0 opfleet push "$FLEET" archive:all
+	has 5
+}
