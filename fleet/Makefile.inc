@@ -26,6 +26,8 @@ fleet_libfleet_a_SOURCES = \
 	fleet/place.h \
 	fleet/push.c \
 	fleet/push.h \
+	fleet/saves.c \
+	fleet/saves.h \
 	fleet/schema.c \
 	fleet/schema.h \
 	fleet/scope.c \

@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 
 #include "fleet/ledger.h"
+#include "fleet/saves.h"
 #include "fleet/schema.h"
 #include "libdb/session.h"
 #include "libpp/jit.h"
 #include "libpp/source.h"
 #include "libutil/array.h"
+#include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -24,8 +26,9 @@ struct fleet_pusher {
 	struct fleet_binaries binaries;
 	struct op_map done; /* Hashes of the paths of the files that need no second look. */
 	struct odb_epochs latest;
-	struct op_strings sessions;
-	uint64_t stamp;	     /* Of their directories. */
+	struct op_map series; /* Those that the current session has had. */
+	struct op_strings watched;
+	uint64_t stamp;	     /* Of those directories. */
 	uint64_t changed_ns; /* When it was first seen. */
 	bool is_settled;     /* Nothing is to be done until it changes. */
 };
@@ -33,6 +36,7 @@ struct fleet_pusher {
 /* A sealed segment that the fleet may lack. */
 struct candidate {
 	size_t index;
+	uint64_t start_real_ns;
 	struct odb_epochs epochs;
 };
 
@@ -40,6 +44,8 @@ struct candidate {
 struct pass {
 	struct fleet_pusher *pusher;
 	struct fleet_push_counts *counts;
+	struct pp_spec spec; /* The pusher's, perhaps with these sessions: */
+	struct op_strings sessions;
 	struct pp_source *source;
 	struct candidate *candidates;
 	size_t n_candidates, capacity;
@@ -57,6 +63,7 @@ static void release_pass(struct pass *pass)
 	op_buffer_release(&pass->series);
 	free(pass->candidates);
 	pp_source_close(pass->source);
+	op_strings_release(&pass->sessions);
 }
 
 static bool check_spec(const struct pp_spec *spec, struct op_error *err)
@@ -92,7 +99,8 @@ void fleet_pusher_destroy(struct fleet_pusher *pusher)
 		return;
 	fleet_binaries_release(&pusher->binaries);
 	op_strings_release(&pusher->kept_dirs);
-	op_strings_release(&pusher->sessions);
+	op_strings_release(&pusher->watched);
+	op_map_release(&pusher->series);
 	op_map_release(&pusher->done);
 	free(pusher);
 }
@@ -146,6 +154,7 @@ static bool consider(struct pass *pass, size_t index, struct op_error *err)
 			err, OP_ERR_INVALID,
 			"%s has only some of its samples, and would keep the others out of the fleet for good; push the session, or an archive of all of it",
 			pp_source_segment_name(pass->source, index));
+	candidate.start_real_ns = segment->origin.start_real_ns;
 	candidate.epochs = fleet_epochs_of(segment);
 	if (!op_reserve(pass->candidates, pass->capacity, pass->n_candidates + 1))
 		return op_fail_memory(err);
@@ -155,7 +164,14 @@ static bool consider(struct pass *pass, size_t index, struct op_error *err)
 	return true;
 }
 
-/* Also forgets the files that have gone. */
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return OP_COMPARE(a->start_real_ns, b->start_real_ns) ?: OP_COMPARE(a->index, b->index);
+}
+
+/* Oldest first. Also forgets the files that have gone. */
 static bool find_candidates(struct pass *pass, struct op_error *err)
 {
 	OP_SCOPED(op_map_release) struct op_map were_done = pass->pusher->done;
@@ -167,6 +183,8 @@ static bool find_candidates(struct pass *pass, struct op_error *err)
 		else if (!consider(pass, i, err))
 			return false;
 	}
+	op_sort(pass->candidates, pass->n_candidates, sizeof(*pass->candidates),
+		compare_candidates);
 	return true;
 }
 
@@ -265,15 +283,37 @@ static bool push_candidate(struct pass *pass, size_t position, struct op_error *
 	       fleet_batch_add(&pass->batch, segment, pusher->sender, &pusher->binaries, err);
 }
 
+/* Unless the user has chosen sessions, those that were saved from the current one count as it. */
+static bool open_source(struct pass *pass, struct op_error *err)
+{
+	struct fleet_pusher *pusher = pass->pusher;
+	const struct pp_spec *spec = pusher->spec;
+	const bool is_chosen =
+		spec->items[PP_TAG_SESSION].count || spec->items[PP_TAG_ARCHIVE].count;
+	OP_SCOPED(op_drop_memory)
+	char *samples =
+		op_path_join(pp_spec_value(spec, PP_TAG_SESSION_DIR) ?: pp_default_session_dir(),
+			     ODB_SAMPLES_DIR);
+
+	if (!samples)
+		return op_fail_memory(err);
+	if (!is_chosen && !fleet_find_saves(samples, &pusher->series, &pass->sessions, err))
+		return false;
+	pass->spec = *spec;
+	if (pass->sessions.count)
+		pass->spec.items[PP_TAG_SESSION] = pass->sessions;
+	return pp_source_open(&pass->spec, NULL, pusher->client->notices, &pass->source, err) &&
+	       copy_list(&pusher->watched, pp_source_sessions(pass->source), err) &&
+	       (is_chosen || op_strings_add(&pusher->watched, samples) || op_fail_memory(err));
+}
+
 static bool run_pass(struct fleet_pusher *pusher, struct fleet_push_counts *counts,
 		     struct op_error *err)
 {
 	OP_SCOPED(release_pass) struct pass pass = { pusher, counts, .first_day = UINT16_MAX };
 	struct fleet_client *client = pusher->client;
 
-	if (!pp_source_open(pusher->spec, NULL, client->notices, &pass.source, err) ||
-	    !copy_list(&pusher->sessions, pp_source_sessions(pass.source), err) ||
-	    !find_candidates(&pass, err))
+	if (!open_source(&pass, err) || !find_candidates(&pass, err))
 		return false;
 	if (!pass.n_candidates)
 		return true;
@@ -288,13 +328,13 @@ static bool run_pass(struct fleet_pusher *pusher, struct fleet_push_counts *coun
 }
 
 /* Sealing and merging rename files, and operf renames the session. */
-static uint64_t stamp_of(const struct op_strings *sessions)
+static uint64_t stamp_of(const struct op_strings *dirs)
 {
 	uint64_t stamp = 0;
 	struct stat st;
 
-	for (size_t i = 0; i < sessions->count; i++)
-		if (!stat(sessions->items[i], &st))
+	for (size_t i = 0; i < dirs->count; i++)
+		if (!stat(dirs->items[i], &st))
 			stamp = op_hash_mix(op_hash_mix(stamp, st.st_ino),
 					    op_timespec_ns(st.st_ctim));
 	return stamp;
@@ -303,7 +343,7 @@ static uint64_t stamp_of(const struct op_strings *sessions)
 bool fleet_pusher_run(struct fleet_pusher *pusher, struct fleet_push_counts *counts,
 		      struct op_error *err)
 {
-	const uint64_t stamp = stamp_of(&pusher->sessions), now_ns = op_now_ns();
+	const uint64_t stamp = stamp_of(&pusher->watched), now_ns = op_now_ns();
 
 	if (stamp != pusher->stamp) {
 		pusher->stamp = stamp;

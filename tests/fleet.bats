@@ -420,3 +420,23 @@ check_variety() {
 	run -0 opfleet push "$FLEET" archive:all
 	has 5
 }
+
+@test "epochs that are saved before they are pushed still arrive" {
+	local samples=oprofile_data/samples
+	epoch oprofile_data -600 60 3:1 100
+	mv $samples/current $samples/unrelated
+	epoch oprofile_data 0 60 1:1 1
+	mv $samples/current $samples/before
+	epoch oprofile_data 60 60 1:2 2
+	in_background opfleet push "$FLEET" --follow --interval=10ms 2>errors
+	wait_until has 3
+
+	kill -STOP "${started[-1]}"
+	epoch oprofile_data 120 60 1:3 4
+	mv $samples/current $samples/after
+	kill -CONT "${started[-1]}"
+	wait_until has 7
+	epoch oprofile_data 180 60 1:4 8
+	wait_until has 15
+	lacks "$(<errors)" missing
+}

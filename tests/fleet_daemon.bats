@@ -39,3 +39,18 @@ is_complete() {
 	run -1 as_nobody opfleet push "$FLEET" --session-dir="$SESSION"
 	contains "$output" "permission denied"
 }
+
+@test "a pusher that may read any file names private programs too" {
+	make_fleet
+	build_relay steady
+	become_reachable steady
+	chmod 700 steady
+	SESSION=$OUTSIDE/session
+	start_daemon --epoch=1s --group=4242
+	watched ./steady 200
+	rm steady
+	control --shutdown
+	setpriv --reuid=65534 --regid=65534 --groups=4242 --{inh,ambient}-caps=+dac_read_search \
+		env -u XDG_CACHE_HOME HOME="$OUTSIDE" bin/opfleet push "$FLEET" --session-dir="$SESSION"
+	has_started_pushing
+}
