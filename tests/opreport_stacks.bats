@@ -302,7 +302,7 @@ record_awkward_names() {
 	given app=tiler
 	stack 30 main shade
 	record
-	given flat app=tiler
+	given shape=1 app=tiler
 	stack 10 shade
 	record flat
 	report --format=folded session:flat
