@@ -25,6 +25,12 @@ library() {
 	"${CC:-cc}" -print-file-name="$1" | grep / || skip "$1 is not installed"
 }
 
+# ./early, which does nothing but load a library with a constructor.
+build_early() {
+	"${CC:-cc}" -g -D_GNU_SOURCE -shared -fPIC -o early.so "$HEAP/early.c" -ldl
+	"${CC:-cc}" -o early -x c - -x none -Wl,--no-as-needed ./early.so <<<'int main() { return 0; }'
+}
+
 @test "blocks, bytes, reallocations, lifespans, the peak and leaks are exact for each function" {
 	run -0 opmem ./counts known
 	contains "$output" "1014 blocks"
@@ -74,6 +80,13 @@ library() {
 	report --allocators
 	allocator_is first "image blocks bytes" "first.so 27 3972"
 	allocator_is other "image blocks bytes" "other.so 27 3972"
+}
+
+@test "the agent's look-ups leave the heap and dlerror() alone" {
+	opmem ./hard reuses
+	build_early
+	EARLY=keeps_error run -0 --separate-stderr opmem ./early
+	same "$output" "$(EARLY=keeps_error ./early)"
 }
 
 @test "GLib's slices and wrappers count for their caller" {

@@ -27,8 +27,6 @@
 			record_release(ODB_RESOURCE_HEAP, (uintptr_t)(block), 0, &CALLER);         \
 	} while (0)
 
-/* Looks up what dlsym() itself needs when it fails. */
-void heap_start(void);
 /* From now on free() only reports. */
 void heap_stop_freeing(void);
 /* Counts the descriptors that were closed in ways that no hook sees. */

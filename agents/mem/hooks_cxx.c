@@ -37,15 +37,17 @@ enum provider {
 
 static enum provider known_provider;
 
+DECLARE_NEXT_AS(plain_new, "_Znw" SIZE, NEXT_CXX);
+DECLARE_NEXT_ALLOCATOR(malloc);
+
 static enum provider find_provider(void)
 {
-	struct next_entry plain_new = { NULL, "_Znw" SIZE }, plain_malloc = { NULL, "malloc" };
+	void *plain_new = next_get(&next_plain_new);
 	Dl_info of_new, of_malloc;
 
-	if (!next_find(&plain_new))
+	if (!plain_new)
 		return NOBODY;
-	return dladdr(plain_new.function, &of_new) &&
-			       dladdr(next_find(&plain_malloc), &of_malloc) &&
+	return dladdr(plain_new, &of_new) && dladdr(next_get(&next_malloc), &of_malloc) &&
 			       of_new.dli_fbase == of_malloc.dli_fbase
 		       ? ALLOCATOR
 		       : CLIENT_OF_MALLOC;
@@ -95,7 +97,7 @@ static inline void *allocate(size_t bytes, size_t alignment)
 }
 
 #define HOOK_NEW(id, symbol, is_aligned)                                                           \
-	DECLARE_NEXT_AS(id, symbol);                                                               \
+	DECLARE_NEXT_AS(id, symbol, NEXT_CXX);                                                     \
 	AGENT_EXPORT operator_new id __asm__(symbol);                                              \
 	void *id(size_t bytes, size_t second, const void *third)                                   \
 	{                                                                                          \
@@ -113,7 +115,7 @@ static inline void *allocate(size_t bytes, size_t alignment)
 	}
 
 #define HOOK_DELETE(id, symbol)                                                                    \
-	DECLARE_NEXT_AS(id, symbol);                                                               \
+	DECLARE_NEXT_AS(id, symbol, NEXT_CXX);                                                     \
 	AGENT_EXPORT operator_delete id __asm__(symbol);                                           \
 	void id(void *block, size_t second, size_t third)                                          \
 	{                                                                                          \

@@ -249,8 +249,6 @@ DECLARE_NEXT(signalfd);
 DECLARE_NEXT(dup2);
 DECLARE_NEXT(dup3);
 DECLARE_NEXT(recvmsg);
-DECLARE_NEXT(close_range);
-DECLARE_NEXT(closefrom);
 
 AGENT_EXPORT int closedir(DIR *directory)
 {
@@ -302,6 +300,9 @@ AGENT_EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 }
 
 #if __GLIBC_PREREQ(2, 34)
+DECLARE_NEXT(close_range);
+DECLARE_NEXT(closefrom);
+
 AGENT_EXPORT int close_range(unsigned first, unsigned last, int flags)
 {
 	if (!flags && first <= last)

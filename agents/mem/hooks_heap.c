@@ -7,10 +7,10 @@
 
 #include "agents/mem/hooks.h"
 
-DECLARE_NEXT(malloc);
-DECLARE_NEXT(calloc);
-DECLARE_NEXT(realloc);
-DECLARE_NEXT(free);
+DECLARE_NEXT_ALLOCATOR(malloc);
+DECLARE_NEXT_ALLOCATOR(calloc);
+DECLARE_NEXT_ALLOCATOR(realloc);
+DECLARE_NEXT_ALLOCATOR(free);
 DECLARE_NEXT(memalign);
 DECLARE_NEXT(aligned_alloc);
 DECLARE_NEXT(posix_memalign);
@@ -19,13 +19,6 @@ DECLARE_NEXT(pvalloc);
 
 AGENT_EXPORT void free_sized(void *block, size_t bytes);
 AGENT_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t bytes);
-
-void heap_start(void)
-{
-	next_get(&next_malloc);
-	next_get(&next_calloc);
-	next_get(&next_free);
-}
 
 /* The size to record for a block that operator new has rounded up. */
 static inline size_t as_asked(size_t bytes, size_t alignment)

@@ -6,33 +6,55 @@
 
 #include "agents/mem/lane.h"
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl*): the linker's names. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker's names, and the C++ library's.
+ */
 extern AGENT_PRIVATE struct next_entry __start_next_entries[], __stop_next_entries[];
+void _ZSt15get_new_handlerv(void) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
 
-static bool has_found_all;
+/* The kinds before this one have been looked up. */
+static enum next_kind first_unsought;
 
-void *next_find(struct next_entry *entry)
+static void look_up(struct next_entry *entry)
 {
+	void *function = dlsym(RTLD_NEXT, entry->name);
+
+	/* A success drops the error, which is not the program's. */
+	if (function)
+		__atomic_store_n(&entry->function, function, __ATOMIC_RELAXED);
+	else
+		(void)!dlsym(RTLD_NEXT, "free");
+}
+
+/* Threads that race here find the same. */
+static void find_up_to(enum next_kind last)
+{
+	enum next_kind kind = __atomic_load_n(&first_unsought, __ATOMIC_ACQUIRE);
 	bool was_muted = thread.is_muted;
 	int saved = errno;
-	void *function;
 
-	if (__atomic_load_n(&has_found_all, __ATOMIC_ACQUIRE))
-		return __atomic_load_n(&entry->function, __ATOMIC_RELAXED);
 	thread.is_muted = true;
-	function = dlsym(RTLD_NEXT, entry->name);
-	/* The second call frees the message. */
-	while (!function && dlerror())
-		;
+	for (; kind <= last; kind++) {
+		enum next_kind expected = kind;
+
+		for (struct next_entry *at = __start_next_entries; at < __stop_next_entries; at++)
+			if (at->kind == kind)
+				look_up(at);
+		__atomic_compare_exchange_n(&first_unsought, &expected, kind + 1, false,
+					    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+	}
 	thread.is_muted = was_muted;
 	errno = saved;
-	__atomic_store_n(&entry->function, function, __ATOMIC_RELAXED);
-	return function;
+}
+
+/* Seeking in vain allocates, and the caller may be an allocator that is not ready yet. */
+void *next_find(struct next_entry *entry)
+{
+	find_up_to(entry->kind == NEXT_CXX || _ZSt15get_new_handlerv ? NEXT_CXX : NEXT_LIBC);
+	return __atomic_load_n(&entry->function, __ATOMIC_RELAXED);
 }
 
 void next_find_all(void)
 {
-	for (struct next_entry *entry = __start_next_entries; entry < __stop_next_entries; entry++)
-		next_get(entry);
-	__atomic_store_n(&has_found_all, true, __ATOMIC_RELEASE);
+	find_up_to(NEXT_CXX);
 }

@@ -72,9 +72,8 @@ static void note_process(void)
 /* Handlers run in reverse, and the one that runs the destructors is registered later. */
 __attribute__((constructor)) static void start(void)
 {
-	heap_start();
-	cxx_start();
 	next_find_all();
+	cxx_start();
 	if (!lane_settle())
 		return;
 	thread.is_muted = true;

@@ -208,12 +208,31 @@ static void modules(void)
 	}
 }
 
+static void *drop(void *block)
+{
+	free(block);
+	return NULL;
+}
+
+/* It takes the smallest blocks off every free list, and so trips over any that was overwritten. */
+static void reuses(void)
+{
+	pthread_t id;
+
+	for (int i = 0; i < 20; i++) {
+		CHECK(!pthread_create(&id, NULL, drop, malloc(8)) && !pthread_join(id, NULL));
+		leaf(8);
+	}
+	for (int i = 0; i < 16; i++)
+		KEEP(malloc(8));
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
 		{ "stacks", stacks },	  { "signals", signals },	{ "forks", forks },
 		{ "in_child", in_child }, { "closes_all", closes_all }, { "ends", ends },
-		{ "modules", modules },
+		{ "modules", modules },	  { "reuses", reuses },
 	};
 
 	return run_scene(scenes, argv[argc - 1]);
