@@ -89,6 +89,15 @@ build_early() {
 	same "$output" "$(EARLY=keeps_error ./early)"
 }
 
+@test "the C library is whole until the last exit handler has run" {
+	build_early
+	for scene in on_exit atexit; do
+		EARLY=$scene run -0 --separate-stderr opmem ./early
+		same "$output" "$(EARLY=$scene ./early)"
+		same "$(total leaked)" 0
+	done
+}
+
 @test "GLib's slices and wrappers count for their caller" {
 	"${CC:-cc}" -O2 -g -o glib "$HEAP/glib.c" "$(library libglib-2.0.so.0)"
 	opmem ./glib

@@ -8,6 +8,7 @@ agents_mem_libopmem_la_SOURCES = \
 	agents/mem/hooks.h \
 	agents/mem/hooks_cxx.c \
 	agents/mem/hooks_descriptors.c \
+	agents/mem/hooks_exit.c \
 	agents/mem/hooks_heap.c \
 	agents/mem/hooks_mappings.c \
 	agents/mem/hooks_pool.c \

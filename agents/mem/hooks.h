@@ -31,5 +31,7 @@
 void heap_stop_freeing(void);
 /* Counts the descriptors that were closed in ways that no hook sees. */
 void descriptors_review(void);
+/* Has the agent's exit handler registered, if no hook has done that. */
+void exit_start(void);
 /* Finds out whether operator new needs its hooks. */
 void cxx_start(void);

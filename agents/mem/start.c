@@ -1,50 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The start and the end of a process. */
+/* The start of a process. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "agents/mem/hooks.h"
 #include "agents/mem/walk_slow.h"
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*) */
-void __libc_freeres(void) __attribute__((weak));
-void _ZN9__gnu_cxx9__freeresEv(void) __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl*) */
-
-static bool is_only_thread(void)
-{
-	struct stat st;
-
-	return !stat("/proc/self/task", &st) && st.st_nlink == 3;
-}
-
-/*
- * The C and C++ libraries keep buffers until the end, which are nobody's leaks. Both offer memory
- * checkers a way to have them freed, after every destructor. Nothing is really freed, so whatever
- * still runs finds them intact.
- */
-static void finish(int status OP_UNUSED, void *context OP_UNUSED)
-{
-	struct lane *lane = lane_get(false);
-	int saved = errno;
-
-	if (lane && lane->recording->pid == getpid() && !thread.is_busy) {
-		descriptors_review();
-		if (is_only_thread()) {
-			heap_stop_freeing();
-			if (_ZN9__gnu_cxx9__freeresEv)
-				_ZN9__gnu_cxx9__freeresEv();
-			if (__libc_freeres)
-				__libc_freeres();
-		}
-	}
-	errno = saved;
-}
 
 /* In a program that is not position-independent, a function's address may be that of a stub. */
 static void check_malloc(void)
@@ -69,7 +30,6 @@ static void note_process(void)
 	lane_process_id();
 }
 
-/* Handlers run in reverse, and the one that runs the destructors is registered later. */
 __attribute__((constructor)) static void start(void)
 {
 	next_find_all();
@@ -81,6 +41,6 @@ __attribute__((constructor)) static void start(void)
 		check_malloc();
 	note_process();
 	pthread_atfork(NULL, NULL, note_process);
-	on_exit(finish, NULL);
+	exit_start();
 	thread.is_muted = false;
 }
