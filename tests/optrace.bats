@@ -133,6 +133,12 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	between "$(figure jumps self)" 50 60000
 }
 
+@test "a call after longjmp is not taken for a callee of those that were left" {
+	optrace "$SCENES" lands
+	same "$(paths)" 'lands 1' 'lands;compare 1' 'lands;inlined_jumper 1' 'lands;inlined_jumper;jumper 1' \
+		'lands;jumper 1' 'lands;jumper;jumper 1' 'lands;leaf 1'
+}
+
 @test "depth recovers after exceptions, and C++ names can be hidden" {
 	local COMPILER
 	need g++ clang++

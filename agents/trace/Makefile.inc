@@ -8,6 +8,8 @@ agents_trace_liboptrace_la_SOURCES = \
 	agents/trace/hooks.c \
 	agents/trace/hooks.h \
 	agents/trace/jumps.c \
+	agents/trace/landing.c \
+	agents/trace/landing.h \
 	agents/trace/lane.c \
 	agents/trace/lane.h \
 	agents/trace/paths.c \

@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include "agents/trace/hooks.h"
+#include "agents/trace/landing.h"
 #include "agents/trace/record.h"
 
 /* They wait on the coroutine's own stack, which may be small. */
@@ -39,11 +40,30 @@ __attribute__((constructor)) static void find_originals(void)
 		original(which);
 }
 
-/* Where it leads shows only at the next event, which then ends the calls as of now. */
+static void land(struct lane *lane, uintptr_t landing, uintptr_t sp)
+{
+	/* A handler may be leaving the hook that it has interrupted, which then never finishes. */
+	if (lane->busy_sp && lane_is_jumped_over(lane, lane->busy_sp, landing))
+		lane->busy_sp = 0;
+	if (lane->busy_sp || !lane_acquire(sp))
+		return;
+	lane_repair_for_jump(lane, landing);
+	lane_release(lane);
+}
+
+/* What its landing place does not tell shows at the next event, which ends those calls as of now.
+ */
 static _Noreturn void jump(enum replaced which, void *buffer, int value)
 {
-	if (trace_lane && !sigaltstack(NULL, &trace_lane->signal_stack))
-		trace_lane->jump_ns = agent_kernel_ns();
+	struct lane *lane = trace_lane;
+
+	if (lane && !sigaltstack(NULL, &lane->signal_stack)) {
+		uintptr_t landing = landing_sp(buffer);
+
+		lane->jump_ns = agent_kernel_ns();
+		if (landing && !agent_is_locked())
+			land(lane, landing, TRACE_CALLER_SP());
+	}
 	((void (*)(void *, int))original(which))(buffer, value);
 	__builtin_unreachable();
 }

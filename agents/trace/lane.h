@@ -170,6 +170,10 @@ static inline struct path *lane_find_path(struct lane *lane, struct path *caller
 struct layout lane_repair_for_entry(struct lane *lane, const struct call *call);
 /* Before it ends. False if it is not on the stack. */
 bool lane_repair_for_exit(struct lane *lane, const struct call *call);
+/* At a longjmp() to a function whose stack pointer is @landing. */
+void lane_repair_for_jump(struct lane *lane, uintptr_t landing);
+/* Whether that jump leaves what a function with the stack pointer @sp has called. */
+bool lane_is_jumped_over(const struct lane *lane, uintptr_t sp, uintptr_t landing);
 /* Ends all above @frame. */
 void lane_unwind(struct lane *lane, const struct frame *frame, uint64_t time_ns);
 

@@ -99,11 +99,11 @@ static bool is_on(const stack_t *stack, uintptr_t sp)
 /*
  * A handler on a stack of its own tells nothing of the other; but whoever is on that has left it.
  */
-static bool is_left(const struct frame *frame, uintptr_t end, const stack_t *signals)
+static bool is_left(uintptr_t sp, uintptr_t end, const stack_t *signals)
 {
-	bool was_in_handler = is_on(signals, frame->call.sp);
+	bool was_in_handler = is_on(signals, sp);
 
-	return was_in_handler == is_on(signals, end) ? frame->call.sp <= end : was_in_handler;
+	return was_in_handler == is_on(signals, end) ? sp <= end : was_in_handler;
 }
 
 static const struct frame *find_caller(const struct lane *lane, uintptr_t end,
@@ -111,7 +111,7 @@ static const struct frame *find_caller(const struct lane *lane, uintptr_t end,
 {
 	const struct frame *caller = lane->top;
 
-	while (caller > lane->frames + lane->floor && is_left(caller, end, signals))
+	while (caller > lane->frames + lane->floor && is_left(caller->call.sp, end, signals))
 		caller--;
 	return caller;
 }
@@ -136,6 +136,26 @@ struct layout lane_repair_for_entry(struct lane *lane, const struct call *call)
 		survivor = lane->top;
 	end_left_calls(lane, survivor);
 	return layout;
+}
+
+bool lane_is_jumped_over(const struct lane *lane, uintptr_t sp, uintptr_t landing)
+{
+	return is_left(sp, landing, &lane->signal_stack);
+}
+
+void lane_repair_for_jump(struct lane *lane, uintptr_t landing)
+{
+	const struct frame *survivor = find_caller(lane, landing - 1, &lane->signal_stack);
+	uint64_t jump_ns = lane->jump_ns;
+
+	/* A function that calls setjmp() is never inlined, so those that share its frame are left.
+	 */
+	for (const struct frame *frame = survivor;
+	     frame > lane->frames + lane->floor + 1 && frame[-1].call.sp == landing; frame--)
+		if (frame->call.hook_pc && frame->call.sp == landing)
+			survivor = frame - 1;
+	end_left_calls(lane, survivor);
+	lane->jump_ns = jump_ns;
 }
 
 bool lane_repair_for_exit(struct lane *lane, const struct call *call)

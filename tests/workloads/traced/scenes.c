@@ -194,6 +194,25 @@ static CALLED void jumps(void)
 		jumper(2);
 }
 
+INLINED void inlined_jumper(void)
+{
+	jumper(0);
+}
+
+/* After each jump, the next call is lower on the stack than those that were left. */
+static CALLED void lands(void)
+{
+	int pair[] = { 2, 1 };
+
+	if (!sigsetjmp(landing, 0))
+		inlined_jumper();
+	qsort(pair, 2, sizeof(*pair), compare);
+	if (!sigsetjmp(landing, 0))
+		jumper(1);
+	*(volatile char *)__builtin_alloca(4096 + (sink & 1)) = 0;
+	leaf();
+}
+
 static ucontext_t home, coroutines[2];
 
 static CALLED void yield(int index)
@@ -323,7 +342,7 @@ UNTRACED int main(int argc, char **argv)
 		{ "threads", threads },	  { "forks", forks },	  { "modules", modules },
 		{ "closes", closes },	  { "dies", dies },	  { "jumps", jumps },
 		{ "switches", switches }, { "signals", signals }, { "api", api },
-		{ "named", named },	  { "serves", serves },
+		{ "named", named },	  { "serves", serves },	  { "lands", lands },
 	};
 
 	arguments = argv + 2;
