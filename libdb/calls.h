@@ -13,7 +13,7 @@
 enum odb_call_column {
 	ODB_CALL_SELF,
 	ODB_CALL_COUNT,
-	ODB_CALL_DURATION, /* Of all calls, with what they called. */
+	ODB_CALL_DURATION, /* Of the calls that were counted, with what they called. */
 	ODB_CALL_LONGEST,
 	ODB_N_CALL_COLUMNS,
 	/*
@@ -34,10 +34,12 @@ static inline bool odb_metric_is_traced(const struct odb_metric *metric)
 	       !strcmp(metric->columns[ODB_CALL_LONGEST].name, "longest");
 }
 
-/* Of a row's calls; 0 if none was counted. */
+/* Of a row's calls; 0 if none was counted. Earlier releases added other calls to the duration. */
 static inline uint64_t odb_mean_call_ns(const uint64_t *values)
 {
-	return values[ODB_CALL_COUNT] ? values[ODB_CALL_DURATION] / values[ODB_CALL_COUNT] : 0;
+	if (!values[ODB_CALL_COUNT])
+		return 0;
+	return OP_MIN(values[ODB_CALL_DURATION] / values[ODB_CALL_COUNT], values[ODB_CALL_LONGEST]);
 }
 
 /* Ends the calls that are under way at the segment's end, and drops the live columns. */

@@ -126,7 +126,10 @@ static void put_calls(struct pp_printer *printer, const struct pp_row *row, size
 		put_value(printer, class, ODB_CALL_DURATION, odb_mean_call_ns(values));
 	else
 		put_text(printer, "-", PP_INK_PLAIN);
-	put_value(printer, class, ODB_CALL_LONGEST, values[ODB_CALL_LONGEST]);
+	if (values[ODB_CALL_COUNT] || values[ODB_CALL_LONGEST])
+		put_value(printer, class, ODB_CALL_LONGEST, values[ODB_CALL_LONGEST]);
+	else
+		put_text(printer, "-", PP_INK_PLAIN);
 }
 
 static void put_class(struct pp_printer *printer, const struct line *line, size_t index)

@@ -156,6 +156,8 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	optrace --timeline "$SCENES" switches
 	same "$(paths)" 'switches 1' 'switches;nap 1' 'switches;resume 22' 'switches;resume;coroutine 2' \
 		'switches;resume;coroutine;leaf 20' 'switches;resume;coroutine;yield 20'
+	between "$(figure coroutine mean)" "$(awk "BEGIN { print $(figure coroutine total) * 0.49 }")" \
+		"$(figure coroutine max)"
 }
 
 @test "signal handlers lose no call, and errno stays" {
@@ -179,6 +181,16 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	same "$(paths)" 'api;leaf 2'
 	between "$(figure api total)" 0 299
 	same "$(listed)" 'api [continued]' '  leaf' 'api [continued]' '  leaf'
+}
+
+@test "the mean and the maximum are of the calls that were counted" {
+	optrace --paused "$SCENES" continues
+	for function in starts forks_once; do
+		[ "$(figure $function calls)" = 1 ]
+		[ "$(figure $function mean)" = "$(figure $function max)" ]
+		between "$(figure $function total)" "$(awk "BEGIN { print $(figure $function mean) + 49 }")" 60000
+	done
+	same "$(figure pauses mean) $(figure pauses max)" "$(figure pauses total) $(figure pauses total)"
 }
 
 @test "another process can start, pause and reset" {

@@ -84,7 +84,10 @@ REPLACE_JUMP(CHECKED_LONGJMP, trace_checked_longjmp, "__longjmp_chk")
 struct suspended {
 	bool is_coroutine;
 	size_t count;
+	uint64_t segment_serial;
 	struct call calls[MAX_SUSPENDED_CALLS];
+	uint64_t counted_ns[MAX_SUSPENDED_CALLS];
+	bool is_counted[MAX_SUSPENDED_CALLS];
 };
 
 /*
@@ -104,10 +107,28 @@ static __attribute__((noinline)) void suspend(struct suspended *suspended, uintp
 	lane->in_coroutine = true;
 	floor = lane->frames + lane->floor;
 	suspended->count = OP_MIN(lane->top - floor, MAX_SUSPENDED_CALLS);
-	for (size_t i = 0; i < suspended->count; i++)
-		suspended->calls[i] = floor[i + 1].call;
+	suspended->segment_serial = lane->segment_serial;
 	lane_unwind(lane, floor, lane_now_ns(lane));
+	for (size_t i = 0; i < suspended->count; i++) {
+		suspended->calls[i] = floor[i + 1].call;
+		suspended->counted_ns[i] = floor[i + 1].counted_ns;
+		suspended->is_counted[i] = floor[i + 1].is_counted;
+	}
 	lane_release(lane);
+}
+
+static void resume_call(struct lane *lane, const struct suspended *suspended, size_t i)
+{
+	const struct path *path = lane_enter(lane, &suspended->calls[i], 0, true);
+	struct frame *frame = lane->top;
+
+	if (!path || path->is_hidden || !suspended->is_counted[i] ||
+	    suspended->segment_serial != lane->segment_serial)
+		return;
+	frame->is_counted = true;
+	frame->counted_ns = suspended->counted_ns[i];
+	if (frame->times)
+		store(&frame->times[ODB_CALL_ENTERED], lane->now_ns);
 }
 
 /* Never inlined: this may be another thread than the one that suspended it. */
@@ -123,7 +144,7 @@ static __attribute__((noinline)) void resume(const struct suspended *suspended, 
 		lane->floor = suspended->is_coroutine ? lane->top - lane->frames : 0;
 	lane->in_coroutine = suspended->is_coroutine;
 	for (size_t i = 0; i < suspended->count; i++)
-		lane_enter(lane, &suspended->calls[i], 0, true);
+		resume_call(lane, suspended, i);
 	lane_release(lane);
 }
 

@@ -102,8 +102,11 @@ static void set_recording(struct lane *lane, bool is_recording, uint64_t time_ns
 /* The rows of the open calls are in a segment that has been discarded, or is the parent's. */
 static void leave_segment(struct lane *lane)
 {
-	for (struct frame *frame = lane->frames; frame <= lane->top; frame++)
+	for (struct frame *frame = lane->frames; frame <= lane->top; frame++) {
 		frame->times = NULL;
+		frame->is_counted = false;
+		frame->counted_ns = 0;
+	}
 	lane->running = NULL;
 	lane->is_recording = false;
 	lane->chunk = (struct odb_chunk){ 0 };

@@ -63,10 +63,12 @@ struct frame {
 	struct path *path;
 	uint64_t *times;       /* NULL while it is not being recorded. */
 	uint64_t *outer_times; /* Those that were running when it began. */
+	bool is_counted;       /* Its entry is in this segment. */
+	uint64_t counted_ns;   /* If so, its time up to the last pause or switch of stacks. */
 	/* How to take its entry out of the timeline again. */
 	const uint8_t *entry_chunk;
 	uint32_t entry_position;
-	uint64_t entry_after_ns;
+	uint64_t entry_after_ns, entry_ns;
 };
 
 /* What a signal handler did while its thread was busy. */

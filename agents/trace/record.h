@@ -75,17 +75,19 @@ TRACE_INLINE void timeline_enter(struct lane *lane, struct frame *frame, bool is
 	frame->entry_chunk = lane->chunk.bytes;
 	frame->entry_position = *lane->chunk.used_bytes;
 	frame->entry_after_ns = lane->timeline_ns;
+	frame->entry_ns = lane->now_ns;
 	timeline_publish(lane,
 			 odb_put_entry(at, lane->now_ns - lane->timeline_ns, node, is_continued),
 			 lane->now_ns);
 }
 
 /* A short call is taken back, not held back, so that a crash finds the open calls written. */
-TRACE_INLINE void timeline_leave(struct lane *lane, const struct frame *frame, uint64_t duration_ns)
+TRACE_INLINE void timeline_leave(struct lane *lane, const struct frame *frame)
 {
 	uint8_t *at;
 
-	if (duration_ns < tracer.min_ns && frame->entry_chunk == lane->chunk.bytes)
+	if (frame->entry_chunk == lane->chunk.bytes &&
+	    lane->now_ns - frame->entry_ns < tracer.min_ns)
 		timeline_publish(lane, lane->chunk.bytes + frame->entry_position,
 				 frame->entry_after_ns);
 	else if (frame->entry_chunk && (at = timeline_room(lane)))
@@ -100,7 +102,10 @@ TRACE_INLINE bool takes_path(struct lane *lane, struct path *path)
 								 lane_store_path(lane, path)));
 }
 
-/* One that @is_continued began while nothing was recorded, and so is not counted. */
+/*
+ * One that @is_continued began earlier, and so is not counted now. Unless it was counted then, it
+ * has no part in the row's duration and longest call.
+ */
 TRACE_INLINE void open_frame(struct lane *lane, struct frame *frame, uint64_t time_ns,
 			     bool is_continued)
 {
@@ -113,8 +118,11 @@ TRACE_INLINE void open_frame(struct lane *lane, struct frame *frame, uint64_t ti
 	if (!is_continued) {
 		store(calls, *calls + 1);
 		store(&times[ODB_CALL_COUNT], times[ODB_CALL_COUNT] + 1);
+		frame->is_counted = true;
 	}
-	store(&times[ODB_CALL_ENTERED], switch_to(lane, times, time_ns));
+	time_ns = switch_to(lane, times, time_ns);
+	if (frame->is_counted)
+		store(&times[ODB_CALL_ENTERED], time_ns);
 	if (lane->has_timeline)
 		timeline_enter(lane, frame, is_continued);
 }
@@ -128,11 +136,12 @@ TRACE_INLINE void close_frame(struct lane *lane, struct frame *frame, uint64_t t
 	duration_ns = time_ns - (times[ODB_CALL_ENTERED] ?: time_ns);
 	store(&times[ODB_CALL_ENTERED], 0);
 	store(&times[ODB_CALL_DURATION], times[ODB_CALL_DURATION] + duration_ns);
-	if (duration_ns > times[ODB_CALL_LONGEST])
-		store(&times[ODB_CALL_LONGEST], duration_ns);
+	frame->counted_ns += duration_ns;
+	if (frame->counted_ns > times[ODB_CALL_LONGEST])
+		store(&times[ODB_CALL_LONGEST], frame->counted_ns);
 	frame->times = NULL;
 	if (lane->has_timeline)
-		timeline_leave(lane, frame, duration_ns);
+		timeline_leave(lane, frame);
 }
 
 /* There must be room. */
@@ -142,6 +151,8 @@ TRACE_INLINE struct frame *push_frame(struct lane *lane, const struct call *call
 
 	frame->call = *call;
 	frame->path = path;
+	frame->is_counted = false;
+	frame->counted_ns = 0;
 	frame->times = NULL;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	return lane->top = frame;

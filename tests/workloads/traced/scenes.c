@@ -322,6 +322,38 @@ static CALLED void named(void)
 	recurse(1);
 }
 
+static CALLED void forks_once(void)
+{
+	if (!fork()) {
+		nap(50);
+		_exit(0);
+	}
+}
+
+static CALLED void starts(int is_first)
+{
+	optrace_start();
+	usleep(is_first ? 50000 : 0);
+}
+
+static CALLED void pauses(void)
+{
+	usleep(1000);
+	optrace_pause();
+	optrace_start();
+	usleep(1000);
+}
+
+/* Each of these functions has one call that is counted, and a part that is continued. */
+static CALLED void continues(void)
+{
+	starts(1);
+	starts(0);
+	pauses();
+	forks_once();
+	wait(NULL);
+}
+
 /* Makes one call for each line that it reads, and then answers. */
 static CALLED void serves(void)
 {
@@ -338,11 +370,12 @@ UNTRACED int main(int argc, char **argv)
 		const char *name;
 		void (*play)(void);
 	} scenes[] = {
-		{ "basic", basic },	  { "many", many },	  { "deep", deep },
-		{ "threads", threads },	  { "forks", forks },	  { "modules", modules },
-		{ "closes", closes },	  { "dies", dies },	  { "jumps", jumps },
-		{ "switches", switches }, { "signals", signals }, { "api", api },
-		{ "named", named },	  { "serves", serves },	  { "lands", lands },
+		{ "basic", basic },	    { "many", many },	    { "deep", deep },
+		{ "threads", threads },	    { "forks", forks },	    { "modules", modules },
+		{ "closes", closes },	    { "dies", dies },	    { "jumps", jumps },
+		{ "switches", switches },   { "signals", signals }, { "api", api },
+		{ "named", named },	    { "serves", serves },   { "lands", lands },
+		{ "continues", continues },
 	};
 
 	arguments = argv + 2;
