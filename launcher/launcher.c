@@ -41,6 +41,8 @@ struct run {
 	int current;
 	int closings; /* inotify */
 	struct op_strings earlier;
+	struct op_strings missed; /* Why programs were not recorded, each once. */
+	bool has_missed_more;
 	struct op_map kept; /* By a hash of the ID. */
 	uint64_t counts[ODB_N_COUNTS];
 };
@@ -71,6 +73,7 @@ static void release_run(struct run *run)
 	op_drop_fd(&run->current);
 	directory_close(&run->directory);
 	op_strings_release(&run->earlier);
+	op_strings_release(&run->missed);
 	op_map_release(&run->kept);
 }
 
@@ -98,6 +101,24 @@ static void keep(struct run *run, enum odb_image_kind kind, const char *path, in
 	op_drop_fd(&code.debug_fd);
 }
 
+static void note_missed(struct run *run, const char *reason)
+{
+	run->launcher->n_missed++;
+	if (!op_strings_contain(&run->missed, reason) &&
+	    (run->missed.count == MAX_WARNINGS || !op_strings_add(&run->missed, reason)))
+		run->has_missed_more = true;
+}
+
+static void warn_of_missed(const struct run *run)
+{
+	for (size_t i = 0; i < run->missed.count; i++)
+		op_warn(run->notices, "a program was not recorded: %s", run->missed.items[i]);
+	if (run->has_missed_more)
+		op_warn(run->notices,
+			"nor were others: such programs were started %zu times in all",
+			run->launcher->n_missed);
+}
+
 static uint64_t handle(void *context, enum agent_topic topic,
 		       const struct launcher_message *message)
 {
@@ -106,6 +127,8 @@ static uint64_t handle(void *context, enum agent_topic topic,
 
 	if (topic == AGENT_WARNING && run->launcher->n_warnings++ < MAX_WARNINGS)
 		op_warn(run->notices, "process %" PRIu64 ": %s", message->number, message->text);
+	if (topic == AGENT_MISSED)
+		note_missed(run, message->text);
 	if (topic == AGENT_IMAGE)
 		keep(run, message->number, message->text, message->fd);
 	return topic == AGENT_QUESTION && hooks->answer ? hooks->answer(hooks->context, message)
@@ -301,6 +324,7 @@ static bool finish(struct run *run, struct op_error *err)
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	size_t n_running = 0;
 
+	warn_of_missed(run);
 	odb_session_recover(run->current, run->notices);
 	if (!odb_session_list(run->current, ".", &names, err))
 		return false;

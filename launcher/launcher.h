@@ -50,6 +50,7 @@ struct launcher {
 	int status;	   /* For the command to exit with. */
 	size_t n_segments;
 	size_t n_warnings; /* From the agents. */
+	size_t n_missed;   /* Times that the command started a program that could not record. */
 
 	/* Private. */
 	struct cli_signals signals;
@@ -93,5 +94,3 @@ OP_MUST_USE bool launcher_import(struct launcher *launcher,
 
 /* Where the installed agent @name is, on the heap, even if the tree has been moved. */
 char *launcher_agent_path(const char *name);
-/* The file that execvp() would run, or false. */
-bool launcher_find_program(const char *command, char path[static PATH_MAX]);

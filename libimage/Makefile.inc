@@ -63,6 +63,8 @@ libimage_libunwinder_a_SOURCES = \
 	libimage/elf_headers.h \
 	libimage/identity.c \
 	libimage/identity.h \
+	libimage/program.c \
+	libimage/program.h \
 	libimage/unwind.h \
 	libimage/xxh64.c \
 	libimage/xxh64.h

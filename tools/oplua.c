@@ -9,6 +9,7 @@
 #include "agents/vm/opvm.h"
 #include "cli/cli.h"
 #include "launcher/launcher.h"
+#include "libimage/program.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
@@ -75,7 +76,7 @@ static const char *default_lua(void)
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < OP_COUNT(names); i++)
-		if (launcher_find_program(names[i], path))
+		if (program_find(names[i], path))
 			return names[i];
 	return NULL;
 }
@@ -127,7 +128,7 @@ static bool choose_command(struct request *request, struct op_error *err)
 	bool is_program;
 
 	if (strcmp(script, "-") != 0 && access(script, R_OK) < 0) {
-		if (strchr(script, '/') || !launcher_find_program(script, found))
+		if (strchr(script, '/') || !program_find(script, found))
 			return op_fail_os(err, "cannot open %s", request->launcher.command[0]);
 		script = found;
 	}
@@ -138,7 +139,7 @@ static bool choose_command(struct request *request, struct op_error *err)
 	if (is_program && !lua && !op_ends_with(script, ".lua"))
 		return !request->lua || op_fail(err, OP_ERR_INVALID,
 						"%s is no Lua script, so leave out --lua", script);
-	if (lua && (!launcher_find_program(lua, ignored) || access(ignored, X_OK) < 0))
+	if (lua && (!program_find(lua, ignored) || access(ignored, X_OK) < 0))
 		lua = NULL;
 	lua = request->lua ?: lua ?: default_lua();
 	if (!lua)

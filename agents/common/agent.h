@@ -86,5 +86,6 @@ bool agent_count(enum odb_count count, uint64_t amount);
 
 /* Has the launcher print a warning. Without a launcher, it goes to standard error. */
 void agent_warn(const char *format, ...) OP_PRINTF(1, 2);
+bool agent_has_launcher(void);
 /* Sends a message, with @fd unless that is -1. With @reply, waits for one. False if none came. */
 bool agent_send(enum agent_topic topic, uint64_t number, const char *text, int fd, uint64_t *reply);

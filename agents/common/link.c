@@ -32,6 +32,11 @@ void agent_link_init(void)
 	has_launcher = true;
 }
 
+bool agent_has_launcher(void)
+{
+	return has_launcher;
+}
+
 static int connect_to_launcher(void)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_S };

@@ -18,6 +18,7 @@ enum agent_topic {
 	AGENT_WARNING,
 	AGENT_IMAGE,	/* The text is the path of the binary that comes as a descriptor. */
 	AGENT_QUESTION, /* For the command's own handler. */
+	AGENT_MISSED, /* The text says why a program that is about to start will not be recorded. */
 };
 
 /* A connection carries one packet: this and a text. The reply to a question is a uint64_t. */

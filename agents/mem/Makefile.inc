@@ -1,6 +1,8 @@
 agent_LTLIBRARIES += agents/mem/libopmem.la
 agents_mem_libopmem_la_SOURCES = \
 	agents/common/dlclose.c \
+	agents/common/exec.c \
+	agents/common/exec.h \
 	agents/mem/bounds.c \
 	agents/mem/bounds.h \
 	agents/mem/gauge.c \

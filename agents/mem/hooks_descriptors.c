@@ -22,6 +22,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "agents/common/exec.h"
 #include "agents/mem/hooks.h"
 #include "libutil/text.h"
 
@@ -233,7 +234,6 @@ HOOK_FD(inotify_init1, (int flags), (flags))
 HOOK_FD(memfd_create, (const char *name, unsigned flags), (name, flags))
 HOOK_FD(shm_open, (const char *name, int flags, mode_t mode), (name, flags, mode))
 HOOK_FD(posix_openpt, (int flags), (flags))
-HOOK_STREAM(popen, (const char *command, const char *mode), (command, mode))
 HOOK(DIR *, opendir, (const char *path), (path), opened_directory)
 HOOK_PAIR(pipe, (int fds[2]), (fds))
 HOOK_PAIR(pipe2, (int fds[2], int flags), (fds, flags))
@@ -245,6 +245,7 @@ HOOK_CLOSE(pclose, FILE *stream, stream, fd_of(stream))
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-reserved-identifier,cert-dcl*) */
 
 DECLARE_NEXT(closedir);
+DECLARE_NEXT(popen);
 DECLARE_NEXT(signalfd);
 DECLARE_NEXT(dup2);
 DECLARE_NEXT(dup3);
@@ -257,6 +258,12 @@ AGENT_EXPORT int closedir(DIR *directory)
 
 	closing(maybe ? dirfd(directory) : -1, 0, &CALLER);
 	return NEXT(closedir)(directory);
+}
+
+AGENT_EXPORT FILE *popen(const char *command, const char *mode)
+{
+	agent_check_shell();
+	return opened_stream(NEXT(popen)(command, mode), &CALLER);
 }
 
 AGENT_EXPORT int signalfd(int fd, const sigset_t *signals, int flags)

@@ -1,6 +1,8 @@
 agent_LTLIBRARIES += agents/trace/liboptrace.la
 agents_trace_liboptrace_la_SOURCES = \
 	agents/common/dlclose.c \
+	agents/common/exec.c \
+	agents/common/exec.h \
 	agents/lua/embed.c \
 	agents/trace/api.c \
 	agents/trace/control.h \

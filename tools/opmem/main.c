@@ -45,7 +45,8 @@ static void summarize(const struct options *options, const struct totals *totals
 	char texts[3][16], processes[48] = "";
 
 	if (!totals->has_any) {
-		op_inform(notices, "the command allocated nothing that was to be recorded");
+		op_inform(notices, "%s allocated nothing that was to be recorded",
+			  options->launcher.n_missed ? "the rest of the command" : "the command");
 		return;
 	}
 	if (totals->n_processes > 1)

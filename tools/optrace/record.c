@@ -156,9 +156,9 @@ static void explain_nothing(const struct recording *recording)
 			"no call was recorded: tracing was paused, or every function was hidden");
 	else if (!launcher->n_warnings)
 		op_warn(notices,
-			"%s ran no instrumented code; compile what you want to trace with "
+			"%s%s ran no instrumented code; compile what you want to trace with "
 			"-finstrument-functions",
-			launcher->command[0]);
+			launcher->n_missed ? "the rest of " : "", launcher->command[0]);
 }
 
 static void summarize(const struct recording *recording)
