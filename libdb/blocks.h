@@ -39,6 +39,8 @@ enum odb_measure {
 #define ODB_COUNTER_PID "opmem.pid"
 /* An address in the arena that grows by brk(). */
 #define ODB_COUNTER_BREAK "opmem.break"
+/* Where that arena begins; 0 if that is not known. */
+#define ODB_COUNTER_FIRST_BREAK "opmem.first_break"
 /* 1 if some of the heap's blocks were left out. */
 #define ODB_COUNTER_PARTIAL "opmem.partial"
 /* The segment is a snapshot, of the process with this ID. */

@@ -12,9 +12,14 @@
 /* The C library aligns the arenas of threads to their size, and maps large blocks one by one. */
 #define ARENA_BYTES (64 * OP_MIB)
 #define MAPPED_FROM_BYTES (128 * OP_KIB - PP_PAGE_BYTES)
-/* Nothing else is mapped this close to the first arena, which grows by brk(). */
-#define BELOW_BREAK_BYTES OP_GIB
+/* Nothing else is mapped this close above the first arena, which grows by brk(). */
 #define ABOVE_BREAK_BYTES (1024 * OP_GIB)
+/* Nor has the heap other blocks this close below, where the program's own data is. */
+#define BELOW_BREAK_BYTES OP_GIB
+
+struct arena {
+	uint64_t start, end;
+};
 
 /* The peak is after so many of a resource's events; times alone can be equal. */
 struct search {
@@ -97,15 +102,28 @@ static bool is_mapped_alone(const struct pp_extent *block)
 	       block->address % PP_PAGE_BYTES <= 2 * sizeof(uint64_t);
 }
 
+/* Empty if its start was not recorded, and blocks of @resource may be in the program's data. */
+static struct arena first_arena(const struct odb_segment *segment, enum odb_resource resource)
+{
+	uint64_t start = odb_segment_counter(segment, 0, ODB_COUNTER_FIRST_BREAK);
+	uint64_t inside = odb_segment_counter(segment, 0, ODB_COUNTER_BREAK);
+
+	if (!start && resource != ODB_RESOURCE_HEAP)
+		return (struct arena){ 0 };
+	return (struct arena){ start ?: inside - OP_MIN(inside, BELOW_BREAK_BYTES),
+			       inside + ABOVE_BREAK_BYTES };
+}
+
 /* Which addresses the allocator owns is not recorded, so this goes by what allocators do. */
 static bool are_neighbours(const struct pp_extent *low, const struct pp_extent *high,
-			   uint64_t program_break)
+			   struct arena first)
 {
 	uint64_t end = low->address + low->bytes;
 
+	if (low->address < first.start && high->address >= first.start)
+		return false;
 	if (high->address <= end + NEAR_BYTES ||
-	    (low->address + BELOW_BREAK_BYTES >= program_break &&
-	     high->address < program_break + ABOVE_BREAK_BYTES))
+	    (low->address >= first.start && high->address < first.end))
 		return true;
 	return end / ARENA_BYTES == high->address / ARENA_BYTES && !is_mapped_alone(low) &&
 	       !is_mapped_alone(high);
@@ -131,7 +149,7 @@ static void count_block(struct pp_waste *waste, const struct pp_extent *block, u
 	}
 }
 
-static bool find_regions(struct pp_heap_map *map, uint64_t program_break)
+static bool find_regions(struct pp_heap_map *map, struct arena first)
 {
 	uint64_t reached = 0;
 	size_t capacity = 0;
@@ -140,7 +158,7 @@ static bool find_regions(struct pp_heap_map *map, uint64_t program_break)
 	for (size_t i = 0; i < map->n_blocks; i++) {
 		const struct pp_extent *block = &map->blocks[i];
 		bool is_first = !i || (block->address > reached &&
-				       !are_neighbours(block - 1, block, program_break));
+				       !are_neighbours(block - 1, block, first));
 
 		if (is_first) {
 			if (!op_reserve(map->regions, capacity, map->n_regions + 1))
@@ -167,8 +185,7 @@ bool pp_heap_maps_build(struct pp_heap_map maps[static ODB_N_RESOURCES], struct 
 		maps[resource].snapshot = snapshot;
 		if (snapshot)
 			maps[resource].time_ns = log->snapshots[snapshot - 1].time_ns;
-		if (!find_regions(&maps[resource],
-				  odb_segment_counter(log->segment, 0, ODB_COUNTER_BREAK)))
+		if (!find_regions(&maps[resource], first_arena(log->segment, resource)))
 			return op_fail_memory(err);
 	}
 	return true;

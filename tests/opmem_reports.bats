@@ -86,6 +86,12 @@ picture() {
 	same "$(awk '$1 == "total" { print $2, $3, $6 }' <<<"$output")" "4000 4064000 0"
 }
 
+@test "what lies between the program's data and the heap is no hole" {
+	opmem --timeline ./counts two_arenas
+	report --fragmentation --resource=pool
+	same "$(awk '$1 == "total" { print $2, $3, $6 }' <<<"$output")" "2 8192 0"
+}
+
 @test "lifetimes take as few rows as can be, and tell of both stacks" {
 	opmem --timeline ./counts pattern
 	picture --lifetimes

@@ -2,14 +2,19 @@
 #include "agents/mem/lane.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libutil/file.h"
+
 /* How many lanes a new thread tries. About one in so many is then idle. */
 #define MAX_PROBES 8
+/* Of /proc/PID/stat, counted from the one after the name. */
+#define START_BRK_FIELD 45
 
 const char agent_name[] = "opmem";
 
@@ -80,13 +85,27 @@ static void *map_zeros(size_t bytes)
 	return start;
 }
 
+static void read_first_break(void *ret)
+{
+	char line[2048];
+	const char *at = op_read_line(AT_FDCWD, "/proc/thread-self/stat", line, sizeof(line))
+				 ? strrchr(line, ')')
+				 : NULL;
+
+	for (int i = 0; at && i < START_BRK_FIELD; i++)
+		at = strchr(at + 1, ' ');
+	*(uint64_t *)ret = at ? strtoull(at, NULL, 10) : 0;
+}
+
 static bool start_recording(void)
 {
 	struct odb_writer *writer = agent_writer();
 	struct recording *made = writer ? map_zeros(sizeof(*made)) : NULL;
+	uint64_t first_break;
 
 	if (!made)
 		return false;
+	agent_run_roomy(read_first_break, &first_break);
 	made->process_serial = agent_process_serial();
 	made->pid = lane_process_id();
 	made->tables[0].mark = agent_kernel_ns();
@@ -94,6 +113,7 @@ static bool start_recording(void)
 	    !odb_writer_count(writer, 0, ODB_COUNTER_PARTIAL,
 			      !mem_takes_all_blocks(&settings) || settings.delay_ns) ||
 	    !odb_writer_count(writer, 0, ODB_COUNTER_BREAK, syscall(SYS_brk, 0)) ||
+	    !odb_writer_count(writer, 0, ODB_COUNTER_FIRST_BREAK, first_break) ||
 	    !odb_writer_count(writer, 0, TABLES_ADDRESS_COUNTER, (uintptr_t)made->tables) ||
 	    !odb_writer_count(writer, 0, TABLES_MARK_COUNTER, made->tables[0].mark))
 		agent_count(ODB_COUNT_STORE_FULL, 1);

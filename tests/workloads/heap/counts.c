@@ -181,6 +181,14 @@ FUNCTION void pool(void)
 	printf("%d\n", opmem_is_present());
 }
 
+FUNCTION void two_arenas(void)
+{
+	static char first[4096];
+
+	opmem_pool_alloc(first, sizeof(first));
+	opmem_pool_alloc(KEEP(malloc(4096)), 4096);
+}
+
 FUNCTION void small_ones(void)
 {
 	for (int i = 0; i < 2000000; i++)
@@ -264,6 +272,7 @@ int main(int argc, char **argv)
 		{ "files", files },
 		{ "mappings", mappings },
 		{ "pool", pool },
+		{ "two_arenas", two_arenas },
 		{ "mixed", mixed },
 		{ "early_and_late", early_and_late },
 		{ "holes", holes },
