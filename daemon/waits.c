@@ -39,6 +39,10 @@ struct waiter {
 	TAILQ_ENTRY(waiter) unseen;
 
 	struct thinned *thinned;
+
+	/* Its waits are counted once anything of it has passed the image filter. */
+	bool is_admitted;
+	uint64_t n_waits, n_stackless_waits;
 };
 
 void waits_init(struct waits *waits, struct attributor *attributor, const struct counters *counters)
@@ -107,17 +111,45 @@ static void store_wait(struct waits *waits, struct waiter *waiter, uint64_t time
 	waiter->time = (struct wait_time){ 0 };
 }
 
+static bool is_admitted(const struct waits *waits, const struct waiter *waiter, bool is_known)
+{
+	struct attributor *attributor = waits->attributor;
+	const struct trace *trace = &waiter->trace;
+	struct mapping *leaf = NULL;
+
+	if (waiter->is_admitted || !attributor->settings->images.count)
+		return true;
+	attributor_begin(attributor, waiter->who.pid, waiter->who.tid,
+			 is_known ? trace->time_ns : 0);
+	if (is_known && trace->n_kernel_frames)
+		leaf = kernel_find(attributor->kernel, trace->frames[0].address);
+	else if (is_known && attributor->process)
+		leaf = attributor_find_user(attributor, trace->frames[0].address);
+	return attributor_admits(attributor, (leaf ?: &attributor->unknown)->code);
+}
+
+static void count_wait(struct waits *waits, struct waiter *waiter, bool is_known)
+{
+	const bool has_stacks = waits->counters->plan->wall.has_stacks;
+	uint64_t *counts = counts_of(waits);
+
+	waiter->n_waits++;
+	waiter->n_stackless_waits += !has_stacks || !is_known;
+	waiter->is_admitted = is_admitted(waits, waiter, is_known);
+	if (!waiter->is_admitted)
+		return;
+	counts[ODB_COUNT_WAITS] += waiter->n_waits;
+	counts[has_stacks ? ODB_COUNT_WAITS_THINNED : ODB_COUNT_WAITS_DENIED] +=
+		waiter->n_stackless_waits;
+	waiter->n_waits = waiter->n_stackless_waits = 0;
+}
+
 static void end_wait(struct waits *waits, struct waiter *waiter, uint64_t time_ns)
 {
 	bool is_known = has_stack(waiter, time_ns);
 
-	if (waiter->cause != WAIT_UNSEEN) {
-		counts_of(waits)[ODB_COUNT_WAITS]++;
-		if (!waits->counters->plan->wall.has_stacks)
-			counts_of(waits)[ODB_COUNT_WAITS_DENIED]++;
-		else if (!is_known)
-			counts_of(waits)[ODB_COUNT_WAITS_THINNED]++;
-	}
+	if (waiter->cause != WAIT_UNSEEN)
+		count_wait(waits, waiter, is_known);
 	/* A thread is preempted where it runs, which is what the samples on the CPU show. */
 	if (!is_known && waiter->cause == WAIT_PREEMPTED)
 		waiter->preempted_ns += waiter->time.runnable_ns;
@@ -375,6 +407,7 @@ void waits_note_running(struct waits *waits, const struct sample *sample, enum o
 	/* Where the kernel is not sampled, its time must not go to the user code that follows. */
 	running_ns = OP_MIN(waiter->running_ns, plan->user_period_ns ?: UINT64_MAX);
 	if (fate == ODB_N_COUNTS) {
+		waiter->is_admitted = true;
 		attribute_time_again(waits->attributor, &waiter->who, THREAD_RUNNING, running_ns);
 		attribute_time_again(waits->attributor, &waiter->who, THREAD_RUNNABLE,
 				     waiter->preempted_ns);

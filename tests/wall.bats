@@ -81,6 +81,13 @@ agrees() {
 	[ "$(figure "$log" Waits)" -ge 30000 ]
 }
 
+@test "the waits of programs that --image leaves out are not counted" {
+	need_switch_stacks
+	cp waiter other
+	operf --wall --image="$PWD/waiter" sh -c './waiter mix 1; ./other storm 2'
+	between "$(figure "$(cat oprofile_data/samples/operf.log)" Waits)" 2 2000
+}
+
 @test "a thread that is asleep from before the attach until after the end counts" {
 	need_switch_stacks
 	background ./waiter idle >ready
