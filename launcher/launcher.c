@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
 
 #include "cli/cli.h"
@@ -40,6 +41,7 @@ struct run {
 	struct keeper *keeper;
 	int current;
 	int closings; /* inotify */
+	int presence; /* AGENT_PRESENCE_FILE */
 	struct op_strings earlier;
 	struct op_strings missed; /* Why programs were not recorded, each once. */
 	bool has_missed_more;
@@ -63,12 +65,21 @@ int launcher_exit(struct launcher *launcher)
 	return launcher->status;
 }
 
+static const char *presence_path(const struct run *run, char path[static PATH_MAX])
+{
+	snprintf(path, PATH_MAX, "%s/" AGENT_PRESENCE_FILE, run->directory.path);
+	return path;
+}
+
 static void release_run(struct run *run)
 {
 	cli_child_abandon(&run->child);
 	listener_close(&run->listener);
 	keeper_destroy(run->keeper);
 	worker_destroy(run->worker);
+	if (run->presence >= 0)
+		unlink(presence_path(run, (char[PATH_MAX]){ 0 }));
+	op_drop_fd(&run->presence);
 	op_drop_fd(&run->closings);
 	op_drop_fd(&run->current);
 	directory_close(&run->directory);
@@ -191,12 +202,33 @@ static void watch_closings(struct run *run)
 		op_debug(run->notices, "a process that is killed will end at its last record: %m");
 }
 
+/* What an earlier run has left behind keeps the lock of the earlier file. */
+static void watch_presence(struct run *run)
+{
+	char path[PATH_MAX];
+
+	unlink(presence_path(run, path));
+	run->presence = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (run->presence < 0)
+		op_debug(run->notices, "a process that is left running may go unnoticed: %m");
+}
+
+static bool is_any_present(const struct run *run)
+{
+	if (flock(run->presence, LOCK_EX | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK;
+	flock(run->presence, LOCK_UN);
+	return false;
+}
+
 static bool begin(struct run *run, struct op_error *err)
 {
 	struct launcher *launcher = run->launcher;
 	const struct launcher_hooks *hooks = &launcher->hooks;
 
 	watch_closings(run);
+	if (launcher->preload)
+		watch_presence(run);
 	return ((!hooks->begin || hooks->begin(hooks->context, launcher->session_dir, err)) &&
 		cli_child_release(&run->child, &launcher->status, err)) ||
 	       abandon_session(run);
@@ -323,6 +355,7 @@ static bool finish(struct run *run, struct op_error *err)
 {
 	OP_SCOPED(op_strings_release) struct op_strings names = { 0 };
 	size_t n_running = 0;
+	bool was_present = is_any_present(run);
 
 	warn_of_missed(run);
 	odb_session_recover(run->current, run->notices);
@@ -338,9 +371,14 @@ static bool finish(struct run *run, struct op_error *err)
 			op_warn(run->notices, "%" PRIu64 " %s; %s", run->counts[count],
 				info->meaning, info->remedy);
 	}
+	/* A process is not present while it execs, so it is looked for twice. */
+	run->launcher->has_left_running = n_running || was_present || is_any_present(run);
 	if (n_running)
 		op_inform(run->notices, "the command has left %zu %s running, and still recording",
 			  n_running, n_running == 1 ? "process" : "processes");
+	else if (run->launcher->has_left_running)
+		op_inform(run->notices,
+			  "the command has left at least 1 process running, and still recording");
 	worker_wait(run->worker);
 	return directory_clean(&run->directory, err) && directory_sync(&run->directory, err);
 }
@@ -352,7 +390,8 @@ static void init_run(struct run *run, struct launcher *launcher)
 		.notices = cli_notices(launcher->verbose),
 		.listener = { .fd = -1, .socket = -1, .handle = handle, .context = run },
 		.current = -1,
-		.closings = -1
+		.closings = -1,
+		.presence = -1
 	};
 	launcher->status = EXIT_FAILURE;
 }

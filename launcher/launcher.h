@@ -49,8 +49,9 @@ struct launcher {
 	char *session_dir; /* Absolute. */
 	int status;	   /* For the command to exit with. */
 	size_t n_segments;
-	size_t n_warnings; /* From the agents. */
-	size_t n_missed;   /* Times that the command started a program that could not record. */
+	size_t n_warnings;     /* From the agents. */
+	size_t n_missed;       /* Times that the command started a program that could not record. */
+	bool has_left_running; /* A process outlived the command, and may record more. */
 
 	/* Private. */
 	struct cli_signals signals;

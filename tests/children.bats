@@ -43,3 +43,30 @@ programs() {
 		contains "$output" "/true was started without OPSCOPE_SESSION_DIR"
 	done
 }
+
+@test "a daemon that has recorded nothing yet is told of, and records later" {
+	"${CC:-cc}" -w -fno-builtin -finstrument-functions -o daemon -x c - <<<'
+		#include <stdlib.h>
+		#include <unistd.h>
+		void late(void) { malloc(77); }
+		__attribute__((no_instrument_function)) int main(void) {
+			daemon(1, 0);
+			closefrom(3);
+			for (alarm(60); unlink("go");)
+				usleep(1000);
+			late();
+			return creat("finished", 0600) < 0;
+		}'
+	for command in "opmem --resources=heap --trace-size=77" optrace; do
+		# shellcheck disable=SC2086
+		run -0 $command ./daemon
+		touch go
+		wait_until rm finished 2>/dev/null
+		contains "$output" "left at least 1 process running"
+		contains "$output" "been recorded yet"
+		contains "$(opreport -l)" late
+		# shellcheck disable=SC2086
+		run -0 $command sh -c 'true | true'
+		lacks "$output" running
+	done
+}

@@ -11,6 +11,10 @@
 /* The launcher's abstract socket, a colon, and a secret: any local user can reach the socket. */
 #define AGENT_ENV_LAUNCHER "OPSCOPE_LAUNCHER"
 
+/* In the session directory during a run. Each process with a preloaded agent holds a shared lock.
+ */
+#define AGENT_PRESENCE_FILE "agents.lock"
+
 #define AGENT_SECRET_BYTES 32
 #define AGENT_MAX_TEXT_BYTES 32768
 

@@ -3,6 +3,7 @@ agents_mem_libopmem_la_SOURCES = \
 	agents/common/dlclose.c \
 	agents/common/exec.c \
 	agents/common/exec.h \
+	agents/common/presence.c \
 	agents/mem/bounds.c \
 	agents/mem/bounds.h \
 	agents/mem/gauge.c \

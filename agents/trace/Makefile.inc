@@ -3,6 +3,7 @@ agents_trace_liboptrace_la_SOURCES = \
 	agents/common/dlclose.c \
 	agents/common/exec.c \
 	agents/common/exec.h \
+	agents/common/presence.c \
 	agents/lua/embed.c \
 	agents/trace/api.c \
 	agents/trace/control.h \

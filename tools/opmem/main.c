@@ -44,6 +44,11 @@ static void summarize(const struct options *options, const struct totals *totals
 	const uint64_t *values = totals->values;
 	char texts[3][16], processes[48] = "";
 
+	if (!totals->has_any && options->launcher.has_left_running) {
+		op_inform(notices, "nothing has been recorded yet; opreport will find it in %s",
+			  options->launcher.session_dir);
+		return;
+	}
 	if (!totals->has_any) {
 		op_inform(notices, "%s allocated nothing that was to be recorded",
 			  options->launcher.n_missed ? "the rest of the command" : "the command");

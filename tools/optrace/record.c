@@ -151,6 +151,9 @@ static void explain_nothing(const struct recording *recording)
 
 	if (was_reset(&recording->control->log))
 		op_inform(notices, "no call was recorded after the reset");
+	else if (launcher->has_left_running)
+		op_inform(notices, "no call has been recorded yet; opreport will find them in %s",
+			  launcher->session_dir);
 	else if (launcher->n_segments)
 		op_warn(notices,
 			"no call was recorded: tracing was paused, or every function was hidden");
