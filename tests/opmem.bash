@@ -9,7 +9,7 @@ setup_file() {
 	export PYTHON
 	for name in counts hard; do
 		"${CC:-cc}" -O2 -g -fomit-frame-pointer -pthread -D_GNU_SOURCE -w \
-			-I"$OPSCOPE_PREFIX/include" -o "$BATS_FILE_TMPDIR/$name" "$HEAP/$name.c" -ldl
+			-I"$OPSCOPE_PREFIX/include" -o "$BATS_FILE_TMPDIR/$name" "$HEAP/$name.c" -ldl -lutil
 	done
 }
 

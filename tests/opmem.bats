@@ -106,7 +106,8 @@ build_early() {
 }
 
 @test "a failed allocation counts for nothing, and leaves the old block" {
-	opmem ./counts failing
+	run -0 opmem ./counts failing
+	contains "$output" " 1 block ("
 	same "$(total blocks bytes freed_blocks leaked)" "1 40 1 0"
 }
 
@@ -183,6 +184,12 @@ build_early() {
 	contains "$output" "/kept file"$'\n'
 	report -l event:FD_OPENED
 	same "$(samples_of "$output" socket) $(samples_of "$output" /dev/null)" "2 1"
+}
+
+@test "descriptors of terminals and of processes are recorded" {
+	count=$(opmem ./counts rare_files)
+	report --allocators --resource=fd
+	allocator_is rare_files "opened leaked" "$count $count"
 }
 
 @test "mappings can be moved, and unmapped in part" {

@@ -8,12 +8,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pty.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/fanotify.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
@@ -234,6 +236,13 @@ HOOK_FD(inotify_init1, (int flags), (flags))
 HOOK_FD(memfd_create, (const char *name, unsigned flags), (name, flags))
 HOOK_FD(shm_open, (const char *name, int flags, mode_t mode), (name, flags, mode))
 HOOK_FD(posix_openpt, (int flags), (flags))
+HOOK_FD(getpt, (void), ())
+HOOK_FD(fanotify_init, (unsigned flags, unsigned event_flags), (flags, event_flags))
+HOOK_FD(open_by_handle_at, (int mount, struct file_handle *handle, int flags), (mount, handle, flags))
+#if __GLIBC_PREREQ(2, 36)
+HOOK_FD(pidfd_open, (pid_t pid, unsigned flags), (pid, flags))
+HOOK_FD(pidfd_getfd, (int pidfd, int fd, unsigned flags), (pidfd, fd, flags))
+#endif
 HOOK(DIR *, opendir, (const char *path), (path), opened_directory)
 HOOK_PAIR(pipe, (int fds[2]), (fds))
 HOOK_PAIR(pipe2, (int fds[2], int flags), (fds, flags))
@@ -246,6 +255,8 @@ HOOK_CLOSE(pclose, FILE *stream, stream, fd_of(stream))
 
 DECLARE_NEXT(closedir);
 DECLARE_NEXT(popen);
+DECLARE_NEXT(openpty);
+DECLARE_NEXT(forkpty);
 DECLARE_NEXT(signalfd);
 DECLARE_NEXT(dup2);
 DECLARE_NEXT(dup3);
@@ -264,6 +275,28 @@ AGENT_EXPORT FILE *popen(const char *command, const char *mode)
 {
 	agent_check_shell();
 	return opened_stream(NEXT(popen)(command, mode), &CALLER);
+}
+
+AGENT_EXPORT int openpty(int *master, int *slave, char *name, const struct termios *modes,
+			 const struct winsize *size)
+{
+	int result = NEXT(openpty)(master, slave, name, modes, size);
+
+	if (!result) {
+		opened(*master, &CALLER);
+		opened(*slave, &CALLER);
+	}
+	return result;
+}
+
+AGENT_EXPORT int forkpty(int *master, char *name, const struct termios *modes,
+			 const struct winsize *size)
+{
+	int pid = NEXT(forkpty)(master, name, modes, size);
+
+	if (pid > 0)
+		opened(*master, &CALLER);
+	return pid;
 }
 
 AGENT_EXPORT int signalfd(int fd, const sigset_t *signals, int flags)

@@ -58,9 +58,10 @@ static void summarize(const struct options *options, const struct totals *totals
 		snprintf(processes, sizeof(processes), " by %zu processes", totals->n_processes);
 	if (values[ODB_MEASURE_BLOCKS])
 		op_inform(notices,
-			  "%s%" PRIu64 " blocks (%s) allocated%s, %s at the peak, %s never freed",
+			  "%s%" PRIu64 " %s (%s) allocated%s, %s at the peak, %s never freed",
 			  options->settings.sample_bytes ? "about " : "",
 			  values[ODB_MEASURE_BLOCKS],
+			  values[ODB_MEASURE_BLOCKS] == 1 ? "block" : "blocks",
 			  op_format_bytes(values[ODB_MEASURE_BYTES], texts[0]), processes,
 			  op_format_bytes(values[ODB_MEASURE_PEAK], texts[1]),
 			  op_format_bytes(values[ODB_MEASURE_LEAKED], texts[2]));

@@ -1,11 +1,13 @@
 /* Allocations with known answers: counts SCENE. */
 /* NOLINTBEGIN(clang-analyzer-*): these are the odd cases, on purpose. */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <opmem.h>
 #include <pthread.h>
+#include <pty.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -158,6 +160,20 @@ FUNCTION void files(void)
 	}
 }
 
+/* Prints how many descriptors it has left open: a machine may lack either kind. */
+FUNCTION void rare_files(void)
+{
+	int master, slave, count = openpty(&master, &slave, NULL, NULL, NULL) ? 0 : 2;
+	int (*open_process)(pid_t pid, unsigned flags) = dlsym(RTLD_DEFAULT, "pidfd_open");
+	int child = forkpty(&master, NULL, NULL, NULL);
+
+	if (!child)
+		_exit(0);
+	count += child > 0;
+	count += open_process && open_process(getpid(), 0) >= 0;
+	printf("%d\n", count);
+}
+
 FUNCTION void mappings(void)
 {
 	const size_t unit = 1 << 16;
@@ -270,6 +286,7 @@ int main(int argc, char **argv)
 		{ "threads", threads },
 		{ "many_threads", many_threads },
 		{ "files", files },
+		{ "rare_files", rare_files },
 		{ "mappings", mappings },
 		{ "pool", pool },
 		{ "two_arenas", two_arenas },
