@@ -207,6 +207,21 @@ build_early() {
 	allocator_is pool "blocks bytes" "1 1048576"
 }
 
+@test "a program's own malloc() may report its blocks, also without opmem" {
+	"${CC:-cc}" -w -fno-builtin -I"$OPSCOPE_PREFIX/include" -o own -x c - -ldl <<<'
+		#include <opmem.h>
+		void *__libc_malloc(size_t bytes);
+		void *malloc(size_t bytes) {
+			void *block = __libc_malloc(bytes);
+			return opmem_pool_alloc(block, bytes), block;
+		}
+		int main(void) { return !malloc(77); }'
+	./own
+	opmem ./own
+	report --allocators --resource=pool
+	allocator_is total "blocks bytes" "1 77"
+}
+
 @test "recording can be delayed, and limited to a range of sizes" {
 	opmem --delay=1.5 ./counts early_and_late
 	same "$(total blocks leaked)" "1 55"

@@ -27,17 +27,23 @@ struct opmem_calls {
 OPMEM_INLINE const struct opmem_calls *opmem_find(void)
 {
 	static void *found;
+	static __thread volatile int is_seeking;
 	void *calls = __atomic_load_n(&found, __ATOMIC_RELAXED);
 
 	if (!calls) {
 		int saved = errno;
 
+		/* A search that fails allocates, and the caller may be malloc(). */
+		if (is_seeking)
+			return NULL;
+		is_seeking = 1;
 		calls = dlsym(NULL, "opmem_calls_1");
 		if (!calls) {
 			dlerror();
 			calls = &found;
 		}
 		__atomic_store_n(&found, calls, __ATOMIC_RELAXED);
+		is_seeking = 0;
 		errno = saved;
 	}
 	return calls == &found ? NULL : (const struct opmem_calls *)calls;
