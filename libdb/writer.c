@@ -168,6 +168,16 @@ bool odb_writer_count(struct odb_writer *writer, uint32_t metric, const char *na
 		      &entry, sizeof(entry));
 }
 
+uint64_t *odb_writer_counter_cell(struct odb_writer *writer, uint32_t metric, const char *name)
+{
+	struct odb_counter_entry key = { .metric = metric };
+	struct odb_counter_entry *known = find_counter(writer, &key, name);
+
+	if (!known && odb_writer_count(writer, metric, name, 0))
+		known = find_counter(writer, &key, name);
+	return known ? &known->value : NULL;
+}
+
 void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns)
 {
 	struct odb_file_header *header = odb_space_at(&writer->space, 0);

@@ -64,6 +64,11 @@ uint64_t odb_writer_counter(const struct odb_writer *writer, uint32_t metric, co
 /* Sets a counter. Only the first setting needs room. */
 OP_MUST_USE bool odb_writer_count(struct odb_writer *writer, uint32_t metric, const char *name,
 				  uint64_t value);
+/*
+ * Where a counter's value is in a pinned writer's file, for atomic additions that need no lock. A
+ * new one starts at 0. NULL if there is no room.
+ */
+uint64_t *odb_writer_counter_cell(struct odb_writer *writer, uint32_t metric, const char *name);
 /* Records how far the segment reaches in time. */
 void odb_writer_set_end(struct odb_writer *writer, uint64_t end_ns);
 

@@ -77,6 +77,25 @@ stacks() {
 	[ "$(samples_of "$(opreport -l event:CALLS)" f)" -eq 12345 ]
 }
 
+@test "time in a C function in which the script is killed is reported as lost" {
+	local clock pid
+	echo 'local file = io.open("pid", "w") file:write(io.open("/proc/self/stat"):read("*n")) file:close()
+		local found = ("a"):rep(40):find(("a*"):rep(20) .. "b")' >stuck.lua
+	is_reported() { opreport -l 2>&1 | grep -q "never came to take them"; }
+	for clock in -F997 --wall; do
+		rm -rf oprofile_data pid
+		oplua "$clock" stuck.lua 2>log &
+		wait_until test -s pid
+		pid=$(cat pid)
+		wait_until is_reported || true
+		kill -9 "$pid"
+		wait $! || true
+		is_reported
+		lacks "$(cat log)" "before the first sample"
+	done
+	contains "$(oplua -F1 lua5.4 -e 'x = 1' 2>&1)" "before the first sample"
+}
+
 @test "hooks, arguments, environment, messages and status are as without the profiler" {
 	export LUA_INIT='from_init = "general"' LUA_INIT_5_4='from_init = "for 5.4"'
 	for version in "${VERSIONS[@]}"; do

@@ -9,6 +9,7 @@
 #include "agents/vm/opvm.h"
 #include "cli/cli.h"
 #include "launcher/launcher.h"
+#include "libdb/calls.h"
 #include "libimage/program.h"
 #include "libutil/file.h"
 #include "libutil/path.h"
@@ -188,7 +189,11 @@ static void visit(void *context, const struct odb_segment *segment)
 {
 	struct request *request = context;
 
-	request->has_results |= segment->n_metrics > 1;
+	/* The sampler's metric is there from the start; only a call adds another. */
+	for (size_t i = 1; i < segment->n_metrics; i++)
+		request->has_results |= !strcmp(segment->metrics[i].name, odb_calls_metric.name);
+	for (size_t i = 0; i < segment->n_counters; i++)
+		request->has_results |= segment->counters[i].metric && segment->counters[i].value;
 }
 
 static void run(struct request *request)

@@ -58,6 +58,10 @@ struct vm_results {
 	struct op_map shares; /* What this profiler has added to each row, by the row's address. */
 	uint64_t told[VM_N_LOSSES + 1]; /* Its part of the counts of each loss, and of all. */
 	uint64_t unstored_calls;	/* Where counters without a row point. */
+
+	/* For vm_session_overdue(), and so atomic. The second is set last. */
+	uint64_t *received_cell, *untaken_cell;
+	uint64_t n_overdue;
 };
 
 static inline uint64_t vm_untallied_samples(const struct vm_results *results)
@@ -165,5 +169,12 @@ OP_MUST_USE bool vm_session_sample(struct vm_profiler *vm, size_t depth, uint64_
 uint64_t *vm_session_counter(struct vm_profiler *vm, struct vm_tally *tally);
 /* Brings the counts of samples received and lost up to date. */
 void vm_session_count(struct vm_profiler *vm);
+/* Readies the next, if the process has a segment by now. */
+void vm_session_expect_overdue(struct vm_profiler *vm);
+/*
+ * Has the session count this many samples as lost until the next call, so that it is right if the
+ * process is killed. Async-signal-safe, and needs no lock.
+ */
+void vm_session_overdue(struct vm_profiler *vm, uint64_t n_samples);
 /* Takes out what this profiler has put in. */
 void vm_session_withdraw(struct vm_profiler *vm);

@@ -71,6 +71,7 @@ bool vm_sampler_start(struct vm_profiler *vm)
 
 	if (vm->options.clock == OPVM_NO_SAMPLING)
 		return true;
+	vm_session_expect_overdue(vm);
 	vm->clock = CLOCK_MONOTONIC;
 	if (is_cpu)
 		pthread_getcpuclockid(pthread_self(), &vm->clock);
@@ -87,10 +88,27 @@ bool vm_sampler_start(struct vm_profiler *vm)
 	return false;
 }
 
+static bool is_overdue(const struct vm_profiler *vm, uint64_t ns)
+{
+	return ns > PATIENCE_NS + PATIENCE_PERIODS * vm->period_ns;
+}
+
+/* A signal may end the process before its next safe point. */
+static void publish_overdue(struct vm_profiler *vm)
+{
+	uint64_t ns = __atomic_load_n(&vm->due_ns, __ATOMIC_SEQ_CST);
+
+	vm_session_overdue(vm, is_overdue(vm, ns) ? vm_samples_in(vm, ns) : 0);
+}
+
 static uint64_t take_due_ns(struct vm_profiler *vm)
 {
+	uint64_t ns;
+
 	__atomic_store_n(&vm->shared.is_due, false, __ATOMIC_SEQ_CST);
-	return __atomic_exchange_n(&vm->due_ns, 0, __ATOMIC_SEQ_CST);
+	ns = __atomic_exchange_n(&vm->due_ns, 0, __ATOMIC_SEQ_CST);
+	publish_overdue(vm);
+	return ns;
 }
 
 /* What is left over goes into the next sample, so that many short runs add up. */
@@ -110,7 +128,7 @@ void vm_sampler_stop(struct vm_profiler *vm)
 	if (vm->options.clock == OPVM_WALL_TIME)
 		unticked_ns = OP_MIN(unticked_ns, vm->period_ns);
 	vm->carried_ns = take_due_ns(vm) + unticked_ns;
-	if (vm->carried_ns > PATIENCE_NS + PATIENCE_PERIODS * vm->period_ns) {
+	if (is_overdue(vm, vm->carried_ns)) {
 		vm_tally_loss(vm, VM_LOSS_UNTAKEN, vm_samples_in(vm, vm->carried_ns));
 		vm->carried_ns = 0;
 	}
@@ -128,6 +146,8 @@ static void ask_for_safe_point(struct vm_profiler *vm, uint64_t ns)
 	__atomic_store_n(&vm->shared.is_due, true, __ATOMIC_SEQ_CST);
 	if (vm->host.interrupt && !vm->host.interrupt(vm->host.context))
 		count(vm, &vm->idle_samples, take_due_ns(vm));
+	else
+		publish_overdue(vm);
 }
 
 void vm_sampler_tick(struct vm_profiler *vm)

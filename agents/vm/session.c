@@ -23,9 +23,6 @@ static const enum odb_count counts[] = {
 	[RECEIVED] = ODB_COUNT_RECEIVED,
 };
 
-/* Of all profilers together, by metric. */
-static uint64_t totals[ODB_WRITER_MAX_METRICS + 1][OP_COUNT(counts)];
-static uint64_t totals_segment;
 static bool is_declined;
 
 static struct odb_writer *writer(void)
@@ -182,31 +179,63 @@ uint64_t *vm_session_counter(struct vm_profiler *vm, struct vm_tally *tally)
 	return row ?: &vm->results.unstored_calls;
 }
 
+/* All profilers with the same metric share it. NULL if there is no room. */
+static uint64_t *cell_of(struct vm_profiler *vm, size_t which)
+{
+	uint32_t metric = sample_metric(vm);
+
+	return metric ? odb_writer_counter_cell(writer(), metric,
+						odb_count_info(counts[which])->name)
+		      : NULL;
+}
+
 static void tell(struct vm_profiler *vm, size_t which, uint64_t value)
 {
-	uint64_t *told = &vm->results.told[which], *total;
-	uint32_t metric;
+	uint64_t *told = &vm->results.told[which], *cell;
 
 	if (value == *told)
 		return;
-	if (totals_segment != agent_segment_serial())
-		memset(totals, 0, sizeof(totals));
-	totals_segment = agent_segment_serial();
-	metric = sample_metric(vm);
-	total = &totals[metric][which];
+	cell = cell_of(vm, which);
 	/* If there is no room for the metric's own counter, the segment's is there already. */
-	if (metric && odb_writer_count(writer(), metric, odb_count_info(counts[which])->name,
-				       *total + value - *told))
-		*total += value - *told;
+	if (cell)
+		__atomic_fetch_add(cell, value - *told, __ATOMIC_RELAXED);
 	else if (which != RECEIVED && value > *told)
 		agent_count(ODB_COUNT_STORE_FULL, value - *told);
 	*told = value;
+}
+
+/* It makes no segment, or each child that only goes on to exec would leave one. */
+void vm_session_expect_overdue(struct vm_profiler *vm)
+{
+	struct vm_results *results = &vm->results;
+
+	if (results->untaken_cell || !agent_segment_serial() || !writer())
+		return;
+	results->received_cell = cell_of(vm, RECEIVED);
+	if (results->received_cell)
+		__atomic_store_n(&results->untaken_cell, cell_of(vm, VM_LOSS_UNTAKEN),
+				 __ATOMIC_RELEASE);
+}
+
+void vm_session_overdue(struct vm_profiler *vm, uint64_t n_samples)
+{
+	struct vm_results *results = &vm->results;
+	uint64_t *untaken = __atomic_load_n(&results->untaken_cell, __ATOMIC_ACQUIRE), change;
+
+	if (!untaken)
+		return;
+	change = n_samples - __atomic_exchange_n(&results->n_overdue, n_samples, __ATOMIC_RELAXED);
+	if (!change)
+		return;
+	__atomic_fetch_add(results->received_cell, change, __ATOMIC_RELAXED);
+	__atomic_fetch_add(untaken, change, __ATOMIC_RELAXED);
 }
 
 void vm_session_count(struct vm_profiler *vm)
 {
 	if (!writer())
 		return;
+	vm_session_expect_overdue(vm);
 	tell(vm, RECEIVED, vm->results.samples + vm_untallied_samples(&vm->results));
 	for (size_t i = 0; i < VM_N_LOSSES; i++)
 		tell(vm, i, vm->results.losses[i]);
