@@ -24,8 +24,8 @@ static const struct odb_count_info infos[ODB_N_COUNTS] = {
 				       "raise its buffer_bytes, or lower its frequency or depth" },
 	[ODB_COUNT_VM_UNTAKEN] = { "dropped.vm_untaken",
 				   "samples were lost because the interpreter never came to take them",
-				   "unless it ended within a long native call, it blocks or catches "
-				   "SIGURG: sample wall time" },
+				   "unless it ended within a long native call or finalizer, it blocks or "
+				   "catches SIGURG: sample wall time" },
 	[ODB_COUNT_FILTERED] = { "dropped.filtered",
 				 "samples fell outside --image or the event's modes", NULL },
 	[ODB_COUNT_IDLE] = { "dropped.idle", "samples fell on an idle CPU", NULL },

@@ -96,6 +96,15 @@ stacks() {
 	contains "$(oplua -F1 lua5.4 -e 'x = 1' 2>&1)" "before the first sample"
 }
 
+@test "the time of finalizers that run when the state is closed is reported as lost" {
+	echo 'kept = setmetatable({}, { __gc = function()
+		local stop = os.clock() + 0.12 repeat until os.clock() > stop end })
+		local stop = os.clock() + 0.02 repeat until os.clock() > stop' >closing.lua
+	oplua -l 5.4 closing.lua
+	run opreport -l
+	contains "$output" "never came to take them"
+}
+
 @test "hooks, arguments, environment, messages and status are as without the profiler" {
 	export LUA_INIT='from_init = "general"' LUA_INIT_5_4='from_init = "for 5.4"'
 	for version in "${VERSIONS[@]}"; do

@@ -40,7 +40,7 @@ int oplua_tick(void *context)
 	if (vm->spared && !vm->spared_ticks--)
 		vm->spared = NULL;
 	oplua_threads_look(vm);
-	is_busy = vm->sighting.n_running && !vm->is_closing;
+	is_busy = vm->sighting.n_running;
 	if (is_busy)
 		arm_running(vm);
 	oplua_unlock(vm);

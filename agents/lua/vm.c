@@ -71,10 +71,6 @@ void oplua_vm_destroy(struct oplua_vm *vm)
 
 	if (!vm)
 		return;
-	oplua_lock(vm);
-	vm->is_closing = true;
-	oplua_unlock(vm);
-	opvm_sample(vm->profiler, NULL, 0);
 	opvm_destroy(vm->profiler);
 	oplua_functions_release(&vm->functions);
 	free(vm->functions.start_dir);

@@ -76,7 +76,6 @@ struct oplua_vm {
 	struct oplua_sighting sighting;
 	lua_State *spared; /* The program is at its hook, so ticks leave it alone. */
 	unsigned spared_ticks;
-	bool is_closing; /* No hook will run again. */
 };
 
 /* vm.c */

@@ -89,6 +89,7 @@ struct vm_profiler {
 	uint64_t last_tick_ns;
 	uint64_t carried_ns; /* From the last tick to the last stop. */
 	uint64_t due_ns;     /* What the next safe point's sample will weigh. */
+	uint64_t missed_ns;  /* Was due, but the VM went idle without taking it. */
 	uint64_t idle_samples, overflowed_samples;
 	struct vm_ring ring; /* Has no words if the VM takes all of its own samples. */
 	struct opvm_frame *read_frames, *drained_frames;

@@ -52,7 +52,8 @@ void vm_sampler_forget(struct vm_profiler *vm)
 	vm->timer = NULL;
 	vm->needs_helper = false;
 	vm->ring.read = vm->ring.written;
-	vm->carried_ns = vm->due_ns = vm->idle_samples = vm->overflowed_samples = 0;
+	vm->carried_ns = vm->due_ns = vm->missed_ns = 0;
+	vm->idle_samples = vm->overflowed_samples = 0;
 	vm->shared.is_due = false;
 }
 
@@ -96,7 +97,8 @@ static bool is_overdue(const struct vm_profiler *vm, uint64_t ns)
 /* A signal may end the process before its next safe point. */
 static void publish_overdue(struct vm_profiler *vm)
 {
-	uint64_t ns = __atomic_load_n(&vm->due_ns, __ATOMIC_SEQ_CST);
+	uint64_t ns = __atomic_load_n(&vm->due_ns, __ATOMIC_SEQ_CST) +
+		      __atomic_load_n(&vm->missed_ns, __ATOMIC_SEQ_CST);
 
 	vm_session_overdue(vm, is_overdue(vm, ns) ? vm_samples_in(vm, ns) : 0);
 }
@@ -114,7 +116,7 @@ static uint64_t take_due_ns(struct vm_profiler *vm)
 /* What is left over goes into the next sample, so that many short runs add up. */
 void vm_sampler_stop(struct vm_profiler *vm)
 {
-	uint64_t now_ns, unticked_ns;
+	uint64_t now_ns, unticked_ns, missed_ns;
 
 	if (!vm->timer && !vm->needs_helper)
 		return;
@@ -127,10 +129,13 @@ void vm_sampler_stop(struct vm_profiler *vm)
 	/* A helper that had to wait for a CPU is only late. A signal that does not come is lost. */
 	if (vm->options.clock == OPVM_WALL_TIME)
 		unticked_ns = OP_MIN(unticked_ns, vm->period_ns);
+	missed_ns = __atomic_exchange_n(&vm->missed_ns, 0, __ATOMIC_SEQ_CST);
 	vm->carried_ns = take_due_ns(vm) + unticked_ns;
-	if (is_overdue(vm, vm->carried_ns)) {
-		vm_tally_loss(vm, VM_LOSS_UNTAKEN, vm_samples_in(vm, vm->carried_ns));
+	if (is_overdue(vm, vm->carried_ns + missed_ns)) {
+		vm_tally_loss(vm, VM_LOSS_UNTAKEN, vm_samples_in(vm, vm->carried_ns + missed_ns));
 		vm->carried_ns = 0;
+	} else {
+		vm->missed_ns = missed_ns;
 	}
 }
 
@@ -144,10 +149,14 @@ static void ask_for_safe_point(struct vm_profiler *vm, uint64_t ns)
 {
 	__atomic_fetch_add(&vm->due_ns, ns, __ATOMIC_SEQ_CST);
 	__atomic_store_n(&vm->shared.is_due, true, __ATOMIC_SEQ_CST);
-	if (vm->host.interrupt && !vm->host.interrupt(vm->host.context))
-		count(vm, &vm->idle_samples, take_due_ns(vm));
-	else
-		publish_overdue(vm);
+	if (vm->host.interrupt && !vm->host.interrupt(vm->host.context)) {
+		uint64_t due_ns = take_due_ns(vm), idle_ns = OP_MIN(due_ns, ns);
+
+		/* Earlier ticks found it busy. */
+		__atomic_fetch_add(&vm->missed_ns, due_ns - idle_ns, __ATOMIC_SEQ_CST);
+		count(vm, &vm->idle_samples, idle_ns);
+	}
+	publish_overdue(vm);
 }
 
 void vm_sampler_tick(struct vm_profiler *vm)
