@@ -164,6 +164,13 @@ record() {
 	[ "$output" = $'child\nafter_close parent' ]
 }
 
+@test "all of a program's handles write one dump, and an exec starts it afresh" {
+	run -0 isolated sh -c 'sh -c "echo \$\$ >pid; exec ./emitter agent load:stale exec:agent \
+		load:f open:also at:64 load:g open:close at:128 load:h" &&
+		opjitconv -o code.elf "/tmp/.oprofile/jitdump/$(cat pid).dump" && nm code.elf | cut -c20- | xargs'
+	[ "$output" = "f g h" ]
+}
+
 @test "libopagent has OProfile's interface and needs only libc" {
 	run -0 nm -D --defined-only "$AGENTS/libopagent.so.1"
 	[ "$(grep -c ' T op_.*@@OPAGENT_1.0' <<<"$output")" -eq 7 ]

@@ -20,7 +20,9 @@
 /* The name of the target follows, such as "elf64-x86-64". */
 struct agent_header {
 	uint32_t magic, version, bytes;
-	uint32_t architecture, machine, unused;
+	uint32_t architecture, machine;
+	uint32_t run; /* Ours tells by this whether a dump is the running program's. Readers ignore
+			 it. */
 	uint64_t seconds;
 };
 

@@ -7,16 +7,20 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "agents/jit/format.h"
 #include "libutil/clock.h"
 #include "libutil/compiler.h"
+#include "libutil/hash.h"
 #include "libutil/scoped.h"
 
 #define MAX_PARTS 3
 #define NAME_BYTES 24
+/* In /proc/PID/stat, counted from the end of the name. */
+#define START_TIME_FIELD 20
 
 #if defined(__x86_64__)
 #define TARGET "elf64-x86-64"
@@ -30,11 +34,45 @@ struct agent {
 	atomic_int fd;
 	atomic_int pid; /* Whose dump it is. */
 	_Atomic uint64_t inode, device;
-	/* The pid of the process that is opening it again; a parent's counts for nothing. */
-	atomic_int mender;
-	/* A record was cut short, so nothing after it could be found. */
-	atomic_bool is_torn;
 };
+
+/* Each is the pid of a process, since a parent's state counts for nothing in its child. */
+static atomic_int opener; /* One of its threads is opening the dump. */
+static atomic_int torn;	  /* A record was cut short, so nothing after it could be found. */
+
+static void begin_opening(pid_t pid)
+{
+	while (atomic_exchange(&opener, pid) == pid)
+		sched_yield();
+}
+
+/* 0 without /proc. */
+static uint64_t start_ticks(void)
+{
+	OP_SCOPED(op_drop_fd) int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+	char text[512] = "";
+	const char *at =
+		fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+
+	for (int i = 0; at && i < START_TIME_FIELD; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/*
+ * The same in every copy of this library in a process, but not after an exec, nor in an earlier
+ * process with this pid. The kernel's random words are libc's secrets, and their sum gives away
+ * neither.
+ */
+static uint32_t identify_run(void)
+{
+	const void *random = (const void *)getauxval(AT_RANDOM);
+	uint64_t words[2] = { 0 };
+
+	if (random)
+		memcpy(words, random, sizeof(words));
+	return (uint32_t)op_hash_mix(op_hash_mix(0, words[0] + words[1]), start_ticks()) ?: 1;
+}
 
 /* All users share these directories, as they share /tmp. */
 static int open_shared_dir(int parent, const char *name)
@@ -51,7 +89,7 @@ static int open_shared_dir(int parent, const char *name)
 
 static int open_dump(bool afresh)
 {
-	const int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+	const int flags = O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
 	OP_SCOPED(op_drop_fd) int top = open_shared_dir(AT_FDCWD, "/tmp/" AGENT_TOP_DIR);
 	OP_SCOPED(op_drop_fd) int dir = top < 0 ? -1 : open_shared_dir(top, AGENT_DUMP_DIR);
 	char name[NAME_BYTES];
@@ -63,19 +101,32 @@ static int open_dump(bool afresh)
 	return openat(dir, name, afresh ? flags | O_CREAT | O_EXCL : flags, 0600);
 }
 
-static bool write_parts(struct agent *agent, int fd, const struct iovec *parts, int count,
-			size_t bytes)
+static bool write_parts(int fd, const struct iovec *parts, int count, size_t bytes)
 {
 	ssize_t written = TEMP_FAILURE_RETRY(writev(fd, parts, count));
 
 	if (written < 0 || (size_t)written == bytes)
 		return written >= 0;
-	agent->is_torn = true;
+	torn = getpid();
 	errno = ENOSPC;
 	return false;
 }
 
-static bool start_dump(struct agent *agent)
+/* The dump that another handle of this run has started, open or closed by now; otherwise -1. */
+static int join_dump(uint32_t run)
+{
+	OP_SCOPED(op_drop_fd) int fd = open_dump(false);
+	struct agent_header header;
+	struct stat st;
+
+	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode) || st.st_nlink != 1 ||
+	    (st.st_uid != geteuid() && st.st_uid != getuid()) ||
+	    pread(fd, &header, sizeof(header), 0) != sizeof(header) || header.run != run)
+		return -1;
+	return op_take_fd(&fd);
+}
+
+static int create_dump(uint32_t run)
 {
 	struct {
 		struct agent_header fixed;
@@ -84,15 +135,28 @@ static bool start_dump(struct agent *agent)
 	} header = { .fixed = { .magic = AGENT_MAGIC,
 				.version = AGENT_VERSION,
 				.bytes = sizeof(header),
+				.run = run,
 				.seconds = op_clock_ns(CLOCK_REALTIME) / OP_NS_PER_S },
 		     .target = TARGET };
 	OP_SCOPED(op_drop_fd) int fd = open_dump(true);
-	struct stat st;
 
 	memcpy(header.tag, AGENT_FINE_TAG, sizeof(header.tag));
-	agent->is_torn = false;
-	if (fd < 0 || fstat(fd, &st) < 0 ||
-	    !write_parts(agent, fd, &(struct iovec){ &header, sizeof(header) }, 1, sizeof(header)))
+	if (fd < 0 ||
+	    !write_parts(fd, &(struct iovec){ &header, sizeof(header) }, 1, sizeof(header)))
+		return -1;
+	torn = 0;
+	return op_take_fd(&fd);
+}
+
+static bool start_dump(struct agent *agent)
+{
+	const uint32_t run = identify_run();
+	OP_SCOPED(op_drop_fd) int fd = join_dump(run);
+	struct stat st;
+
+	if (fd < 0)
+		fd = create_dump(run);
+	if (fd < 0 || fstat(fd, &st) < 0)
 		return false;
 	agent->inode = st.st_ino;
 	agent->device = st.st_dev;
@@ -136,10 +200,9 @@ static int current_fd(struct agent *agent)
 
 	if (fd >= 0 && is_dump(agent, fd))
 		return fd;
-	while (atomic_exchange(&agent->mender, pid) == pid)
-		sched_yield();
+	begin_opening(pid);
 	fd = mend(agent, pid) ? agent->fd : -1;
-	agent->mender = 0;
+	opener = 0;
 	return fd;
 }
 
@@ -170,9 +233,9 @@ static int write_record(struct agent *agent, enum agent_record_type type, const 
 	if (bytes > AGENT_MAX_RECORD_BYTES)
 		return fail(E2BIG);
 	fd = current_fd(agent);
-	if (fd >= 0 && agent->is_torn)
+	if (fd >= 0 && torn == agent->pid)
 		return fail(ENOSPC);
-	if (fd < 0 || !write_parts(agent, fd, parts, count + 2, bytes))
+	if (fd < 0 || !write_parts(fd, parts, count + 2, bytes))
 		return -1;
 	errno = saved;
 	return 0;
@@ -181,8 +244,12 @@ static int write_record(struct agent *agent, enum agent_record_type type, const 
 op_agent_t op_open_agent(void)
 {
 	struct agent *agent = calloc(1, sizeof(*agent));
+	bool is_open;
 
-	if (agent && start_dump(agent))
+	begin_opening(getpid());
+	is_open = agent && start_dump(agent);
+	opener = 0;
+	if (is_open)
 		return agent;
 	free(agent);
 	return NULL;

@@ -26,7 +26,10 @@ struct debug_line_info {
 	const char *filename;
 };
 
-/* Starts the dump afresh. Returns NULL, with errno set, on failure. */
+/*
+ * The first call in a process, or after an exec, starts the dump afresh. Later ones add to it,
+ * whether or not earlier handles are still open. Returns NULL, with errno set, on failure.
+ */
 op_agent_t op_open_agent(void);
 /* Frees the handle, even if it fails. The dump stays. */
 int op_close_agent(op_agent_t agent);

@@ -3,7 +3,8 @@
  * A JIT compiler for x86-64 that follows a script: emitter FORMAT STEP...
  *
  * FORMAT is agent, oprofile (its library's file, in whole seconds), jitdump, buffered (a jitdump
- * that is written out at exit), map or none. The steps are those of the table in main().
+ * that is written out at exit), map or none. The steps are those of the table in main(), and
+ * exec:FORMAT, which takes the rest in a new program.
  */
 #include <fcntl.h>
 #include <opagent.h>
@@ -133,6 +134,13 @@ static void unload(const char *unused)
 	check(!op_unload_native_code(agent, (uintptr_t)at), unused);
 }
 
+/* With "close", the old handle goes first. */
+static void open_again(const char *how)
+{
+	check(strcmp(how, "close") != 0 || !op_close_agent(agent), how);
+	check(!!(agent = op_open_agent()), "op_open_agent");
+}
+
 static void seek(const char *offset)
 {
 	at = region + atoi(offset);
@@ -218,10 +226,11 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*take)(const char *);
-	} steps[] = { { "load", load },	  { "empty", load_nothing }, { "unload", unload },
-		      { "at", seek },	  { "move", move },	     { "half", write_half },
-		      { "run", run },	  { "native", call_back },   { "memfd", use_memfd },
-		      { "churn", churn }, { "protect", protect },    { "gate", wait_at } };
+	} steps[] = { { "load", load },	     { "empty", load_nothing }, { "unload", unload },
+		      { "at", seek },	     { "move", move },		{ "half", write_half },
+		      { "run", run },	     { "native", call_back },	{ "memfd", use_memfd },
+		      { "churn", churn },    { "protect", protect },	{ "gate", wait_at },
+		      { "open", open_again } };
 
 	while (format < NONE && strcmp(argv[1], formats[format]) != 0)
 		format++;
@@ -233,6 +242,10 @@ int main(int argc, char **argv)
 		char *value = argv[i], *name = strsep(&value, ":");
 		size_t step = 0;
 
+		if (!strcmp(name, "exec")) {
+			argv[i] = value;
+			check(!execv(argv[i - 1] = argv[0], argv + i - 1), name);
+		}
 		while (strcmp(name, steps[step].name) != 0)
 			check(++step < sizeof(steps) / sizeof(*steps), name);
 		steps[step].take(value);
