@@ -246,9 +246,11 @@ static struct mapping *find_leaf(struct attributor *attributor, const struct sam
 		return &attributor->unknown;
 	attributor->process->is_in_exec = false;
 	mapping = attributor_find_user(attributor, sample->ip);
-	if (!mapping)
-		attributor->puzzling_tid = sample->tid;
-	return mapping ? mapping : &attributor->unknown;
+	if (op_likely(mapping))
+		return mapping;
+	attributor->puzzling_tid = sample->tid;
+	return tasks_explain_stray(attributor->tasks, attributor->process, sample->ip)
+		       ?: &attributor->unknown;
 }
 
 static bool is_filed_under_application(const struct attributor *attributor, const struct code *leaf)

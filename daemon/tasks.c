@@ -20,6 +20,8 @@
 #define MAX_READ_MAPPINGS 73728
 /* A fork costs the kernel less than a copy of more would cost us: the child is read if sampled. */
 #define MAX_INHERITED_MAPPINGS 4096
+/* No page is smaller. */
+#define PAGE_BYTES 4096
 
 void tasks_init(struct tasks *tasks, struct files *files)
 {
@@ -425,6 +427,32 @@ void tasks_reconsider(struct tasks *tasks, uint32_t tid)
 	read_thread(tasks, thread);
 	if (!thread->exit_ns)
 		read_process(tasks, thread);
+}
+
+/* The page of @address becomes anonymous memory. Returns its mapping, or NULL. */
+static struct mapping *assume_generated(struct tasks *tasks, struct process *process,
+					uint64_t address)
+{
+	const uint64_t start = address - address % PAGE_BYTES;
+	const struct mapping_report page = {
+		.pid = process->pid, .start = start, .end = start + PAGE_BYTES, .path = ""
+	};
+	struct code *code = process->maps.count < MAX_READ_MAPPINGS
+				    ? files_add_found(tasks->files, &page)
+				    : NULL;
+
+	if (code)
+		maps_set(maps_to_change(tasks, process), page.start, page.end, 0, code);
+	code_drop(code);
+	return maps_find(&process->maps, address);
+}
+
+struct mapping *tasks_explain_stray(struct tasks *tasks, struct process *process, uint64_t address)
+{
+	if (!process->jit || process->trust != tasks->trust || address > INT64_MAX ||
+	    maps_find(&process->maps, address))
+		return NULL;
+	return assume_generated(tasks, process, address);
 }
 
 struct thread *tasks_find(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns)

@@ -92,6 +92,12 @@ void tasks_distrust(struct tasks *tasks);
  * mappings: mremap() leaves no record. Call it when no records are waiting.
  */
 void tasks_reconsider(struct tasks *tasks, uint32_t tid);
+/*
+ * For a sample that ran at @address, outside the mappings. If @process generates code, a region of
+ * that has grown or moved: its dumps go by address, so names need not wait for /proc. Returns a
+ * mapping for that page, or NULL.
+ */
+struct mapping *tasks_explain_stray(struct tasks *tasks, struct process *process, uint64_t address);
 
 /* The thread of a sample, valid until the next call on @tasks; NULL if nothing is known. */
 struct thread *tasks_find(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns);

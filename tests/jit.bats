@@ -99,6 +99,12 @@ record() {
 	[ "$(grep -c 'emitter \[jit\]' <<<"$output")" -eq 1 ]
 }
 
+@test "code in a region that grows has its names at once" {
+	record ./emitter agent load:f run:20 grow:now load:g run:60 grow:now load:h run:60
+	has g 60
+	has h 60
+}
+
 @test "an empty entry and a half-written record cost no complete one" {
 	for format in jitdump map; do
 		record ./emitter "$format" load:f empty:nothing run:60 half:cut

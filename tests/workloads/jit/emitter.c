@@ -199,6 +199,16 @@ static void protect(const char *unused)
 	check(!mprotect(region + 8192, 4096, PROT_READ | PROT_WRITE | PROT_EXEC), unused);
 }
 
+/* Adds to the end of the region, and goes there. */
+static void grow(const char *unused)
+{
+	static size_t bytes = REGION_BYTES;
+
+	check(mremap(region, bytes, bytes + REGION_BYTES, 0) == region, unused);
+	at = region + bytes;
+	bytes += REGION_BYTES;
+}
+
 /* Keeps compiling code that never runs, elsewhere, for this long. */
 static void churn(const char *rounds)
 {
@@ -226,11 +236,11 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*take)(const char *);
-	} steps[] = { { "load", load },	     { "empty", load_nothing }, { "unload", unload },
-		      { "at", seek },	     { "move", move },		{ "half", write_half },
-		      { "run", run },	     { "native", call_back },	{ "memfd", use_memfd },
-		      { "churn", churn },    { "protect", protect },	{ "gate", wait_at },
-		      { "open", open_again } };
+	} steps[] = { { "load", load },	      { "empty", load_nothing }, { "unload", unload },
+		      { "at", seek },	      { "move", move },		 { "half", write_half },
+		      { "run", run },	      { "native", call_back },	 { "memfd", use_memfd },
+		      { "churn", churn },     { "protect", protect },	 { "gate", wait_at },
+		      { "open", open_again }, { "grow", grow } };
 
 	while (format < NONE && strcmp(argv[1], formats[format]) != 0)
 		format++;
