@@ -236,6 +236,14 @@ uint32_t attributor_context(struct attributor *attributor, const struct sample *
 	return *number;
 }
 
+/* That is all the code of most binaries. */
+static bool is_in_first_load(const struct mapping *mapping, uint64_t address)
+{
+	const struct op_load *load = &mapping->code->image.binary.loads[0];
+
+	return address - mapping->range.start + mapping->range.offset - load->offset < load->bytes;
+}
+
 static struct mapping *find_leaf(struct attributor *attributor, const struct sample *sample)
 {
 	struct mapping *mapping;
@@ -246,8 +254,12 @@ static struct mapping *find_leaf(struct attributor *attributor, const struct sam
 		return &attributor->unknown;
 	attributor->process->is_in_exec = false;
 	mapping = attributor_find_user(attributor, sample->ip);
-	if (op_likely(mapping))
+	if (op_likely(mapping && is_in_first_load(mapping, sample->ip)))
 		return mapping;
+	if (mapping)
+		return tasks_explain_data(attributor->tasks, attributor->process, mapping,
+					  sample->ip)
+			       ?: &attributor->unknown;
 	attributor->puzzling_tid = sample->tid;
 	return tasks_explain_stray(attributor->tasks, attributor->process, sample->ip)
 		       ?: &attributor->unknown;

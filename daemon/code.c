@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "libimage/elf_headers.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 
@@ -14,7 +15,7 @@ struct code *code_create(enum odb_image_kind kind, const char *path, const char 
 	if (!code)
 		return NULL;
 	code->refs = 1;
-	code->fd = code->debug_fd = -1;
+	code->fd = code->debug_fd = code->n_code_loads = -1;
 	code->image.kind = kind;
 	code->image.path = memcpy(code->texts, path, path_bytes);
 	if (symbol)
@@ -45,4 +46,36 @@ bool code_is_listed(struct code *code, const struct op_strings *images)
 		code->selected = listed ? 1 : -1;
 	}
 	return code->selected > 0;
+}
+
+/* 0 if it cannot be told. */
+static int count_code_loads(int fd)
+{
+	OP_SCOPED(elf_headers_release) struct elf_headers headers = { 0 };
+	struct op_error ignored;
+	int count = 0;
+
+	if (!elf_headers_read(fd, &headers, &ignored))
+		return 0;
+	for (size_t i = 0; i < headers.n_segments; i++)
+		count += headers.segments[i].p_type == PT_LOAD && headers.segments[i].p_filesz &&
+			 headers.segments[i].p_flags & PF_X;
+	return count;
+}
+
+bool code_is_data(struct code *code, uint64_t offset, uint64_t bytes)
+{
+	const struct op_binary *binary = &code->image.binary;
+
+	if (code->image.kind != ODB_IMAGE_FILE)
+		return false;
+	if (code->n_code_loads < 0)
+		code->n_code_loads = count_code_loads(code->fd);
+	if (code->n_code_loads > binary->n_loads)
+		return false;
+	for (int i = 0; i < code->n_code_loads; i++)
+		if (offset < binary->loads[i].offset + binary->loads[i].bytes &&
+		    binary->loads[i].offset < offset + bytes)
+			return false;
+	return code->n_code_loads;
 }

@@ -28,7 +28,8 @@ struct code {
 	int fd;			    /* A file or the vDSO; otherwise -1. */
 	struct unwind_table *table; /* Made on first need. */
 	bool is_table_used;	    /* Since tasks_evict_rules(). */
-	int debug_fd; /* What its debug link leads to, not yet checked; otherwise -1. */
+	int n_code_loads; /* Of its binary's segments, the executable ones; -1 until needed. */
+	int debug_fd;	  /* What its debug link leads to, not yet checked; otherwise -1. */
 	uint32_t debug_crc;
 	bool is_public, is_debug_public; /* Anyone may read the original. */
 	struct quota_claim claim;
@@ -61,3 +62,5 @@ static inline struct code *code_hold(struct code *code)
 
 /* Whether @images lists it, by path or by base name. */
 bool code_is_listed(struct code *code, const struct op_strings *images);
+/* Whether a file has no executable segment in these bytes. False if that is not known. */
+bool code_is_data(struct code *code, uint64_t offset, uint64_t bytes);

@@ -455,6 +455,16 @@ struct mapping *tasks_explain_stray(struct tasks *tasks, struct process *process
 	return assume_generated(tasks, process, address);
 }
 
+struct mapping *tasks_explain_data(struct tasks *tasks, struct process *process,
+				   struct mapping *mapping, uint64_t address)
+{
+	const uint64_t offset = address - mapping->range.start + mapping->range.offset;
+
+	return code_is_data(mapping->code, offset - offset % PAGE_BYTES, PAGE_BYTES)
+		       ? assume_generated(tasks, process, address)
+		       : mapping;
+}
+
 struct thread *tasks_find(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns)
 {
 	struct thread *thread = op_map_get_pointer(&tasks->threads, tid);

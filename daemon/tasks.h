@@ -98,6 +98,12 @@ void tasks_reconsider(struct tasks *tasks, uint32_t tid);
  * mapping for that page, or NULL.
  */
 struct mapping *tasks_explain_stray(struct tasks *tasks, struct process *process, uint64_t address);
+/*
+ * For a sample that ran at @address in @mapping. What runs in a binary's data was generated, so
+ * that page becomes anonymous. Returns the mapping that holds it then; NULL for want of memory.
+ */
+struct mapping *tasks_explain_data(struct tasks *tasks, struct process *process,
+				   struct mapping *mapping, uint64_t address);
 
 /* The thread of a sample, valid until the next call on @tasks; NULL if nothing is known. */
 struct thread *tasks_find(struct tasks *tasks, uint32_t pid, uint32_t tid, uint64_t time_ns);

@@ -105,6 +105,11 @@ record() {
 	has h 60
 }
 
+@test "code in a buffer in the program's data has its name" {
+	record ./emitter agent data:now load:f run:60
+	has f 60
+}
+
 @test "an empty entry and a half-written record cost no complete one" {
 	for format in jitdump map; do
 		record ./emitter "$format" load:f empty:nothing run:60 half:cut

@@ -192,6 +192,14 @@ static void use_memfd(const char *name)
 		mmap(NULL, REGION_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_SHARED, fd, 0);
 }
 
+static void use_data(const char *unused)
+{
+	static unsigned char buffer[8192] __attribute__((aligned(4096))) = { 1 };
+
+	check(!mprotect(buffer, sizeof(buffer), PROT_READ | PROT_WRITE | PROT_EXEC), unused);
+	at = region = buffer;
+}
+
 /* Splits the region, and joins it again. */
 static void protect(const char *unused)
 {
@@ -240,7 +248,7 @@ int main(int argc, char **argv)
 		      { "at", seek },	      { "move", move },		 { "half", write_half },
 		      { "run", run },	      { "native", call_back },	 { "memfd", use_memfd },
 		      { "churn", churn },     { "protect", protect },	 { "gate", wait_at },
-		      { "open", open_again }, { "grow", grow } };
+		      { "open", open_again }, { "grow", grow },		 { "data", use_data } };
 
 	while (format < NONE && strcmp(argv[1], formats[format]) != 0)
 		format++;
