@@ -379,6 +379,14 @@ bool pp_profile_check_axis(const struct pp_profile *profile, struct op_error *er
 		       op_buffer_text(&text));
 }
 
+const struct pp_class *pp_profile_stack_class(const struct pp_profile *profile)
+{
+	for (size_t i = 0; i < profile->n_classes; i++)
+		if (profile->classes[i].metric.shape == ODB_SHAPE_STACKS)
+			return &profile->classes[i];
+	return profile->classes;
+}
+
 enum odb_shape pp_profile_shape(const struct pp_profile *profile)
 {
 	for (size_t i = 0; i < profile->n_classes; i++)

@@ -163,7 +163,7 @@ static bool add_side(struct folder *folder, struct pp_profile *profile, size_t c
 {
 	OP_SCOPED(release_side) struct side side = { .profile = profile, .column = column };
 	const struct pp_stack_options options = { .filter = &folder->report->view->filter };
-	const struct odb_metric *first = &folder->report->profile->classes[0].metric;
+	const struct odb_metric *first = &pp_profile_stack_class(folder->report->profile)->metric;
 
 	if (!pp_stacks_build(&side.stacks, profile, &options, err))
 		return false;
@@ -275,7 +275,7 @@ bool pp_write_folded(const struct pp_report *report, FILE *out, struct op_error 
 	if (profile->axes & (PP_AXIS_EVENT | PP_AXIS_UNIT_MASK))
 		op_inform(profile->options.notices,
 			  "folded stacks have room for one event, here %s; choose with event:",
-			  profile->classes[0].metric.name);
+			  pp_profile_stack_class(profile)->metric.name);
 	if (report->old && !pp_check_comparable(profile, report->old, err))
 		return false;
 	if (!op_reserve(folder.branches, folder.branches_capacity, 1))

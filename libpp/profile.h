@@ -250,6 +250,8 @@ OP_MUST_USE bool pp_profile_check_axis(const struct pp_profile *profile, struct 
 enum pp_axis pp_profile_axis(const struct pp_profile *profile);
 /* Whether two classes with these metrics differ in their labels at most. */
 bool pp_is_same_metric(const struct odb_metric *a, const struct odb_metric *b);
+/* The class for an output that has room for one: the first with stacks, or else the first. */
+const struct pp_class *pp_profile_stack_class(const struct pp_profile *profile);
 /* The richest shape of any class. */
 enum odb_shape pp_profile_shape(const struct pp_profile *profile);
 

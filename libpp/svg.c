@@ -339,7 +339,17 @@ static void warn_of_limits(const struct pp_flame *flame)
 	if (flame->n_metrics > 1)
 		op_inform(profile->options.notices,
 			  "a picture has room for one event, here %s; choose with event:",
-			  profile->classes[0].metric.name);
+			  pp_profile_stack_class(profile)->metric.name);
+}
+
+static size_t choose_metric(const struct pp_flame *flame)
+{
+	const struct pp_class *class = pp_profile_stack_class(flame->report->profile);
+
+	for (size_t i = 0; i < flame->n_metrics; i++)
+		if (pp_is_same_metric(&flame->metrics[i].sides[PP_SIDE_NEW].metric, &class->metric))
+			return i;
+	return 0;
 }
 
 bool pp_write_svg(const struct pp_report *report, FILE *out, struct op_error *err)
@@ -348,16 +358,18 @@ bool pp_write_svg(const struct pp_report *report, FILE *out, struct op_error *er
 	struct picture picture = { .n_sides = report->old ? PP_N_SIDES : 1 };
 	const struct pp_flame_options options = { .inverted = report->view->layout ==
 							      PP_LAYOUT_CALLERS_TREE };
+	size_t metric;
 
 	if (!pp_flame_build(&picture.flame, report, &options, err))
 		return false;
 	warn_of_limits(&picture.flame);
-	picture.classes = picture.flame.metrics[0].sides;
+	metric = choose_metric(&picture.flame);
+	picture.classes = picture.flame.metrics[metric].sides;
 	for (size_t side = 0; side < picture.n_sides; side++) {
 		picture.totals[side] = calloc(picture.flame.n_nodes, sizeof(uint64_t));
 		if (!picture.totals[side])
 			return op_fail_memory(err);
-		pp_flame_add_up(&picture.flame, side, 0, 0, picture.totals[side]);
+		pp_flame_add_up(&picture.flame, side, metric, 0, picture.totals[side]);
 	}
 	if (!lay_out(&picture))
 		return op_fail_memory(err);

@@ -52,6 +52,10 @@ void f(struct opvm *vm, uint32_t code) { OPVM_COUNT_TAIL_CALL(vm, code); }' >use
 	near_share "$output" light 10
 	run -0 opreport --format=folded event:TIMER
 	contains "$output" "tinyvm;rounds (split.tvm:2);heavy (split.tvm:22) "
+	contains "$(opreport --format=folded)" "tinyvm;rounds (split.tvm:2);heavy (split.tvm:22) "
+	run -0 opreport -o flame.svg
+	contains "$output" "here TIMER"
+	grep -q "TIMER: " flame.svg
 	run -0 opannotate --source event:TIMER
 	[[ $output =~ [1-9][0-9]*\ +[0-9.]+\ :.tail\ heavy ]]
 }
