@@ -47,7 +47,9 @@ static const struct runtime {
 	{ "node", "run node with --perf-prof or --perf-basic-prof", NULL, NULL },
 	{ "mono", "run mono with --jitmap", "run mono with MONO_DEBUG=disable_omit_fp",
 	  mono_skips_callers },
-	{ "", "have its runtime write a jitdump or a perf map, as opjitconv(1) describes",
+	{ "",
+	  "have its runtime write a jitdump or a perf map, as opjitconv(1) describes; "
+	  "after fork(), a child has names only for the code that it announces itself",
 	  "have its runtime keep frame pointers", NULL },
 };
 
@@ -134,10 +136,12 @@ static void tell(const struct pp_profile *profile, const struct runtime *runtime
 		op_inform(notices, "the JIT code of %s has no names; %s", program,
 			  runtime->for_names);
 	if (shortfall->unannounced >= MIN_PERCENT)
-		op_inform(notices,
-			  "some JIT code of %s has no names: its runtime had not written them out "
-			  "when the recording ended, or wrote them seconds after the code ran",
-			  program);
+		op_inform(
+			notices,
+			"some JIT code of %s has no names: its runtime had not written them out "
+			"when the recording ended, or wrote them seconds after the code ran, or a "
+			"forked child ran its parent's code without announcing it again",
+			program);
 	if (shortfall->cut_short >= MIN_PERCENT && runtime->for_stacks &&
 	    (profile->options.wants & PP_WANT_CALLERS))
 		op_inform(notices, "stacks lack callers in the JIT code of %s; %s", program,

@@ -166,6 +166,13 @@ record() {
 	contains "$output" "the JIT code of emitter has no names"
 }
 
+@test "code that a forked child has inherited gets a hint that says so" {
+	record ./emitter agent load:f fork:now run:30
+	contains "$(opreport -l 2>&1)" "after fork(), a child has names only"
+	record ./emitter agent load:f fork:now run:30 at:64 load:g
+	contains "$(opreport -l 2>&1)" "a forked child ran its parent's code"
+}
+
 @test "a forked child of libopagent's caller, and bad arguments" {
 	"${CC:-cc}" -o forker "$WORKLOADS/jit/forker.c" -I"$OPSCOPE_PREFIX/include" -L"$AGENTS" \
 		-Wl,-rpath,"$AGENTS" -lopagent

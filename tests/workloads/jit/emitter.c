@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../spin.h"
@@ -230,6 +231,17 @@ static void churn(const char *rounds)
 	}
 }
 
+/* The child takes the remaining steps. */
+static void fork_child(const char *unused)
+{
+	pid_t child = fork();
+	int status;
+
+	check(child >= 0, unused);
+	if (child)
+		exit(waitpid(child, &status, 0) != child || status);
+}
+
 /* Creates the file, and waits until it has been removed. */
 static void wait_at(const char *gate)
 {
@@ -248,7 +260,8 @@ int main(int argc, char **argv)
 		      { "at", seek },	      { "move", move },		 { "half", write_half },
 		      { "run", run },	      { "native", call_back },	 { "memfd", use_memfd },
 		      { "churn", churn },     { "protect", protect },	 { "gate", wait_at },
-		      { "open", open_again }, { "grow", grow },		 { "data", use_data } };
+		      { "open", open_again }, { "grow", grow },		 { "data", use_data },
+		      { "fork", fork_child } };
 
 	while (format < NONE && strcmp(argv[1], formats[format]) != 0)
 		format++;
