@@ -61,6 +61,10 @@ annotates() {
 	contains "$output" "run java with -XX:+PreserveFramePointer"
 	run -0 readelf -SW "$(objects)"
 	lacks "$output" .debug_line
+	# shellcheck disable=SC2016
+	isolated sh -c 'java -agentpath:"$0" -Xcomp -XX:CompileCommand=compileonly,Hot::start* Hot 0 &
+		wait $! && opjitconv -o code.elf "/tmp/.oprofile/jitdump/$!.dump"' "$JAVA_AGENT"
+	LC_ALL=C grep -q $'Hot.start\xf0\x9d\x90\x80()' code.elf
 	run ! isolated java -agentpath:"$JAVA_AGENT"=nonsense Hot 1
 	contains "$output" 'unknown option "nonsense"'
 }

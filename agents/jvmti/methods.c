@@ -28,6 +28,42 @@ static void give_back(jvmtiEnv *jvmti, void *memory)
 	(*jvmti)->Deallocate(jvmti, memory);
 }
 
+/* The UTF-16 surrogate that these bytes encode, or 0. */
+static unsigned surrogate_at(const unsigned char *at)
+{
+	return at[0] == 0xed && at[1] >= 0xa0 && at[2]
+		       ? 0xd000 | (at[1] & 0x3f) << 6 | (at[2] & 0x3f)
+		       : 0;
+}
+
+/*
+ * The JVM's "modified UTF-8" has a character outside the BMP as two surrogates of three bytes, and
+ * NUL as two bytes. Makes it standard, in place, with "?" for NUL and for half a pair.
+ */
+static void make_utf8(char *text)
+{
+	unsigned char *to = (unsigned char *)text;
+
+	for (const unsigned char *from = to; *from;) {
+		unsigned high = surrogate_at(from), low = high ? surrogate_at(from + 3) : 0;
+
+		if (high && high < 0xdc00 && low >= 0xdc00) {
+			unsigned point = 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+
+			*to++ = 0xf0 | point >> 18;
+			for (int shift = 12; shift >= 0; shift -= 6)
+				*to++ = 0x80 | (point >> shift & 0x3f);
+			from += 6;
+		} else if (high || (from[0] == 0xc0 && from[1] == 0x80)) {
+			*to++ = '?';
+			from += high ? 3 : 2;
+		} else {
+			*to++ = *from++;
+		}
+	}
+	*to = '\0';
+}
+
 /* Adds the type that a descriptor starts with as Java spells it, and returns what follows. */
 static const char *add_type(struct op_buffer *out, const char *at)
 {
@@ -58,6 +94,9 @@ bool method_describe(jvmtiEnv *jvmti, jmethodID method, struct op_buffer *out)
 			!(*jvmti)->GetMethodName(jvmti, method, &name, &descriptor, NULL);
 
 	if (is_known) {
+		make_utf8(type);
+		make_utf8(name);
+		make_utf8(descriptor);
 		add_type(out, type);
 		op_buffer_printf(out, ".%s(", name);
 		for (const char *at = descriptor + 1; *at && *at != ')';) {
@@ -85,6 +124,8 @@ static char *source_path(jvmtiEnv *jvmti, jmethodID method)
 
 		if (asprintf(&path, "%.*s%s", slash ? (int)(slash - type) : 0, type + 1, base) < 0)
 			path = NULL;
+		else
+			make_utf8(path);
 	}
 	give_back(jvmti, type);
 	give_back(jvmti, base);

@@ -21,6 +21,11 @@ public class Hot {
 		return value;
 	}
 
+	// Its name ends in a letter outside the BMP.
+	static void start\ud835\udc00() {
+		sink = 1;
+	}
+
 	static void work(long ms) {
 		long end = CLOCK.getCurrentThreadCpuTime() + ms * 1000000;
 		while (CLOCK.getCurrentThreadCpuTime() < end)
@@ -28,6 +33,7 @@ public class Hot {
 	}
 
 	public static void main(String[] words) throws Exception {
+		start\ud835\udc00();
 		if (words.length > 1) {
 			File gate = new File(words[1]);
 			work(300);
