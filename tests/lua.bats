@@ -188,6 +188,29 @@ stacks() {
 	[[ $output =~ $'\n'30\ [^$'\n']*[0-9]\ +\[lua\]\ +anonymous ]]
 }
 
+@test "a relative path leads to the file that was loaded, wherever the program goes" {
+	mkdir sub unseen
+	echo '#include <lua.h>
+		#include <unistd.h>
+		static int cd(lua_State *L) { return chdir(lua_tostring(L, 1)); }
+		int luaopen_cd(lua_State *L) { lua_pushcfunction(L, cd); return 1; }' >cd.c
+	echo 'local function never() return 0 end return never' >build.lua
+	echo 'local function inner() return 1 end return inner' >sub/build.lua
+	echo 'local function other() return 2 end return other' >unseen/build.lua
+	echo 'package.cpath = "./?.so;" .. package.cpath local cd, opscope = require "cd", require "opscope"
+		cd "unseen" local stray = dofile "build.lua" cd "../sub"
+		opscope.start { calls = true, sample = false }
+		local loaded = dofile "build.lua" cd ".." loaded() stray()
+		for _, entry in ipairs(opscope.result()) do print(entry.name, entry.file) end' >main.lua
+	for version in "${VERSIONS[@]}"; do
+		cc -shared -fPIC -I"/usr/include/lua$version" -o cd.so cd.c
+		run -0 with_module "$version" "lua$version" main.lua
+		contains "$output" $'inner\t'"$(pwd -P)/sub/build.lua"
+		contains "$output" $'stray\t?/build.lua'
+		lacks "$output" "$(pwd -P)/build.lua"
+	done
+}
+
 @test "oplua takes scripts by #! line, PATH or pipe, and whole command lines" {
 	mkdir bin
 	printf '#!/usr/bin/env lua5.2\r\nprint(_VERSION)\r\n' >bin/tool

@@ -4,6 +4,7 @@ LUA_MODULE_SRC = \
 	agents/lua/definitions.c \
 	agents/lua/definitions.h \
 	agents/lua/exports.c \
+	agents/lua/fingerprints.c \
 	agents/lua/functions.c \
 	agents/lua/hooks.c \
 	agents/lua/launch.c \
@@ -14,6 +15,7 @@ LUA_MODULE_SRC = \
 	agents/lua/report.c \
 	agents/lua/sample.c \
 	agents/lua/slots.h \
+	agents/lua/sources.c \
 	agents/lua/threads.c \
 	agents/lua/trace.c \
 	agents/lua/vm.c \

@@ -244,26 +244,22 @@ struct oplua_definitions oplua_definitions_scan(const char *source, struct op_ar
 	return found;
 }
 
-const struct oplua_definition *oplua_definitions_find(const struct oplua_definitions *definitions,
-						      uint32_t first_line, uint32_t last_line)
+void oplua_definitions_at(const struct oplua_definitions *definitions, uint32_t line, size_t *first,
+			  size_t *end)
 {
-	const struct oplua_definition *items = definitions->items, *found = NULL;
+	const struct oplua_definition *items = definitions->items;
 	size_t low = 0, high = definitions->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (items[middle].parameters_line < first_line)
+		if (items[middle].parameters_line < line)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	for (; low < definitions->count && items[low].keyword_line <= first_line; low++) {
-		if (items[low].last_line != last_line)
-			continue;
-		if (found)
-			return NULL;
-		found = &items[low];
-	}
-	return found;
+	*first = low;
+	while (low < definitions->count && items[low].keyword_line <= line)
+		low++;
+	*end = low;
 }

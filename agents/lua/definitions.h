@@ -24,6 +24,6 @@ struct oplua_definitions {
 
 /* Takes any text, and gives what it has found if memory runs out. The result is in @arena. */
 struct oplua_definitions oplua_definitions_scan(const char *source, struct op_arena *arena);
-/* The function on exactly these lines. NULL if there is none, or more than one. */
-const struct oplua_definition *oplua_definitions_find(const struct oplua_definitions *definitions,
-						      uint32_t first_line, uint32_t last_line);
+/* The functions that begin on @line are those from @first up to @end. */
+void oplua_definitions_at(const struct oplua_definitions *definitions, uint32_t line, size_t *first,
+			  size_t *end);

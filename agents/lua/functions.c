@@ -1,21 +1,16 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Gives each function a name and a code object, when it is first seen. */
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "agents/lua/definitions.h"
 #include "agents/lua/vm.h"
-#include "libutil/clock.h"
-#include "libutil/file.h"
 #include "libutil/path.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
-#define MAX_SOURCE_BYTES (64 * OP_MIB)
 #define NAME_BYTES 256
-#define ANONYMOUS "anonymous"
 
 struct known {
 	struct oplua_function *function;
@@ -54,68 +49,6 @@ static struct oplua_function *intern(struct oplua_functions *functions, const ch
 	return &unknown;
 }
 
-/*
- * Lua keeps the path as it was given. Most files are loaded before the program changes directory.
- */
-static bool locate(const struct oplua_functions *functions, const char *given,
-		   struct op_buffer *path, struct stat *st)
-{
-	char dir[PATH_MAX];
-
-	while (op_after_prefix(given, "./"))
-		given += 1 + strspn(given + 1, "/");
-	for (int i = 0; i < 2 && *given != '/'; i++) {
-		const char *base = i ? getcwd(dir, sizeof(dir)) : functions->start_dir;
-
-		op_buffer_printf(path, "%s/%s", base && base[1] ? base : "", given);
-		if (base && !stat(op_buffer_text(path), st))
-			return true;
-		path->len = 0;
-	}
-	op_buffer_add_text(path, given);
-	return *given == '/' && !stat(given, st);
-}
-
-/* @text, or the file at @path if that is NULL. */
-static const struct oplua_definitions *scan_once(struct oplua_functions *functions, uint64_t key,
-						 const char *text, const char *path)
-{
-	struct oplua_definitions *found = op_map_get_pointer(&functions->sources, key);
-	OP_SCOPED(op_buffer_release) struct op_buffer file = { 0 };
-	struct op_error ignored;
-
-	if (found)
-		return found;
-	if (!text && op_read_file(AT_FDCWD, path, MAX_SOURCE_BYTES, &file, &ignored))
-		text = op_buffer_text(&file);
-	found = op_arena_array(&functions->arena, 1, sizeof(*found));
-	if (!found || !op_map_add(&functions->sources, key, (uintptr_t)found))
-		return NULL;
-	*found = oplua_definitions_scan(text ?: "", &functions->arena);
-	return found;
-}
-
-/* Also writes the name of the file. NULL if there is no source to be had. */
-static const struct oplua_definitions *read_source(struct oplua_functions *functions,
-						   const lua_Debug *ar, struct op_buffer *file)
-{
-	struct stat st;
-	uint64_t key;
-
-	if (*ar->source != '@') {
-		op_buffer_add_text(file, ar->short_src);
-		return *ar->source == '=' || !ar->linedefined
-			       ? NULL
-			       : scan_once(functions, op_hash_text(0, ar->source), ar->source,
-					   NULL);
-	}
-	if (!locate(functions, ar->source + 1, file, &st) || !S_ISREG(st.st_mode))
-		return NULL;
-	key = op_hash_mix(op_hash_mix(st.st_size, st.st_ino), op_timespec_ns(st.st_mtim));
-	return scan_once(functions, op_hash_text(key, op_buffer_text(file)), NULL,
-			 op_buffer_text(file));
-}
-
 static const char *callers_word(lua_State *thread, lua_Debug *ar)
 {
 	lua_getinfo(thread, "n", ar);
@@ -126,25 +59,20 @@ static struct oplua_function *name_lua_function(struct oplua_functions *function
 						lua_State *thread, lua_Debug *ar)
 {
 	OP_SCOPED(op_buffer_release) struct op_buffer file = { 0 };
-	const struct oplua_definitions *definitions;
-	const struct oplua_definition *definition = NULL;
+	OP_SCOPED(op_buffer_release) struct op_buffer defined = { 0 };
 	char exported[NAME_BYTES];
 	const char *name;
 
 	lua_getinfo(thread, "S", ar);
-	definitions = read_source(functions, ar, &file);
-	if (definitions)
-		definition =
-			oplua_definitions_find(definitions, ar->linedefined, ar->lastlinedefined);
-	if (!ar->linedefined)
-		name = "main chunk";
-	else if (definition)
-		name = definition->name;
+	oplua_sources_find(functions, L, ar, &file, &defined);
+	if (defined.len)
+		name = op_buffer_text(&defined);
 	else if (oplua_find_export(L, exported, sizeof(exported)))
 		name = exported;
 	else
 		name = callers_word(thread, ar);
-	return intern(functions, name ?: ANONYMOUS, op_buffer_text(&file), ar->linedefined ?: 1);
+	return intern(functions, name ?: OPLUA_ANONYMOUS, op_buffer_text(&file),
+		      ar->linedefined ?: 1);
 }
 
 static void name_by_use(lua_State *thread, lua_Debug *ar, const void *address,

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 const char agent_name[] = "oplua";
 
@@ -52,7 +51,6 @@ struct oplua_vm *oplua_vm_create(lua_State *L)
 	const struct opvm_host host = {
 		.size = sizeof(host), .name = "lua", .context = vm, .interrupt = oplua_tick
 	};
-	char dir[PATH_MAX];
 
 	if (!vm)
 		return NULL;
@@ -60,7 +58,7 @@ struct oplua_vm *oplua_vm_create(lua_State *L)
 		oplua_vm_destroy(vm);
 		return NULL;
 	}
-	vm->functions.start_dir = getcwd(dir, sizeof(dir)) ? strdup(dir) : NULL;
+	oplua_sources_note_dir(&vm->functions);
 	return vm;
 }
 
@@ -73,7 +71,8 @@ void oplua_vm_destroy(struct oplua_vm *vm)
 		return;
 	opvm_destroy(vm->profiler);
 	oplua_functions_release(&vm->functions);
-	free(vm->functions.start_dir);
+	for (size_t i = 0; i < OPLUA_MAX_DIRS; i++)
+		free(vm->functions.dirs[i]);
 	free(vm->frames);
 	oplua_lock(vm);
 	oplua_threads_release(&vm->threads);

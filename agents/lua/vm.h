@@ -8,10 +8,13 @@
 #include "agents/lua/layout.h"
 #include "agents/vm/opvm.h"
 #include "libutil/arena.h"
+#include "libutil/buffer.h"
 #include "libutil/map.h"
 
 /* Lua refuses to nest C calls much deeper, and each resume is one. */
 #define OPLUA_MAX_RUNNING 256
+#define OPLUA_MAX_DIRS 16
+#define OPLUA_ANONYMOUS "anonymous"
 
 struct oplua_thread {
 	lua_State *L;
@@ -51,7 +54,8 @@ struct oplua_functions {
 	struct op_map by_key;  /* Of a prototype or a C function. */
 	struct op_map by_name; /* Code that is loaded again is the same function. */
 	struct op_map sources;
-	char *start_dir;
+	char *dirs[OPLUA_MAX_DIRS]; /* Where the process has been seen. They outlive a reset. */
+	size_t n_dirs;		    /* Ever noted. */
 };
 
 /* One lua_newstate(). It is for the thread that runs that, except for what the lock guards. */
@@ -145,6 +149,28 @@ void oplua_take_sample(struct oplua_vm *vm, lua_State *L, const lua_Debug *event
 struct oplua_function *oplua_function_of(struct oplua_vm *vm, lua_State *L, lua_State *thread,
 					 lua_Debug *ar);
 void oplua_functions_release(struct oplua_functions *functions);
+
+/* sources.c */
+
+/* Remembers the working directory, as one that relative paths may start from. */
+void oplua_sources_note_dir(struct oplua_functions *functions);
+/*
+ * For the Lua function on top of the stack, of which @ar has the "S" fields: writes its file, and
+ * if its source is at hand, its name.
+ */
+void oplua_sources_find(struct oplua_functions *functions, lua_State *L, const lua_Debug *ar,
+			struct op_buffer *file, struct op_buffer *name);
+
+/* fingerprints.c */
+
+/* Of the Lua function on top of the stack. It needs a free slot, and makes no Lua object. */
+uint64_t oplua_fingerprint(lua_State *L);
+/*
+ * Compiles @text on a scratch state, and fills @prints for its main chunk and then its functions,
+ * in their order. False if it does not compile, or those are not @count in all.
+ */
+OP_MUST_USE bool oplua_fingerprint_source(const char *text, const char *chunk_name,
+					  uint64_t *prints, size_t count);
 
 /* exports.c */
 
