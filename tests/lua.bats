@@ -66,6 +66,12 @@ stacks() {
 	done
 }
 
+@test "functions that share a line, and the iterators of loops, are told apart" {
+	for version in "${VERSIONS[@]}"; do
+		with_module "$version" "lua$version" "$SCRIPTS/lines.lua"
+	done
+}
+
 @test "--calls puts exact counts into the session, whichever way the script ends" {
 	echo 'local function f() end for _ = 1, 12345 do f() end os.exit(7)' >exit.lua
 	# shellcheck disable=SC2016

@@ -64,7 +64,7 @@ static struct oplua_function *name_lua_function(struct oplua_functions *function
 	const char *name;
 
 	lua_getinfo(thread, "S", ar);
-	oplua_sources_find(functions, L, ar, &file, &defined);
+	oplua_sources_find(functions, L, ar, callers_word(thread, ar), &file, &defined);
 	if (defined.len)
 		name = op_buffer_text(&defined);
 	else if (oplua_find_export(L, exported, sizeof(exported)))
@@ -75,20 +75,48 @@ static struct oplua_function *name_lua_function(struct oplua_functions *function
 		      ar->linedefined ?: 1);
 }
 
-static void name_by_use(lua_State *thread, lua_Debug *ar, const void *address,
-			char name[static NAME_BYTES])
+static void add_address(lua_CFunction function, char name[static NAME_BYTES])
 {
+	const void *address = (void *)function;
+	size_t len = strlen(name);
+	const char *joint = len ? "@" : "";
 	Dl_info info;
 
-	if (callers_word(thread, ar))
-		op_copy_text(name, NAME_BYTES, ar->name);
-	else if (!dladdr(address, &info))
-		op_copy_text(name, NAME_BYTES, "[C]");
+	if (!dladdr(address, &info))
+		snprintf(name + len, NAME_BYTES - len, "%s%p", joint, address);
 	else if (info.dli_sname && info.dli_saddr == address)
-		op_copy_text(name, NAME_BYTES, info.dli_sname);
+		snprintf(name + len, NAME_BYTES - len, "%s%s", joint, info.dli_sname);
 	else
-		snprintf(name, NAME_BYTES, "%s+0x%" PRIxPTR, op_base_name(info.dli_fname),
+		snprintf(name + len, NAME_BYTES - len, "%s%s+0x%" PRIxPTR, joint,
+			 op_base_name(info.dli_fname),
 			 (uintptr_t)address - (uintptr_t)info.dli_fbase);
+}
+
+static void name_by_use(lua_State *thread, lua_Debug *ar, lua_CFunction function,
+			char name[static NAME_BYTES])
+{
+	const char *word = callers_word(thread, ar) ?: "";
+	/* Every loop has this one word for its iterator. */
+	bool is_iterator =
+		!strcmp(word, LUA_VERSION_NUM == 501 ? "(for generator)" : "for iterator");
+
+	op_copy_text(name, NAME_BYTES, is_iterator ? "for iterator" : word);
+	if (is_iterator || !*word)
+		add_address(function, name);
+}
+
+/* A name that another C function has already gets the address too. */
+static struct oplua_function *intern_native(struct oplua_functions *functions,
+					    lua_CFunction function, char name[static NAME_BYTES])
+{
+	struct oplua_function *found = intern(functions, name, NULL, 0);
+
+	if (found != &unknown && !found->native)
+		found->native = function;
+	if (found == &unknown || found->native == function)
+		return found;
+	add_address(function, name);
+	return intern(functions, name, NULL, 0);
 }
 
 /* What coroutine.wrap() returns is a C function that holds only its coroutine. */
@@ -115,8 +143,8 @@ static struct oplua_function *name_c_function(struct oplua_vm *vm, lua_State *L,
 	else if (is_wrapped_coroutine(L))
 		op_copy_text(name, sizeof(name), "[coroutine]");
 	else if (!oplua_find_export(L, name, sizeof(name)))
-		name_by_use(thread, ar, (void *)function, name);
-	return intern(&vm->functions, name, NULL, 0);
+		name_by_use(thread, ar, function, name);
+	return intern_native(&vm->functions, function, name);
 }
 
 /* Bindings often make all their functions closures of one, which only its callers tell apart. */

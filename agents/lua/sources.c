@@ -12,6 +12,7 @@
 
 #define MAX_SOURCE_BYTES (64 * OP_MIB)
 #define MAX_COMPILED_BYTES (4 * OP_MIB)
+#define MAX_ALTERNATIVES 3
 #define UNKNOWN_DIR "?/"
 
 struct source {
@@ -29,7 +30,8 @@ struct query {
 	struct oplua_functions *functions;
 	lua_State *L;
 	const lua_Debug *ar;
-	uint64_t print; /* 0 until it is needed. */
+	const char *word; /* What its caller calls it, or NULL. */
+	uint64_t print;	  /* 0 until it is needed. */
 };
 
 /* NULL if it cannot be read. */
@@ -194,25 +196,83 @@ static struct source *find_source(struct query *query, struct op_buffer *file)
 	return open_source(query, ar->source + 1);
 }
 
+/* Namesakes on one line, which begins with @first, are numbered from the second on. */
+static void add_definition(struct op_buffer *name, const struct oplua_definition *first,
+			   const struct oplua_definition *own)
+{
+	size_t number = 1;
+
+	for (; first < own; first++)
+		number += !strcmp(first->name ?: OPLUA_ANONYMOUS, own->name ?: OPLUA_ANONYMOUS);
+	op_buffer_add_text(name, own->name ?: OPLUA_ANONYMOUS);
+	if (number > 1)
+		op_buffer_printf(name, "#%zu", number);
+}
+
+static bool ends_in_word(const char *name, const char *word)
+{
+	size_t before;
+
+	if (!name || !word || !op_ends_with(name, word))
+		return false;
+	before = strlen(name) - strlen(word);
+	return !before || strchr(".:", name[before - 1]);
+}
+
+/* Each is stricter than the one before. */
+enum sieve {
+	BY_LINES,
+	BY_CODE,
+	BY_WORD,
+};
+
+static bool passes(struct query *query, const struct source *source, size_t index, enum sieve sieve)
+{
+	const struct oplua_definition *item = &source->definitions.items[index];
+
+	return item->last_line == (uint32_t)query->ar->lastlinedefined &&
+	       (sieve < BY_CODE ||
+		(source->prints && source->prints[index + 1] == print_of(query))) &&
+	       (sieve < BY_WORD || ends_in_word(item->name, query->word));
+}
+
+static size_t count_passing(struct query *query, const struct source *source, size_t first,
+			    size_t end, enum sieve sieve)
+{
+	size_t count = 0;
+
+	for (size_t i = first; i < end; i++)
+		count += passes(query, source, i, sieve);
+	return count;
+}
+
+/* If several definitions cannot be told apart, it has all their names. */
 static void add_name(struct query *query, struct source *source, struct op_buffer *name)
 {
-	const struct oplua_definition *found = NULL;
-	size_t first, end, n_found = 0;
+	const struct oplua_definition *items = source->definitions.items;
+	enum sieve sieve = BY_LINES;
+	size_t first, end, n_added = 0;
 
 	oplua_definitions_at(&source->definitions, query->ar->linedefined, &first, &end);
-	for (size_t i = first; i < end; i++)
-		if (source->definitions.items[i].last_line ==
-			    (uint32_t)query->ar->lastlinedefined &&
-		    !n_found++)
-			found = &source->definitions.items[i];
-	if (n_found == 1)
-		op_buffer_add_text(name, found->name ?: OPLUA_ANONYMOUS);
+	while (sieve < BY_WORD && count_passing(query, source, first, end, sieve) > 1 &&
+	       compile_once(query, source) && count_passing(query, source, first, end, sieve + 1))
+		sieve++;
+	for (size_t i = first; i < end; i++) {
+		if (!passes(query, source, i, sieve))
+			continue;
+		op_buffer_add_text(name, n_added ? " or " : "");
+		if (n_added++ == MAX_ALTERNATIVES) {
+			op_buffer_add_text(name, "others");
+			return;
+		}
+		add_definition(name, &items[first], &items[i]);
+	}
 }
 
 void oplua_sources_find(struct oplua_functions *functions, lua_State *L, const lua_Debug *ar,
-			struct op_buffer *file, struct op_buffer *name)
+			const char *word, struct op_buffer *file, struct op_buffer *name)
 {
-	struct query query = { .functions = functions, .L = L, .ar = ar };
+	struct query query = { .functions = functions, .L = L, .ar = ar, .word = word };
 	struct source *source = find_source(&query, file);
 
 	if (!ar->linedefined)

@@ -47,6 +47,7 @@ struct oplua_function {
 	uintptr_t trace_id; /* 0 if it is not shown there. */
 	const char *name, *file;
 	uint32_t line;
+	lua_CFunction native; /* NULL for a Lua function. */
 };
 
 struct oplua_functions {
@@ -156,10 +157,10 @@ void oplua_functions_release(struct oplua_functions *functions);
 void oplua_sources_note_dir(struct oplua_functions *functions);
 /*
  * For the Lua function on top of the stack, of which @ar has the "S" fields: writes its file, and
- * if its source is at hand, its name.
+ * if its source is at hand, its name. @word is what its caller calls it, or NULL.
  */
 void oplua_sources_find(struct oplua_functions *functions, lua_State *L, const lua_Debug *ar,
-			struct op_buffer *file, struct op_buffer *name);
+			const char *word, struct op_buffer *file, struct op_buffer *name);
 
 /* fingerprints.c */
 
