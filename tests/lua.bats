@@ -176,6 +176,24 @@ stacks() {
 	done
 }
 
+@test "time stays on the slow line while the program has a count hook" {
+	cat >hooked.lua <<-'EOF'
+		debug.sethook(function() end, "", 1000)
+		local text, stop = ("x"):rep(1000000), os.clock() + 0.06
+		local function work(calls)
+		local joined = text .. text .. text
+		local cheap = 1
+		if calls then type(cheap) end
+		end
+		while os.clock() < stop do work(true) work(false) end
+	EOF
+	for version in "${VERSIONS[@]}"; do
+		oplua -l "$version" hooked.lua
+		run -0 opannotate --source
+		between "$(awk '/:local joined/ { print $2 }' <<<"$output")" 40 100
+	done
+}
+
 @test "namesakes stay apart in listings, diffs and archives" {
 	cat >twins.lua <<-'EOF'
 		local function times(n, work) for _ = 1, n do work() end end

@@ -97,6 +97,11 @@ bool oplua_hook_is_armed(lua_State *L)
 	return hook.is_armed && ((hook.program_mask | hook.added_mask) & LUA_MASKRET);
 }
 
+bool oplua_hook_is_late(lua_State *L)
+{
+	return programs_part(mask_of(L)) & (LUA_MASKLINE | LUA_MASKCOUNT);
+}
+
 /*
  * The return event keeps a C function's time its own. If the program hooks lines or counts, its
  * next event serves; calls and returns see to it that the sample is in the right function.

@@ -101,6 +101,16 @@ static inline const uint32_t *volatile *oplua_pc_of(OP_UNUSED lua_State *L, OP_U
 #endif
 }
 
+/* The same for the caller of the innermost call. */
+static inline const uint32_t *volatile *oplua_callers_pc_of(lua_State *L, OP_UNUSED lua_Debug *ar)
+{
+#if LUA_VERSION_NUM == 501
+	return &((struct oplua_state *)L)->call[-1].pc;
+#else
+	return oplua_pc_of(L, ar);
+#endif
+}
+
 #if LUA_VERSION_NUM == 504
 /*
  * What makes a Lua call look for a hook at its next jump; NULL in a C call. The layout checks it.

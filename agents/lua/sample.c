@@ -126,23 +126,56 @@ static void add_other_thread(struct walk *walk, lua_State *thread)
 	add_callers(walk, thread, &ar);
 }
 
-/* The time before a call is the caller's, unless that has made way for a tail call. */
+/* Whether the call @ar is of a Lua function in which @pc follows an instruction. */
+static bool has_pc(lua_State *L, lua_Debug *ar, const uint32_t *pc)
+{
+	const uint32_t *code;
+	void *proto;
+
+	lua_getinfo(L, "f", ar);
+	proto = lua_iscfunction(L, -1) ? NULL : oplua_proto_of(L);
+	lua_pop(L, 1);
+	if (!proto)
+		return false;
+	code = OPLUA_FIELD(const uint32_t *, proto, oplua_layout.code);
+	return pc > code && pc <= code + OPLUA_FIELD(int, proto, oplua_layout.code_length);
+}
+
+/* Adds @ar as if @noted, where it keeps its pc, held @pc. */
+static void add_frame_at(struct walk *walk, lua_Debug *ar, const uint32_t *volatile *noted,
+			 const uint32_t *pc)
+{
+	const uint32_t *next = *noted;
+
+	*noted = pc;
+	add_frame(walk, walk->L, ar);
+	*noted = next;
+}
+
+/*
+ * The time before a call is the caller's, unless that has made way for a tail call. @pc is where
+ * the tick found the thread, or NULL.
+ */
 static void add_own_thread(struct walk *walk, const lua_Debug *event, const uint32_t *pc)
 {
-	lua_Debug ar;
+	const bool is_call = oplua_event_mask(event->event) == LUA_MASKCALL;
+	lua_State *L = walk->L;
+	lua_Debug ar, caller;
+	bool has_caller;
 
-	if (!oplua_first_call(walk->L, &ar))
+	if (!oplua_first_call(L, &ar))
 		return;
-	if (pc) {
-		const uint32_t *next = *oplua_pc_of(walk->L, &ar);
-
-		*oplua_pc_of(walk->L, &ar) = pc;
-		add_frame(walk, walk->L, &ar);
-		*oplua_pc_of(walk->L, &ar) = next;
-	} else if (event->event != LUA_HOOKCALL) {
-		add_frame(walk, walk->L, &ar);
+	caller.i_ci = ar.i_ci;
+	has_caller = pc && is_call && oplua_next_call(&caller);
+	if (has_caller && has_pc(L, &caller, pc)) {
+		ar.i_ci = caller.i_ci;
+		add_frame_at(walk, &ar, oplua_callers_pc_of(L, &ar), pc);
+	} else if (pc && event->event != LUA_HOOKCALL && has_pc(L, &ar, pc)) {
+		add_frame_at(walk, &ar, oplua_pc_of(L, &ar), pc);
+	} else if (event->event != LUA_HOOKCALL && !has_caller) {
+		add_frame(walk, L, &ar);
 	}
-	add_callers(walk, walk->L, &ar);
+	add_callers(walk, L, &ar);
 }
 
 /*
@@ -162,8 +195,10 @@ static size_t take_sighting(struct oplua_vm *vm, lua_State *L, const lua_Debug *
 	struct oplua_sighting *sighting = &vm->sighting;
 	size_t first = 0, count = sighting->n_running;
 
-	if (count && event->event == LUA_HOOKCOUNT && sighting->running[0] == L &&
-	    !sighting->is_stepping) {
+	if (count && sighting->running[0] == L && oplua_hook_is_late(L)) {
+		*pc = sighting->pc;
+	} else if (count && event->event == LUA_HOOKCOUNT && sighting->running[0] == L &&
+		   !sighting->is_stepping) {
 		*pc = interrupted_pc(L, sighting->pc);
 		if (LUA_VERSION_NUM == 504 && !*pc) {
 			step_on(vm, L);

@@ -122,9 +122,11 @@ void oplua_calls_guard(void);
 void oplua_calls_pin(void);
 void oplua_calls_unpin(void);
 
-/* hooks.c. The program's own hook stays in force. These four need the lock. */
+/* hooks.c. The program's own hook stays in force. All but the last need the lock. */
 
 bool oplua_hook_is_armed(lua_State *L);
+/* Whether the program hooks lines or counts. An armed hook then waits for the next event. */
+bool oplua_hook_is_late(lua_State *L);
 /* Async-signal-safe, and safe from another thread. It fires within @steps instructions. */
 void oplua_hook_arm(lua_State *L, int steps);
 /* Lua 5.4 needs this too, or a loop that calls nothing will not notice. */
