@@ -334,7 +334,7 @@ bool jit_dump_next_line(const struct jit_dump *dump, struct jit_record *record,
 	line->address = op_cursor_u64(&record->lines);
 	line->number = op_cursor_u32(&record->lines);
 	if (dump->format == JIT_FORMAT_JITDUMP)
-		op_cursor_u32(&record->lines); /* A column or discriminator. */
+		line->column = op_cursor_u32(&record->lines);
 	len = dump->is_from_v8
 		      ? v8_file_len(record)
 		      : strnlen((const char *)record->lines.at, op_cursor_left(&record->lines));

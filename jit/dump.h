@@ -83,6 +83,7 @@ const uint8_t *jit_dump_peek(struct jit_dump *dump, uint64_t offset, size_t len)
 struct jit_line {
 	uint64_t address;
 	uint32_t number;
+	uint32_t column;  /* From V8; other jitdumps may have a discriminator here. */
 	const char *file; /* From V8, it may have NULs inside. */
 	size_t file_len;
 };

@@ -100,10 +100,13 @@ static bool add_lines(struct reading *reading, struct jit_code *code, struct jit
 					       .order = code->n_lines };
 		const char *file = line.file;
 
+		if (reading->dump->is_from_v8) {
+			file = v8_scripts_mend(&reading->scripts, line.file, line.file_len);
+			if (!v8_scripts_place(&reading->scripts, line.number, line.column, &file))
+				return false;
+		}
 		if (line.address - origin >= code->size)
 			continue;
-		if (reading->dump->is_from_v8)
-			file = v8_scripts_mend(&reading->scripts, line.file, line.file_len);
 		added.number = *file ? added.number : 0;
 		/* An empty name would end DWARF's list of files. */
 		if (!intern_file(timeline, *file ? file : "?", &added.file) ||

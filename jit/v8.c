@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "jit/v8.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "libutil/text.h"
@@ -9,10 +10,14 @@
 #define POINTER_BYTES 8
 #define DAMAGED_BYTES 16
 #define URL_PREFIX "file://"
+/* Past this many, no further function is learnt. */
+#define MAX_POSITIONS 1000000
 
 void v8_scripts_release(struct v8_scripts *scripts)
 {
 	op_map_release(&scripts->by_remains);
+	op_map_release(&scripts->own_positions);
+	op_map_release(&scripts->by_position);
 	op_arena_release(&scripts->arena);
 }
 
@@ -23,7 +28,7 @@ static uint64_t hash_remains(const char *name, size_t len)
 	return op_hash_bytes(len, name + skipped, len - skipped);
 }
 
-bool v8_scripts_note(struct v8_scripts *scripts, const char *function)
+static bool note_script(struct v8_scripts *scripts, const char *function)
 {
 	const char *path = strstr(function, " " URL_PREFIX) ?: strstr(function, " /");
 	const char *column = path ? strrchr(path, ':') : NULL;
@@ -47,6 +52,72 @@ bool v8_scripts_note(struct v8_scripts *scripts, const char *function)
 	       (n_alike > 1 || op_map_add(&scripts->by_remains, hash, (uintptr_t)scripts->latest));
 }
 
+static const char *as_path(const char *name)
+{
+	return op_after_prefix(name, URL_PREFIX) ?: name;
+}
+
+static uint64_t own_key(const struct v8_scripts *scripts, uint64_t position)
+{
+	return op_hash_mix(scripts->function, position);
+}
+
+static bool learn(struct v8_scripts *scripts, uint64_t position)
+{
+	const char *known = op_map_get_pointer(&scripts->by_position, position);
+	const char *path = as_path(scripts->latest ?: "");
+	const uint64_t key = own_key(scripts, position);
+
+	if (!op_map_get(&scripts->own_positions, key) &&
+	    !op_map_add(&scripts->own_positions, key, true))
+		return false;
+	if (known && (!*known || !strcmp(known, path)))
+		return true;
+	if (known)
+		op_map_remove(&scripts->by_position, position, (uintptr_t)known);
+	return op_map_add(&scripts->by_position, position, (uintptr_t)(known ? "" : path));
+}
+
+static uint64_t position_of(uint32_t line, uint32_t column)
+{
+	return (uint64_t)line << 32 | column;
+}
+
+/* Optimized code has the position where its function starts, which ends the name. */
+static bool learn_start(struct v8_scripts *scripts, const char *function)
+{
+	const char *column = strrchr(function, ':');
+	const char *line = memrchr(function, ':', column - function);
+
+	return !line || learn(scripts, position_of(strtoul(line + 1, NULL, 10),
+						   strtoul(column + 1, NULL, 10)));
+}
+
+bool v8_scripts_note(struct v8_scripts *scripts, const char *function)
+{
+	const char *colon = strchr(function, ':');
+	const int tier = colon ? colon[1] : 0;
+
+	scripts->is_baseline = tier == '^' && scripts->own_positions.count < MAX_POSITIONS;
+	scripts->is_optimized = tier == '*' || tier == '+';
+	scripts->function = tier ? op_hash_text(0, colon + 2) : 0;
+	return note_script(scripts, function) &&
+	       (!scripts->is_baseline || learn_start(scripts, function));
+}
+
+bool v8_scripts_place(struct v8_scripts *scripts, uint32_t line, uint32_t column, const char **path)
+{
+	const uint64_t position = position_of(line, column);
+
+	if (scripts->is_baseline)
+		return learn(scripts, 0) && learn(scripts, position);
+	if (scripts->is_optimized && scripts->latest && !strcmp(*path, as_path(scripts->latest)) &&
+	    op_map_get(&scripts->own_positions, own_key(scripts, 0)) &&
+	    !op_map_get(&scripts->own_positions, own_key(scripts, position)))
+		*path = op_map_get_pointer(&scripts->by_position, position) ?: "";
+	return true;
+}
+
 const char *v8_scripts_mend(const struct v8_scripts *scripts, const char *name, size_t len)
 {
 	const char *own = scripts->latest;
@@ -55,11 +126,11 @@ const char *v8_scripts_mend(const struct v8_scripts *scripts, const char *name, 
 		uint64_t hash = hash_remains(name, len);
 		struct op_map_probe probe = op_map_probe(&scripts->by_remains, hash);
 
-		/* Otherwise it is of a function from another script that was inlined here. */
+		/* A V8 that does name the script of inlined code may have written another. */
 		if (own && hash_remains(own, strlen(own)) == hash)
 			name = own;
 		else if (!(name = op_map_next_pointer(&probe)) || op_map_next(&probe))
 			return "";
 	}
-	return op_after_prefix(name, URL_PREFIX) ?: name;
+	return as_path(name);
 }

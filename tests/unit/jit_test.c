@@ -103,6 +103,36 @@ static void test_v8_names_are_mended(OP_UNUSED void **state)
 	assert_string_equal(v8_scripts_mend(&scripts, "node:path", 9), "node:path");
 }
 
+static const char *place_v8_line(struct v8_scripts *scripts, const char *function, uint32_t line,
+				 uint32_t column)
+{
+	const char *path = "/app.js";
+
+	assert_true(v8_scripts_note(scripts, function));
+	assert_true(v8_scripts_place(scripts, line, column, &path));
+	return path;
+}
+
+static void test_v8_inlined_lines_get_their_own_file(OP_UNUSED void **state)
+{
+	OP_SCOPED(v8_scripts_release) struct v8_scripts scripts = { 0 };
+	static const struct {
+		uint32_t line, column;
+		const char *path;
+	} cases[] = { { 2, 15, "/app.js" }, { 4, 7, "/app.js" }, { 2, 16, "/lib.js" },
+		      { 1, 27, "/lib.js" }, { 8, 3, "" },	 { 9, 9, "" } };
+
+	place_v8_line(&scripts, "JS:^mix file:///lib.js:1:27", 2, 16);
+	place_v8_line(&scripts, "JS:^one /lib.js:7:1", 8, 3);
+	place_v8_line(&scripts, "JS:^two /other.js:7:1", 8, 3);
+	place_v8_line(&scripts, "JS:^heavy /app.js:2:15", 4, 7);
+	for (size_t i = 0; i < OP_COUNT(cases); i++)
+		assert_string_equal(place_v8_line(&scripts, "JS:*heavy /app.js:2:15", cases[i].line,
+						  cases[i].column),
+				    cases[i].path);
+	assert_string_equal(place_v8_line(&scripts, "JS:*unseen /app.js:1:1", 2, 16), "/app.js");
+}
+
 static void add_words(struct op_buffer *out, const uint64_t *words, size_t count)
 {
 	op_buffer_add(out, words, count * sizeof(*words));
@@ -184,6 +214,7 @@ int main(void)
 		cmocka_unit_test(test_a_site_changes_only_with_its_code),
 		cmocka_unit_test(test_map_lines),
 		cmocka_unit_test(test_v8_names_are_mended),
+		cmocka_unit_test(test_v8_inlined_lines_get_their_own_file),
 		cmocka_unit_test(test_cut_and_damaged_dumps),
 	};
 
