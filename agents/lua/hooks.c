@@ -212,7 +212,12 @@ static int call_unhooked(lua_State *L)
 	oplua_unlock(vm);
 	n_results = original(L);
 	settle(vm, thread);
-	__atomic_store_n(&vm->spared, NULL, __ATOMIC_RELEASE);
+	oplua_lock(vm);
+	vm->spared = NULL;
+	/* A loop of these calls would take off each tick's hook before it could fire. */
+	if (thread == L && opvm_sample_is_due(vm->profiler))
+		oplua_hook_arm(L, 1);
+	oplua_unlock(vm);
 	return n_results;
 }
 
