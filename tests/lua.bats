@@ -29,8 +29,9 @@ stacks() {
 }
 
 @test "a 60/30/10 split is within 4 points, across a coroutine, a tail call and an error" {
+	# On a busy machine the CPU timer can be some 30 ms late.
 	for version in "${VERSIONS[@]}"; do
-		oplua --lua="$version" "$SCRIPTS/split.lua" 0.7
+		oplua --lua="$version" "$SCRIPTS/split.lua" 2
 		# os.clock() is part of each.
 		run -0 opreport -l --hide=os.clock
 		between "$(share_of "$output" heavy)" 56 64
