@@ -28,7 +28,10 @@ static void print_line(const char *label, const char *text, bool is_progress)
 		op_add_printable(&line, strsep(&rest, "\n"));
 		op_buffer_add_text(&line, is_progress ? "" : "\n");
 	}
-	fputs(copy && !line.failed ? op_buffer_text(&line) : "out of memory\n", stderr);
+	if (copy && !line.failed)
+		fputs(op_buffer_text(&line), stderr);
+	else if (!is_progress)
+		fprintf(stderr, "%s: %sout of memory\n", program_invocation_short_name, label);
 }
 
 static void emit_quietly(OP_UNUSED void *context, enum op_notice_level level, const char *text)

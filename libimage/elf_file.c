@@ -158,9 +158,12 @@ static bool map_copy(struct elf_file *file, struct op_cursor bytes, struct op_er
 
 static bool parse(struct elf_file *file, struct op_error *err)
 {
+	errno = 0;
 	file->elf = elf_memory((char *)file->bytes, file->len);
 	if (file->len < SELFMAG || memcmp(file->bytes, ELFMAG, SELFMAG) != 0)
 		return op_fail(err, OP_ERR_UNSUPPORTED, "it is not an ELF file");
+	if (!file->elf && errno == ENOMEM)
+		return op_fail_memory(err);
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
 		return fail_damaged(err);
 	if (!read_sections(file, err))

@@ -165,7 +165,9 @@ uint32_t pp_intern_node(struct pp_loader *loader, struct pp_node node, bool is_n
 	struct pp_profile *profile = loader->profile;
 	uint32_t found = PP_NO_INDEX;
 
-	if (!is_new && (!find_node(loader, node, &found) || found != PP_NO_INDEX))
+	if (!is_new && !find_node(loader, node, &found))
+		return PP_NO_INDEX;
+	if (found != PP_NO_INDEX)
 		return found;
 	if (profile->n_nodes >= PP_NO_INDEX ||
 	    !op_reserve(profile->nodes, loader->nodes.capacity, profile->n_nodes + 1))
