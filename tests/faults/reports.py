@@ -64,6 +64,11 @@ def news(result: Result, intact: Result) -> str:
     return "\n".join(set(result.stderr.splitlines()) - set(intact.stderr.splitlines()))
 
 
+def timeless_lines(result: Result) -> set[str]:
+    """A list of calls counts from the start of the first file that can be read."""
+    return {re.sub(r"^ +\d+\.\d{9} ", "", line) for line in result.stdout.splitlines()}
+
+
 def spoilings(whole: bytes) -> Iterator[tuple[str, bytes]]:
     used = len(whole.rstrip(b"\0"))
     yield "emptied", b""
@@ -89,7 +94,7 @@ def damage(report: Report, intact: Result, step: int) -> int:
         # A live file's values and timelines change in place, and so have no checksum.
         has_checksums = path.read_bytes()[12] != 1
         path.rename("aside")
-        rest = report.run().stdout.splitlines()
+        rest = timeless_lines(report.run())
         Path("aside").rename(path)
         for title in spoil(path, turns, step):
             result, n_cases = report.run(), n_cases + 1
@@ -97,7 +102,7 @@ def damage(report: Report, intact: Result, step: int) -> int:
             assert not result.returncode, (title, result.stderr)
             assert is_named or result.stdout == intact.stdout or not has_checksums, (title, result)
             assert is_named or not re.search("emptied|zeroed", title), (title, result.stderr)
-            assert not report.adds_up or set(rest) <= set(result.stdout.splitlines()), title
+            assert not report.adds_up or rest <= timeless_lines(result), title
     return n_cases + (damage_kept_files(report, intact, step) if "folded" in report.words else 0)
 
 

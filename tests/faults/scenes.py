@@ -52,7 +52,7 @@ def descriptors(rig: Rig, step: int) -> None:
     alone, where = Rig("alone"), f"--session-dir={rig.directory}"
     for limit in count(4, step):
         marker = alone.make_marker()
-        alone.prove_operf()
+        alone.prove_operf(may_warn=True)
         command = "operf", "--session-dir=alone", EVENT, f"./{marker}", "30"
         result = run("prlimit", f"--nofile={limit}", *command)
         alone.check(may_warn=True)
