@@ -53,6 +53,8 @@ static bool detach(int parent, int log_fd)
 	OP_SCOPED(op_drop_fd) int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	OP_SCOPED(op_drop_fd) int ready = parent;
 
+	if (null < 0)
+		return !cli_failf("cannot open /dev/null: %m");
 	return dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
 	       dup2(log_fd >= 0 ? log_fd : null, STDERR_FILENO) >= 0 && !chdir("/") &&
 	       write(ready, "", 1) == 1;

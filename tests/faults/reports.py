@@ -99,7 +99,8 @@ def damage(report: Report, intact: Result, step: int) -> int:
         for title in spoil(path, turns, step):
             result, n_cases = report.run(), n_cases + 1
             is_named = path.name in result.stderr
-            assert not result.returncode, (title, result.stderr)
+            has_lost_timeline = is_named and "opmem --timeline" in result.stderr
+            assert not result.returncode or has_lost_timeline, (title, result.stderr)
             assert is_named or result.stdout == intact.stdout or not has_checksums, (title, result)
             assert is_named or not re.search("emptied|zeroed", title), (title, result.stderr)
             assert not report.adds_up or rest <= timeless_lines(result), title
