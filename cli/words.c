@@ -142,5 +142,6 @@ const char *cli_describe_target(struct op_arena *arena, pid_t pid, const char *c
 		return "the whole system";
 	for (; *command; command++)
 		op_buffer_printf(&text, "%s%s", text.len ? " " : "", *command);
-	return text.failed ? NULL : op_arena_text(arena, op_buffer_text(&text));
+	op_buffer_text(&text);
+	return text.failed ? NULL : op_arena_text(arena, (const char *)text.bytes);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The page's pictures of memory. viewer/memory.js gives their types. */
+#include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "libpp/html_parts.h"
 #include "libpp/memory_pictures.h"
@@ -27,6 +29,7 @@ struct builder {
 	struct op_buffer *json;
 	const struct pp_memory_view *view;
 	struct pp_spec spec; /* Borrows the report's lists. */
+	struct op_notices shortages;
 	struct pp_profile *profile;
 	unsigned resources;
 	struct pp_block_log log;
@@ -306,6 +309,14 @@ static bool add_timeline(struct builder *builder, struct op_error *err)
 	return true;
 }
 
+/* A second loading has nothing new to say, unless it runs short. */
+static void pass_on_shortage(void *notices, enum op_notice_level level, const char *text)
+{
+	if (level == OP_NOTICE_WARNING &&
+	    (strstr(text, "out of memory") || strstr(text, strerror(ENOMEM))))
+		op_warn(notices, "%s", text);
+}
+
 /* The page's own profile lacks the minor metrics, and may have been narrowed to one event. */
 static bool load(struct builder *builder, const struct pp_report *report, struct op_error *err)
 {
@@ -316,7 +327,8 @@ static bool load(struct builder *builder, const struct pp_report *report, struct
 	options.wants |= PP_WANT_ALLOCATIONS;
 	options.hiding = (struct pp_hiding){ 0 };
 	options.slicing = (struct pp_slicing){ 0 };
-	options.notices = NULL;
+	builder->shortages = (struct op_notices){ pass_on_shortage, (void *)options.notices };
+	options.notices = &builder->shortages;
 	if (!pp_profile_load(&builder->spec, &options, &builder->profile, err))
 		return false;
 	builder->profile->options.notices = report->profile->options.notices;

@@ -71,7 +71,8 @@ static const char *tidy(struct op_arena *arena, const char *given)
 	for (; *given != '/' && ups; ups--)
 		op_buffer_add_text(&name, "../");
 	op_buffer_add_text(&name, parts.len ? op_buffer_text(&parts) + (*given != '/') : given);
-	return parts.failed || name.failed ? NULL : op_arena_text(arena, op_buffer_text(&name));
+	op_buffer_text(&name);
+	return parts.failed || name.failed ? NULL : op_arena_text(arena, (const char *)name.bytes);
 }
 
 /* A relative name, such as "main.c", says too little to be the same file in two images. */
