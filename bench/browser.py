@@ -18,7 +18,6 @@ TIMEOUT_SECONDS = 120
 FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
-    "--disable-gpu",
     "--disable-quic",
     "--disable-dev-shm-usage",
     "--no-first-run",
@@ -28,6 +27,8 @@ FLAGS = [
     "--disable-extensions",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
+WITHOUT_GPU = ["--disable-gpu"]
+WITH_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 # Chromium acts on some keys only if it gets their codes.
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowUp": 38, "ArrowDown": 40}
 
@@ -39,7 +40,9 @@ class BrowserError(Exception):
 class Browser:
     """A context manager with one tab. Anything that a page throws or logs is in `complaints`."""
 
-    def __init__(self, width: int = 1280, height: int = 800, scale: float = 1) -> None:
+    def __init__(
+        self, width: int = 1280, height: int = 800, scale: float = 1, webgl: bool = False
+    ) -> None:
         self.complaints: list[str] = []
         self.requests: list[str] = []
         self._directory = tempfile.mkdtemp()
@@ -47,7 +50,8 @@ class Browser:
         self._last_id = 0
         self._session: dict[str, str] = {}
         self._has_loaded = False
-        flags = FLAGS + [f"--user-data-dir={self._directory}"]
+        flags = FLAGS + (WITH_WEBGL if webgl else WITHOUT_GPU)
+        flags.append(f"--user-data-dir={self._directory}")
         if os.geteuid() == 0:
             flags.append("--no-sandbox")
         # It reads from descriptor 3 and writes to 4.
@@ -122,7 +126,7 @@ class Browser:
         """Returns once the next frame has been drawn."""
         self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
 
-    def _load(self, url: str) -> None:
+    def load(self, url: str) -> None:
         self._has_loaded = False
         self.call("Page.navigate", url=url)
         while not self._has_loaded:
@@ -131,8 +135,8 @@ class Browser:
     def open(self, path: Path, fragment: str = "") -> None:
         """Loads a page or a picture afresh, and waits until it is drawn."""
         if self.requests:
-            self._load("about:blank")
-        self._load(path.resolve().as_uri() + fragment)
+            self.load("about:blank")
+        self.load(path.resolve().as_uri() + fragment)
         self.wait_for("!document.querySelector('#waiting:not([role=alert])')")
         if not self.evaluate("Boolean(document.querySelector('main, [role=alert], #frames'))"):
             raise BrowserError(f"{path} is missing, or is no page or picture of opscope's")

@@ -243,7 +243,7 @@ record_tangle() {
 	stack 2 main script= "name=a; b 12"
 	record_tangle
 	report -o out.folded
-	run -0 python3 "$TESTS/tools/speedscope_rows.py" "$package" out.folded
+	PYTHONPATH=$TESTS/../bench run -0 python3 -B "$TESTS/tools/speedscope_rows.py" "$package" out.folded
 	contains "$output" "0 1074 tiler"
 	same "$(text_rows --inline | sed 's/;/\\x3b/')" "$(sed '/ tiler$/d; s/ (game.lua:7)$//' <<<"$output" | sort)"
 }

@@ -6,10 +6,12 @@ import base64
 import html
 import json
 import re
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+from browser import TIMEOUT_SECONDS, Browser
 
 
 def page_for(package: Path, profile: Path, scratch: Path) -> str:
@@ -18,13 +20,14 @@ def page_for(package: Path, profile: Path, scratch: Path) -> str:
     loader = scratch / "profile.js"
     loader.write_text(f"speedscope.loadFileFromBase64({json.dumps(profile.name)}, '{content}')")
     page = (package / "dist/release/index.html").resolve().as_uri()
-    return subprocess.run(
-        ["chromium", "--headless", "--no-sandbox", "--disable-background-networking",
-         "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND",
-         f"--user-data-dir={scratch}", "--window-size=800,1600", "--use-angle=swiftshader",
-         "--enable-unsafe-swiftshader", "--virtual-time-budget=10000", "--dump-dom",
-         f"{page}#localProfilePath={loader}&view=sandwich"],
-        check=True, capture_output=True, encoding="utf-8").stdout
+    with Browser(800, 1600, webgl=True) as browser:
+        browser.load(f"{page}#localProfilePath={loader}&view=sandwich")
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not browser.evaluate("document.querySelector('td') !== null"):
+            assert time.monotonic() < deadline, browser.complaints
+            time.sleep(0.05)
+        browser.settle()
+        return str(browser.evaluate("document.body.outerHTML"))
 
 
 def main() -> None:
