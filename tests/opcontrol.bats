@@ -154,7 +154,8 @@ CPU buffer size: 9" ]
 	local pid
 	pid=$(daemon_pid)
 	watched ./first
-	control --frequency=4000
+	# With small copies, the ring outlasts any stall of a busy machine.
+	control --frequency=4000 --stack-size=1K
 	watched ./second
 	echo "IMAGE_FILTER=$PWD/first" >>"$SESSION/daemonrc"
 	kill -HUP "$pid"
