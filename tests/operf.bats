@@ -218,7 +218,7 @@ load daemon
 	[ "$status" -ne 77 ] || skip "cannot load a BPF program"
 	[ "$(cat /proc/sys/net/core/bpf_jit_kallsyms)" = 1 ] || skip "BPF programs are not compiled"
 	local during
-	during=$(opreport -l | grep -oE -m1 '\[bpf\] +bpf_prog_[0-9a-f]{16}_multiply$')
+	during=$(opreport -l | grep -oE -m1 '\[bpf\] .* bpf_prog_[0-9a-f]{16}_multiply$')
 	rm ready
 	mkfifo go
 	background ./bpf_loop go
