@@ -12,7 +12,7 @@ stage-for-tests: all
 	$(AM_V_at)$(MAKE) -s install DESTDIR='$(abs_builddir)/stage' >/dev/null
 	$(AM_V_at)printf '%s\n' '#!/bin/sh' \
 		'export OPSCOPE_PREFIX="$(abs_builddir)/stage$(prefix)" OPSCOPE_BUILD="$(abs_builddir)"' \
-		'[ $$# -gt 0 ] || set -- $(filter %_test,$(check_PROGRAMS)) "$(abs_srcdir)"/tests/*.bats' \
+		'[ $$# -gt 0 ] || set -- "$(abs_srcdir)"/tests/*.bats $(filter %_test,$(check_PROGRAMS))' \
 		'exec "$(abs_srcdir)/tests/run" "$$@"' >run-tests
 	$(AM_V_at)chmod +x run-tests
 

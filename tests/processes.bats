@@ -194,7 +194,7 @@ listing() {
 	build_relay first.so -shared -fPIC
 	build_relay second.so -shared -fPIC
 	mkfifo go
-	start_daemon
+	start_daemon --ring-size=4M
 	background watched ./processes flood ./first.so first_hot ./second.so second_hot
 	wait_until test -e ready
 	control --dump
