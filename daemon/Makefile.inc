@@ -80,6 +80,9 @@ daemon_libcollector_a_SOURCES = \
 	daemon/tally.h \
 	daemon/tasks.c \
 	daemon/tasks.h \
+	daemon/tasks_apply.c \
+	daemon/tasks_parts.h \
+	daemon/tasks_read.c \
 	daemon/thinned.c \
 	daemon/thinned.h \
 	daemon/upkeep.c \

@@ -10,12 +10,9 @@
 #include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
+#include "libutil/task_stat.h"
 #include "libutil/text.h"
 
-/* In /proc/PID/stat, counting from the state. */
-#define PARENT_FIELD 1
-#define START_TIME_FIELD 19
-#define CPU_FIELD 36
 /* PROC_PID_INIT_INO: the inode of the first pid namespace. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
@@ -88,13 +85,6 @@ uint64_t procfs_round_start(uint64_t boot_ns)
 	return boot_ns - boot_ns % tick_ns();
 }
 
-static uint64_t number_at(const char *fields, int index)
-{
-	while (fields && index--)
-		fields = strchr(fields + 1, ' ');
-	return fields ? strtoull(fields, NULL, 10) : 0;
-}
-
 bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
 {
 	char text[1024], *name, *at;
@@ -106,14 +96,13 @@ bool procfs_read_status(uint32_t pid, uint32_t tid, struct procfs_status *ret)
 	at = strrchr(text, ')');
 	if (!name || !at || at < name || at[1] != ' ')
 		return false;
+	ret->is_dead = at[2] == 'Z' || at[2] == 'X';
+	ret->is_runnable = at[2] == 'R';
+	ret->start_ns = op_stat_number(at, OP_STAT_START_TICKS) * tick_ns();
+	ret->cpu = (int)op_stat_number(at, OP_STAT_CPU);
+	ret->parent = (uint32_t)op_stat_number(at, OP_STAT_PARENT);
 	*at = '\0';
-	at += 2;
 	op_copy_text(ret->comm, sizeof(ret->comm), name + 1);
-	ret->is_dead = *at == 'Z' || *at == 'X';
-	ret->is_runnable = *at == 'R';
-	ret->start_ns = number_at(at, START_TIME_FIELD) * tick_ns();
-	ret->cpu = (int)number_at(at, CPU_FIELD);
-	ret->parent = (uint32_t)number_at(at, PARENT_FIELD);
 	return true;
 }
 

@@ -39,6 +39,7 @@ libutil_libutil_a_SOURCES = \
 	libutil/sort.h \
 	libutil/strings.c \
 	libutil/strings.h \
+	libutil/task_stat.h \
 	libutil/text.c \
 	libutil/text.h \
 	libutil/times.c \

@@ -8,8 +8,8 @@
 #include "libutil/error.h"
 
 /*
- * Write to @fd, then commit. Until then it has a hidden
- * name that starts with OP_DRAFT_PREFIX. @fd holds flock() on it. @dir must stay open.
+ * Write to @fd, then commit. Until then it has a hidden name that starts with OP_DRAFT_PREFIX.
+ * @fd holds flock() on it. @dir must stay open.
  */
 struct op_draft {
 	int dir;

@@ -16,11 +16,10 @@
 #include "libutil/compiler.h"
 #include "libutil/hash.h"
 #include "libutil/scoped.h"
+#include "libutil/task_stat.h"
 
 #define MAX_PARTS 3
 #define NAME_BYTES 24
-/* In /proc/PID/stat, counted from the end of the name. */
-#define START_TIME_FIELD 20
 
 #if defined(__x86_64__)
 #define TARGET "elf64-x86-64"
@@ -51,12 +50,10 @@ static uint64_t start_ticks(void)
 {
 	OP_SCOPED(op_drop_fd) int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
 	char text[512] = "";
-	const char *at =
-		fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
 
-	for (int i = 0; at && i < START_TIME_FIELD; i++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) : 0;
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return 0;
+	return op_stat_number(text, OP_STAT_START_TICKS);
 }
 
 /*

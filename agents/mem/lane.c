@@ -10,11 +10,10 @@
 #include <unistd.h>
 
 #include "libutil/file.h"
+#include "libutil/task_stat.h"
 
 /* How many lanes a new thread tries. About one in so many is then idle. */
 #define MAX_PROBES 8
-/* Of /proc/PID/stat, counted from the one after the name. */
-#define START_BRK_FIELD 45
 
 const char agent_name[] = "opmem";
 
@@ -88,13 +87,9 @@ static void *map_zeros(size_t bytes)
 static void read_first_break(void *ret)
 {
 	char line[2048];
-	const char *at = op_read_line(AT_FDCWD, "/proc/thread-self/stat", line, sizeof(line))
-				 ? strrchr(line, ')')
-				 : NULL;
+	const bool is_read = op_read_line(AT_FDCWD, "/proc/thread-self/stat", line, sizeof(line));
 
-	for (int i = 0; at && i < START_BRK_FIELD; i++)
-		at = strchr(at + 1, ' ');
-	*(uint64_t *)ret = at ? strtoull(at, NULL, 10) : 0;
+	*(uint64_t *)ret = is_read ? op_stat_number(line, OP_STAT_FIRST_BREAK) : 0;
 }
 
 static bool start_recording(void)
