@@ -34,7 +34,7 @@ void thinned_destroy(struct thinned *thinned)
 
 bool thinned_add(struct thinned **thinned, struct wait_time time)
 {
-	size_t bin = bin_of(time.blocked_ns + time.runnable_ns);
+	size_t bin = bin_of(time.blocked_ns);
 
 	if (bin >= N_BINS || (!*thinned && !(*thinned = calloc(1, sizeof(**thinned)))))
 		return false;

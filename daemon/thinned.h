@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * One thread's waits that have no stack of their own. Their time is known exactly. It goes to the
- * latest sampled wait of about the same length, so that many short waits cannot take the time of a
- * few long ones.
+ * latest sampled wait that was blocked about as long, so that many short waits cannot take the time
+ * of a few long ones. How long a thread then waits for a CPU says nothing of where it is.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ void thinned_destroy(struct thinned *thinned); /* Accepts NULL. */
  */
 bool thinned_add(struct thinned **thinned, struct wait_time time);
 
-/* Takes the stack of a wait that lasted @length_ns, and leaves another in @trace. */
+/* Takes the stack of a wait that was blocked for @length_ns, and leaves another in @trace. */
 void thinned_learn(struct thinned *thinned, uint64_t length_ns, struct trace *trace,
 		   struct attributor *attributor, const struct spender *spender);
 

@@ -31,7 +31,7 @@ struct waiter {
 
 	/* The wait that it is in. */
 	enum wait_cause cause;
-	uint64_t began_ns;
+	uint64_t began_ns, woken_ns; /* The second is 0 until a wake-up is told of. */
 	struct wait_time time;
 	struct trace trace;
 	uint64_t peeked_ns; /* If not 0, @trace is good only if the wait lasted until then. */
@@ -157,8 +157,8 @@ static void end_wait(struct waits *waits, struct waiter *waiter, uint64_t time_n
 		 !thinned_add(&waiter->thinned, waiter->time))
 		store_wait(waits, waiter, time_ns);
 	if (is_known && waiter->cause == WAIT_BLOCKED && waiter->thinned)
-		thinned_learn(waiter->thinned, time_ns - waiter->began_ns, &waiter->trace,
-			      waits->attributor, &waiter->who);
+		thinned_learn(waiter->thinned, (waiter->woken_ns ?: time_ns) - waiter->began_ns,
+			      &waiter->trace, waits->attributor, &waiter->who);
 	waiter->time = (struct wait_time){ 0 };
 	waiter->trace.n_frames = waiter->peeked_ns = 0;
 	set_unseen(waits, waiter, false);
@@ -368,6 +368,7 @@ void waits_note_switch(struct waits *waits, const struct task_switch *record, in
 		waiter->state = record->is_preempted ? THREAD_RUNNABLE : THREAD_BLOCKED;
 		waiter->cause = record->is_preempted ? WAIT_PREEMPTED : WAIT_BLOCKED;
 		waiter->began_ns = record->time_ns;
+		waiter->woken_ns = 0;
 		set_unseen(waits, waiter, !record->is_preempted && !waiter->trace.n_frames);
 	}
 	waiter->who.cpu = cpu;
@@ -381,6 +382,7 @@ void waits_note_wakeup(struct waits *waits, uint32_t tid, uint64_t time_ns)
 		return;
 	advance(waits, waiter, time_ns);
 	waiter->state = THREAD_RUNNABLE;
+	waiter->woken_ns = waiter->since_ns;
 }
 
 void waits_note_stack(struct waits *waits, struct sample *sample)

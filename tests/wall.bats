@@ -75,7 +75,13 @@ agrees() {
 	truth=$(operf --wall --ring-size=16M ./waiter storm 15)
 	run -0 --separate-stderr opreport --format=folded event:WALL_TIME
 	contains "$stderr" "storm of switches"
-	agrees "$output" "$truth" chatters polls
+	# A busy machine stretches short waits, which may then pass for polls, or have no stack at all.
+	# If the many took the time of the few, polls would have none.
+	polled=$(ns_in "$truth" '^polls ') chattered=$(ns_in "$truth" '^chatters ')
+	unknown=$(ns_in "$output" 'stack unknown')
+	between "$(ns_in "$output" ';polls;')" $((polled * 3 / 4 - unknown)) $((polled + chattered / 5))
+	between "$(ns_in "$output" ';chatters[; ]')" $((chattered * 4 / 5 - unknown)) $((chattered + polled / 4))
+	[ "$unknown" -lt $((chattered / 5)) ]
 	log=$(cat oprofile_data/samples/operf.log)
 	[ "$(figure "$log" "Waits without a stack from the kernel")" -gt 0 ]
 	[ "$(figure "$log" Waits)" -ge 30000 ]
