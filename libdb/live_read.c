@@ -19,7 +19,7 @@ struct snapshot {
 	struct extent *extents;
 	size_t count, capacity;
 	uint64_t position; /* Of the first block that has not been seen. */
-	bool damaged, has_timeline, has_unknown_blocks;
+	bool damaged, has_unknown_blocks;
 };
 
 static void release_snapshot(struct snapshot *snapshot)
@@ -73,11 +73,12 @@ static bool snapshot_blocks(struct snapshot *snapshot, enum odb_part type)
 		refresh_last(snapshot, type);
 	while (snapshot->position + sizeof(struct odb_block) <= end &&
 	       read_extent(snapshot, snapshot->position, end, &extent)) {
-		snapshot->position += extent.block.bytes;
 		if (extent.block.type == ODB_PART_TIMELINE)
-			snapshot->has_timeline = true;
+			odb_loader_pass_timeline(snapshot->loader, snapshot->bytes,
+						 snapshot->position, extent.block.bytes);
 		else if (extent.block.type > ODB_PART_COUNTERS)
 			snapshot->has_unknown_blocks = true;
+		snapshot->position += extent.block.bytes;
 		if (!extent.block.type || extent.block.type > type)
 			continue;
 		if (!op_reserve(snapshot->extents, snapshot->capacity, snapshot->count + 1))
@@ -272,7 +273,6 @@ bool odb_load_live(struct odb_loader *loader, const uint8_t *bytes, size_t len,
 	op_sort(snapshot.extents, snapshot.count, sizeof(*snapshot.extents), compare_extents);
 	loader->segment->end_ns = __atomic_load_n(&header->end_ns, __ATOMIC_RELAXED);
 	loader->segment->n_damaged = snapshot.damaged;
-	loader->segment->has_timeline = snapshot.has_timeline;
 	loader->segment->has_unknown_blocks = snapshot.has_unknown_blocks;
 	return load_snapshot(loader, &snapshot) || op_fail_memory(err);
 }

@@ -355,3 +355,14 @@ void odb_loader_touch(struct odb_loader *loader, const uint8_t *file, size_t len
 	if (++loader->n_windows % MAPPED_WINDOWS == 0)
 		madvise((void *)file, len, MADV_DONTNEED);
 }
+
+void odb_loader_pass_timeline(struct odb_loader *loader, const uint8_t *file, size_t position,
+			      size_t bytes)
+{
+	const size_t window = position / ODB_NEARBY_BYTES;
+
+	loader->segment->has_timeline = true;
+	if (loader->is_mapped && (position + bytes) / ODB_NEARBY_BYTES != window)
+		madvise((void *)(file + window * ODB_NEARBY_BYTES), ODB_NEARBY_BYTES,
+			MADV_DONTNEED);
+}

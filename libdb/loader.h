@@ -36,6 +36,9 @@ void odb_loader_release(struct odb_loader *loader); /* Suits OP_SCOPED. */
  * reader would grow as large as the file: this lets go of them all from time to time.
  */
 void odb_loader_touch(struct odb_loader *loader, const uint8_t *file, size_t len, size_t position);
+/* Notes a chunk of the timeline, which is not loaded, and lets go of the pages behind it. */
+void odb_loader_pass_timeline(struct odb_loader *loader, const uint8_t *file, size_t position,
+			      size_t bytes);
 
 OP_MUST_USE bool odb_load_definitions(struct odb_loader *loader, struct op_cursor records);
 OP_MUST_USE bool odb_load_counter(struct odb_loader *loader, uint32_t metric, const char *name,

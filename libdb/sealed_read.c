@@ -153,6 +153,7 @@ bool odb_load_sealed(struct odb_loader *loader, const uint8_t *bytes, size_t len
 	do {
 		const void *header = op_cursor_bytes(&file, sizeof(section));
 		struct op_cursor contents = { 0 };
+		size_t position;
 
 		if (header) {
 			memcpy(&section, header, sizeof(section));
@@ -160,9 +161,11 @@ bool odb_load_sealed(struct odb_loader *loader, const uint8_t *bytes, size_t len
 		}
 		if (!header || file.failed)
 			return op_fail(err, OP_ERR_CORRUPT, "the sample file is cut short");
-		odb_loader_touch(loader, bytes, len, (const uint8_t *)header - bytes);
+		position = (const uint8_t *)header - bytes;
+		odb_loader_touch(loader, bytes, len, position);
 		if (section.type == ODB_PART_TIMELINE)
-			loader->segment->has_timeline = true;
+			odb_loader_pass_timeline(loader, bytes, position,
+						 sizeof(section) + section.stored_bytes);
 		else if (!load_section(loader, &section, contents, &stream, err))
 			return false;
 	} while (section.type != ODB_PART_END);
