@@ -159,7 +159,7 @@ def week(workloads: Workloads) -> Rounds:
         "minutes/samples/current",
         str(max(2, int(WEEK_MINUTES * workloads.scale))),
     )
-    shutil.copytree("minutes", "session", copy_function=os.link)
+    shutil.copytree("minutes/samples/current", CURRENT)
     with own_cgroup() as (cgroup, _), always_on(cgroup) as daemon:
         wait_until_idle(daemon)
         cpu, peak = daemon.cpu_seconds(), daemon.megabytes("VmHWM")
