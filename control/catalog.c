@@ -28,14 +28,16 @@ static struct segment_facts *read_facts(int dir, const char *name)
 	struct op_error err;
 
 	if (!odb_session_read(dir, name, ODB_READ_NO_SAMPLES, &segment, &err) &&
-	    err.code != OP_ERR_CORRUPT)
+	    err.code != OP_ERR_CORRUPT && err.os_errno != EACCES)
 		return NULL;
 	facts = calloc(1, sizeof(*facts) + (segment ? segment->n_images : 0) * sizeof(uint64_t));
 	if (!facts)
 		return NULL;
-	facts->is_damaged = !segment;
-	if (!segment)
+	if (!segment) {
+		facts->is_damaged = err.code == OP_ERR_CORRUPT;
+		facts->is_forbidden = !facts->is_damaged;
 		return facts;
+	}
 	facts->is_sealed = segment->sealed;
 	facts->span = odb_segment_span(segment);
 	facts->end_ns = segment->end_ns;

@@ -12,7 +12,7 @@
 
 struct segment_facts {
 	uint64_t disk_bytes, file_bytes;
-	bool is_damaged; /* Then nothing below is known. */
+	bool is_damaged, is_forbidden; /* With either, nothing below is known. */
 	bool is_sealed;
 	struct odb_span span;
 	uint64_t end_ns;   /* CLOCK_MONOTONIC. */

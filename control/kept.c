@@ -62,7 +62,8 @@ static bool add_needs(int samples, const char *session, struct catalog *catalog,
 			catalog_look(catalog, dir, listing.files[i].name);
 
 		/* One damaged epoch among thousands must not stop the cleaning for a week. */
-		if (!facts || (facts->is_damaged && !listing.files[i].epochs.series))
+		if (!facts || facts->is_forbidden ||
+		    (facts->is_damaged && !listing.files[i].epochs.series))
 			return false;
 		for (size_t image = 0; image < facts->n_images; image++)
 			if (!add_key(needed, facts->image_keys[image]))

@@ -87,7 +87,7 @@ static uint64_t age_of(const struct pass *pass, const struct epoch_file *file)
 
 	if (!file->listed->epochs.series)
 		return 0;
-	if (facts->is_damaged)
+	if (facts->is_damaged || facts->is_forbidden)
 		return since(real_ns, file->listed->bounds.start_ns);
 	if (facts->boot_key == pass->clock.boot_key)
 		return since(pass->clock.now_ns, facts->end_ns);
@@ -99,6 +99,18 @@ static int compare_ages(const void *a_file, const void *b_file)
 	const struct epoch_file *a = a_file, *b = b_file;
 
 	return OP_COMPARE(a->age_ns, b->age_ns) ?: OP_COMPARE(b->listed, a->listed);
+}
+
+static void tell_of_forbidden(struct retention *retention, const char *name)
+{
+	if (retention->has_warned_of_forbidden)
+		return;
+	op_warn(retention->notices,
+		"the collector may not read %s, perhaps because it has a second hard link; such a "
+		"file is not merged, and no kept binary is removed until it has expired; remove the "
+		"other link and restart the daemon",
+		name);
+	retention->has_warned_of_forbidden = true;
 }
 
 static bool survey(struct pass *pass, struct op_error *err)
@@ -118,6 +130,8 @@ static bool survey(struct pass *pass, struct op_error *err)
 		file.facts = catalog_look(&retention->catalog, pass->dir, file.listed->name);
 		if (!file.facts)
 			continue;
+		if (file.facts->is_forbidden)
+			tell_of_forbidden(retention, file.listed->name);
 		/* There may have been no room to seal it in its time. */
 		if (!file.facts->is_sealed && file.listed->epochs.series)
 			odb_session_seal(pass->dir, file.listed->name, 0, retention->notices);

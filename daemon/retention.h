@@ -25,7 +25,7 @@ struct retention {
 	struct retention_clock first; /* Of the first pass. */
 	struct catalog catalog;
 	struct op_map idle_images;
-	bool has_warned_of_size;
+	bool has_warned_of_size, has_warned_of_forbidden;
 	uint64_t told_hash;
 };
 

@@ -64,6 +64,25 @@ lacks_file() {
 	contains "$output" "(10m), because an epoch cannot be cut"
 }
 
+@test "epochs with a second hard link are told of, and still expire" {
+	local now old young
+	now=$(date +%s)
+	"$OPSCOPE_BUILD/tests/tools/mksession" "$SESSION/samples/current" \
+		"epoch=$((now - 8 * 86400)):60:5:1" script=job name=work add=1
+	old=$(echo "$SESSION"/samples/current/*.odb)
+	"$OPSCOPE_BUILD/tests/tools/mksession" "$SESSION/samples/current" \
+		"epoch=$((now - 7200)):60:5:2" script=job name=work add=2
+	young=$(echo "$SESSION"/samples/current/*-2-2.odb)
+	chmod 600 "$old" "$young"
+	cp -al "$SESSION/samples/current" snapshot
+	start_daemon --epoch=60s
+	control --dump
+	wait_until lacks_file "$old"
+	wait_until grep -q "may not read .*second hard link" "$SESSION/samples/oprofiled.log"
+	[ "$(stat -c %U "$young")" = root ]
+	[ "$(taken until:1h)" -eq 2 ]
+}
+
 @test "an epoch expires, and then the binary that only it needed" {
 	local id
 	build_relay brief -Wl,--build-id
