@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <string.h>
 
+#include "control/approach.h"
 #include "control/protocol.h"
 #include "control/settings.h"
 #include "libdb/session.h"
@@ -86,6 +87,15 @@ static bool grant_socket(int dir, gid_t group)
 	       !chmod(link, group == ACCESS_NO_GROUP ? 0600 : 0660);
 }
 
+/* A part may be a link to another disk. */
+static bool grant_part(int dir, const char *name, gid_t group, bool is_kept, unsigned depth)
+{
+	struct op_error ignored;
+	OP_SCOPED(op_drop_fd) int part = approach_open(dir, name, 0, &ignored);
+
+	return part < 0 || grant_tree(part, ".", group, is_kept, depth);
+}
+
 bool access_grant(int dir, gid_t group)
 {
 	struct stat st;
@@ -95,6 +105,6 @@ bool access_grant(int dir, gid_t group)
 	     !set_rights(dir, &st, group, S_IRGRP | S_IXGRP)))
 		return false;
 	return grant_file(dir, SETTINGS_FILE, group, false) && grant_socket(dir, group) &&
-	       grant_tree(dir, ODB_SAMPLES_DIR, group, false, 2) &&
-	       grant_tree(dir, ODB_IMAGES_DIR, group, true, 1);
+	       grant_part(dir, ODB_SAMPLES_DIR, group, false, 2) &&
+	       grant_part(dir, ODB_IMAGES_DIR, group, true, 1);
 }

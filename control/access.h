@@ -13,8 +13,8 @@ OP_MUST_USE bool access_find_group(const char *name, gid_t *ret, struct op_error
 
 /*
  * Lets @group, and no other, use the socket and read the settings and samples in the session
- * directory @dir, and what is made there under access_umask(). Only root's own files change, and
- * no link is followed. False with errno set.
+ * directory @dir, and what is made there under access_umask(). Only root's own files change. No
+ * link is followed, except to "samples" and "images" as approach_open() does. False with errno set.
  */
 OP_MUST_USE bool access_grant(int dir, gid_t group);
 

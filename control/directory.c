@@ -29,17 +29,25 @@ int directory_open_own(int dir, const char *name, int flags, mode_t mode)
 	return S_ISREG(st.st_mode) && st.st_nlink == 1 ? op_take_fd(&fd) : -1;
 }
 
+int directory_open_lock(int dir, const char *path, const char *name, struct op_error *err)
+{
+	const int fd = directory_open_own(dir, name, O_RDWR, 0600);
+
+	if (fd < 0 && (errno == ELOOP || errno == EMLINK || errno == EINVAL))
+		op_error_set(err, OP_ERR_INVALID, "%s/%s is a link or a special file; remove it",
+			     path, name);
+	else if (fd < 0)
+		op_error_set_os(err, "cannot write to the session directory %s", path);
+	return fd;
+}
+
 static bool take_lock(struct directory *directory, struct op_error *err)
 {
 	char pid[32] = "";
 
-	directory->lock = directory_open_own(directory->fd, DIRECTORY_LOCK, O_RDWR, 0600);
-	if (directory->lock < 0 && (errno == ELOOP || errno == EMLINK || errno == EINVAL))
-		return op_fail(err, OP_ERR_INVALID,
-			       "%s/" DIRECTORY_LOCK " is a link or a special file; remove it",
-			       directory->path);
+	directory->lock = directory_open_lock(directory->fd, directory->path, DIRECTORY_LOCK, err);
 	if (directory->lock < 0)
-		return op_fail_os(err, "cannot write to the session directory %s", directory->path);
+		return false;
 	if (flock(directory->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
 		op_drop_fd(&directory->lock);
 		if (!op_read_line(directory->fd, DIRECTORY_LOCK, pid, sizeof(pid)))
@@ -191,11 +199,10 @@ static bool remove_discarded(const struct directory *directory, const char *name
 	if (op_remove_tree(directory->samples, name, err))
 		return true;
 	if (err->os_errno == EACCES)
-		op_error_advise(
-			err,
-			"it is from another user's run, so use sudo to remove %s/" ODB_SAMPLES_DIR
-			"/" DIRECTORY_DISCARDED_PREFIX "*",
-			directory->path);
+		op_error_advise(err,
+				"it is another user's, so use sudo to remove %s/" ODB_SAMPLES_DIR
+				"/" DIRECTORY_DISCARDED_PREFIX "*",
+				directory->path);
 	return false;
 }
 

@@ -33,6 +33,8 @@ void directory_close(struct directory *directory); /* Accepts a zeroed one. Suit
 
 /* Opens or creates a regular file that has no other name, and is no link. -1 with errno set. */
 int directory_open_own(int dir, const char *name, int flags, mode_t mode);
+/* The same for a file to lock, in the session directory @dir at @path. -1 with @err set. */
+int directory_open_lock(int dir, const char *path, const char *name, struct op_error *err);
 
 /* Whether someone has removed it since. */
 bool directory_is_deleted(const struct directory *directory);

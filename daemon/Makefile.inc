@@ -98,5 +98,7 @@ bin_oprofiled_SOURCES = \
 	daemon/oprofiled.c \
 	daemon/server.c \
 	daemon/server.h \
+	daemon/premises.c \
+	daemon/premises.h \
 	daemon/service.c \
 	daemon/service.h

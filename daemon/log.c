@@ -83,6 +83,9 @@ void log_open(struct log *log, const struct directory *directory, const char *na
 {
 	*log = (struct log){ .notices = { emit, log }, .echo = echo, .verbose = verbose };
 	log->fd = directory_open_own(directory->samples, name, O_WRONLY | O_APPEND, 0666);
+	/* What it holds stays under its other name, as in a snapshot. */
+	if (log->fd < 0 && errno == EMLINK && !unlinkat(directory->samples, name, 0))
+		log->fd = directory_open_own(directory->samples, name, O_WRONLY | O_APPEND, 0666);
 	if (log->fd >= 0 && directory->is_private)
 		fchmod(log->fd, 0600);
 }

@@ -124,12 +124,7 @@ static bool serve(struct service *service, int signals)
 			continue;
 		next_check_ns = op_now_ns() + CHECK_MS * OP_NS_PER_MS;
 		server_recover(&service->server);
-		/* Nobody could read its samples, or reach it to shut it down. */
-		if (directory_is_deleted(&service->directory)) {
-			cli_failf("%s has been deleted, so the daemon ends; start it again",
-				  service->directory.path);
-			service_order(service, CONTROL_SHUTDOWN);
-		}
+		service_check_directory(service);
 	}
 	return true;
 }

@@ -11,9 +11,8 @@
 #include "control/daemonrc.h"
 #include "daemon/rights.h"
 #include "daemon/upkeep.h"
-#include "libutil/account.h"
+#include "libdb/session.h"
 #include "libutil/clock.h"
-#include "libutil/file.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -65,26 +64,6 @@ static bool share(struct service *service, gid_t group, struct op_error *err)
 	return true;
 }
 
-/* Whoever owns a directory can open it to anyone, and put anything into it. */
-static bool is_roots(const struct directory *directory, struct op_error *err)
-{
-	struct stat top, samples, images;
-
-	if (fstat(directory->fd, &top) < 0 || fstat(directory->samples, &samples) < 0 ||
-	    fstat(directory->images, &images) < 0)
-		return op_fail_os(err, "cannot examine %s", directory->path);
-	if (!op_account_is_root(samples.st_uid) || !op_account_is_root(images.st_uid))
-		return op_fail(
-			err, OP_ERR_PERMISSION,
-			"%s holds another user's samples, and the daemon's are for root alone; choose another --session-dir",
-			directory->path);
-	if (top.st_uid || (top.st_mode & S_IWOTH && !(top.st_mode & S_ISVTX)))
-		op_warn(cli_notices(false),
-			"another user may write to %s, and so can remove the daemon's files and end it",
-			directory->path);
-	return true;
-}
-
 bool service_open(struct service *service, const char *session_dir, bool verbose,
 		  struct request *request, struct op_error *err)
 {
@@ -96,13 +75,18 @@ bool service_open(struct service *service, const char *session_dir, bool verbose
 		return false;
 	path = service->configuration->settings.session_dir;
 	if (!directory_open(&service->directory, path, 0755, err) ||
-	    !is_roots(&service->directory, err))
+	    !premises_enter(&service->premises, &service->directory, cli_notices(false), err))
 		return false;
 	/* Clients know the daemon by who made the socket. */
 	if (!server_open(&service->server, service->directory.fd, &service->log.notices, err) ||
 	    !rights_give_up(&service->directory, 0, RIGHTS_FOR_DAEMON, cli_notices(false), err))
 		return false;
 	log_open(&service->log, &service->directory, "oprofiled.log", verbose, NULL);
+	if (service->log.fd < 0)
+		op_warn(cli_notices(false),
+			"the daemon keeps no log, since it cannot open %s/" ODB_SAMPLES_DIR
+			"/oprofiled.log: %m",
+			service->directory.path);
 	op_inform(&service->log.notices, "oprofiled " PACKAGE_VERSION " started, pid %d", getpid());
 	log_text(&service->log, op_buffer_text(&request->messages));
 	service->store = (struct store_options){ .directory = &service->directory,
@@ -265,7 +249,9 @@ static bool stop(struct service *service, struct request *request, struct op_err
 static bool reload(struct service *service, struct request *request, struct op_error *err)
 {
 	OP_SCOPED(drop_configuration)
-	struct configuration *other = configure(service->directory.path, request, err);
+	struct configuration *other = premises_are_in_place(&service->premises, err)
+					      ? configure(service->directory.path, request, err)
+					      : NULL;
 	struct configuration *old = service->configuration;
 	struct collector *successor = NULL, *stopped = NULL;
 	bool started;
@@ -329,6 +315,8 @@ static bool save(struct service *service, struct request *request, struct op_err
 
 static bool status(struct service *service, struct request *request, OP_UNUSED struct op_error *err)
 {
+	premises_compare_settings(&service->premises, &service->configuration->settings,
+				  &request->notices);
 	if (service->collector)
 		collector_flush(service->collector);
 	op_buffer_printf(&request->output, "Daemon %s: pid %d\n",
@@ -357,6 +345,19 @@ static bool is_allowed(const struct service *service, const struct request *requ
 	       op_fail(err, OP_ERR_BUSY, "the daemon is waiting for the disk; try again");
 }
 
+void service_check_directory(struct service *service)
+{
+	if (!service->has_warned_of_closed_part)
+		service->has_warned_of_closed_part =
+			premises_warn_if_closed(&service->premises, &service->log.notices);
+	/* Nobody could read its samples, or reach it to shut it down. */
+	if (directory_is_deleted(&service->directory)) {
+		cli_failf("%s has been deleted, so the daemon ends; start it again",
+			  service->directory.path);
+		service_order(service, CONTROL_SHUTDOWN);
+	}
+}
+
 void service_handle(struct service *service, struct request *request)
 {
 	static const struct {
@@ -373,6 +374,8 @@ void service_handle(struct service *service, struct request *request)
 				.text = "the daemon does not know this request; restart it" };
 
 	op_debug(&service->log.notices, "request: %s", request->text);
+	if (strcmp(request->text, CONTROL_SHUTDOWN) != 0)
+		premises_warn_if_closed(&service->premises, &request->notices);
 	for (size_t i = 0; i < OP_COUNT(verbs); i++)
 		if (control_argument(request->text, verbs[i].verb) &&
 		    is_allowed(service, request, verbs[i].is_for_members, &err) &&

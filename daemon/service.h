@@ -4,6 +4,7 @@
 
 #include "daemon/collector.h"
 #include "daemon/log.h"
+#include "daemon/premises.h"
 #include "daemon/retention.h"
 #include "daemon/server.h"
 
@@ -27,6 +28,7 @@ struct retention_job {
 /* It must not move. A zeroed one is closed. */
 struct service {
 	struct directory directory;
+	struct premises premises;
 	struct log log;
 	struct server server;
 	struct store_options store;
@@ -36,7 +38,7 @@ struct service {
 	uint64_t started_ns;
 	struct tally
 		ended; /* Of earlier collectors, less what came before the last reset or save. */
-	bool is_ending;
+	bool is_ending, has_warned_of_closed_part;
 	struct request *farewell; /* Who asked for that; answered once all is closed. */
 };
 
@@ -48,6 +50,8 @@ OP_MUST_USE bool service_start(struct service *service, const struct op_notices 
 			       struct op_error *err);
 /* Does what the collector has waiting. */
 void service_collect(struct service *service);
+/* Call it now and then. It looks at what others have done to the session directory. */
+void service_check_directory(struct service *service);
 /* Stops sampling, and waits until all is on disk. False if some is not. */
 bool service_close(struct service *service);
 

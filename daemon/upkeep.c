@@ -9,8 +9,8 @@ struct upkeep {
 	struct job job;
 	struct store_options options;
 	struct completion completion;
-	bool ok;
-	struct op_error err;
+	bool is_clean, ok;
+	struct op_error leftover, err;
 };
 
 static void run(struct job *job)
@@ -20,8 +20,8 @@ static void run(struct job *job)
 	OP_SCOPED(op_drop_fd)
 	int current = openat(directory->samples, ODB_CURRENT, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	upkeep->ok = directory_clean(directory, &upkeep->err) &&
-		     (!upkeep->completion.done || directory_sync(directory, &upkeep->err));
+	upkeep->is_clean = directory_clean(directory, &upkeep->leftover);
+	upkeep->ok = !upkeep->completion.done || directory_sync(directory, &upkeep->err);
 	if (current >= 0)
 		odb_session_recover(current, upkeep->options.notices);
 }
@@ -30,11 +30,13 @@ static void finish(struct job *job)
 {
 	struct upkeep *upkeep = (struct upkeep *)job;
 
+	/* What was asked for has happened all the same. */
+	if (!upkeep->is_clean)
+		op_warn(upkeep->completion.notices ?: upkeep->options.notices, "%s",
+			upkeep->leftover.text);
 	if (upkeep->completion.done)
 		worker_complete(upkeep->options.worker, upkeep->completion,
 				upkeep->ok ? NULL : &upkeep->err);
-	else if (!upkeep->ok)
-		op_warn(upkeep->options.notices, "%s", upkeep->err.text);
 	free(upkeep);
 }
 

@@ -6,6 +6,7 @@
 
 /*
  * Removes discarded sessions and the kept files that nothing needs, and seals what a dead writer
- * left in "current". Failures go to @completion or, without one, to the notices.
+ * left in "current". What cannot be removed gets a warning. @completion fails only if the
+ * directory cannot be synced.
  */
 void upkeep_submit(const struct store_options *options, struct completion completion);

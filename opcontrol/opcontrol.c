@@ -72,9 +72,9 @@ static bool take_turn(struct session *session, struct op_error *err)
 	session->dir = approach_open(AT_FDCWD, session->path, 0755, err);
 	if (session->dir < 0)
 		return false;
-	session->turn = directory_open_own(session->dir, TURN_LOCK, O_RDWR, 0600);
+	session->turn = directory_open_lock(session->dir, session->path, TURN_LOCK, err);
 	if (session->turn < 0)
-		return op_fail_os(err, "cannot write to the session directory %s", session->path);
+		return false;
 	TEMP_FAILURE_RETRY(flock(session->turn, LOCK_EX));
 	return true;
 }

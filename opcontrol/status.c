@@ -67,8 +67,8 @@ static void print_disk_use(const char *path)
 	char samples[16], images[16];
 
 	printf("Disk use: %s of samples, %s of kept images\n",
-	       op_format_bytes(op_tree_bytes(dir, ODB_SAMPLES_DIR), samples),
-	       op_format_bytes(op_tree_bytes(dir, ODB_IMAGES_DIR), images));
+	       op_format_bytes(op_tree_bytes(dir, ODB_SAMPLES_DIR "/."), samples),
+	       op_format_bytes(op_tree_bytes(dir, ODB_IMAGES_DIR "/."), images));
 }
 
 int status_print(const struct settings *settings)
