@@ -78,6 +78,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/order.c \
 	libpp/output.c \
 	libpp/output.h \
+	libpp/pairing.c \
+	libpp/pairing.h \
 	libpp/pack.c \
 	libpp/pack.h \
 	libpp/pprof.c \

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Differentials: which old row is which new one, and how much it has changed. */
+/* Differentials: joins the rows of two sides, and says how much each has changed. */
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
+#include "libpp/pairing.h"
 #include "libpp/views.h"
 #include "libutil/array.h"
-#include "libutil/path.h"
 #include "libutil/scoped.h"
 
 /* Standard errors that chance exceeds one time in twenty. */
@@ -14,132 +14,6 @@
 /* Among hundreds of symbols some always exceed those, so a regression must show more. */
 #define REGRESSION_SIGMAS 3.5
 #define REGRESSION_POINTS 1
-
-/* Ways to know a function again, from the strictest. Each sees only the rows that are left. */
-enum likeness {
-	SAME_CODE,
-	SAME_PATHS,
-	SAME_BASE_NAMES,
-	SAME_LIBRARY,	    /* Under any application. */
-	SAME_KIND_OF_IMAGE, /* Any two programs, or two versions or copies of a library. */
-	N_LIKENESSES,
-};
-
-static uint64_t hash_id(uint64_t hash, const struct pp_image *image)
-{
-	return op_hash_bytes(hash, image->record.binary.id.bytes, image->record.binary.id.len);
-}
-
-/* Rebuilding changes the hash in a Rust name and the ".isra.0" of a copy: go by the shown name. */
-static uint64_t hash_loose_name(struct pp_profile *profile, struct pp_symbol *symbol)
-{
-	const char *name = pp_symbol_name(profile, symbol), *clone = strstr(name, " [clone ");
-
-	if (name == symbol->name && symbol->kind != PP_SYMBOL_NAMED && *name &&
-	    !pp_image_is_jit(symbol->image))
-		clone = strchr(name + 1, '.');
-	return op_hash_bytes(0, name, clone ? (size_t)(clone - name) : strlen(name));
-}
-
-static uint64_t hash_name(struct pp_profile *profile, struct pp_symbol *symbol, bool is_loose)
-{
-	switch (symbol->kind) {
-	case PP_SYMBOL_REST:
-		return 0;
-	case PP_SYMBOL_STRIPPED:
-		/* In another build that address is another function's. */
-		return hash_id(symbol->address, symbol->image);
-	case PP_SYMBOL_NAMED:
-		return op_hash_text(op_hash_text(0, symbol->name),
-				    op_base_name(symbol->file ?: ""));
-	default:
-		return is_loose ? hash_loose_name(profile, symbol) : op_hash_text(0, symbol->name);
-	}
-}
-
-static uint64_t hash_row(struct pp_profile *profile, const struct pp_row *row,
-			 enum likeness likeness, bool is_loose)
-{
-	const struct pp_image *image = row->at.symbol->image;
-	const char *path = image->record.path, *application = row->application->record.path;
-	const char *base = op_base_name(path), *suffix = strstr(base, ".so");
-	uint64_t hash = hash_name(profile, row->at.symbol, is_loose);
-
-	switch (likeness) {
-	case SAME_CODE:
-		hash = op_hash_mix(hash_id(hash, image), row->at.address);
-		if (row->at.symbol->kind == PP_SYMBOL_NAMED)
-			hash = op_hash_text(op_hash_mix(hash, row->at.symbol->line),
-					    row->at.symbol->file);
-		return op_hash_text(op_hash_text(hash, path), application);
-	case SAME_PATHS:
-		return op_hash_text(op_hash_text(hash, path), application);
-	case SAME_BASE_NAMES:
-		return op_hash_text(op_hash_text(hash, base), op_base_name(application));
-	case SAME_LIBRARY:
-		return op_hash_text(hash, base);
-	default:
-		if (!suffix)
-			return image->record.kind == ODB_IMAGE_FILE ? hash
-								    : op_hash_text(hash, base);
-		/* A function's name is proof enough. The rest of an image has none. */
-		return op_hash_bytes(hash + 1, base,
-				     row->at.symbol->kind == PP_SYMBOL_REST ? suffix - base : 0);
-	}
-}
-
-struct candidate {
-	uint64_t hash;
-	struct pp_row *row;
-	bool is_new;
-};
-
-static int compare_candidates(const void *left, const void *right)
-{
-	const struct candidate *a = left, *b = right;
-
-	return OP_COMPARE(a->hash, b->hash) ?: a->is_new - b->is_new ?:
-		       OP_COMPARE(a->row->at.address, b->row->at.address) ?:
-		       pp_compare_identities(a->row, b->row);
-}
-
-static size_t add_candidates(struct candidate *out, const struct pp_listing *side, bool is_new,
-			     enum likeness likeness, bool is_loose)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < side->all.count; i++) {
-		struct pp_row *row = side->all.items[i];
-
-		if (!row->twin)
-			out[count++] = (struct candidate){
-				hash_row(side->profile, row, likeness, is_loose), row, is_new
-			};
-	}
-	return count;
-}
-
-/* Namesakes pair in the order of their addresses, but only where both sides have as many. */
-static void pair_rows(struct pp_listing *listing, struct candidate *list, enum likeness likeness,
-		      bool is_loose)
-{
-	size_t count = add_candidates(list, listing->old, false, likeness, is_loose);
-
-	count += add_candidates(list + count, listing, true, likeness, is_loose);
-	op_sort(list, count, sizeof(*list), compare_candidates);
-	for (size_t first = 0, end; first < count; first = end) {
-		size_t n_old = 0;
-
-		for (end = first; end < count && list[end].hash == list[first].hash; end++)
-			n_old += !list[end].is_new;
-		if (end - first != 2 * n_old || (n_old > 1 && likeness > SAME_BASE_NAMES))
-			continue;
-		for (size_t i = first; i < first + n_old; i++) {
-			list[i].row->twin = list[i + n_old].row;
-			list[i + n_old].row->twin = list[i].row;
-		}
-	}
-}
 
 static void make_old(struct pp_figures *figures)
 {
@@ -154,7 +28,7 @@ static uint64_t hash_position(const struct pp_frame *frame)
 
 	if (symbol->kind == PP_SYMBOL_NAMED)
 		return frame->line - symbol->line;
-	return symbol->size ? hash : hash_id(op_hash_mix(1, frame->address), symbol->image);
+	return symbol->size ? hash : pp_hash_build(op_hash_mix(1, frame->address), symbol->image);
 }
 
 static bool pair_parts(struct pp_row *row, const struct pp_row *old)
@@ -284,18 +158,11 @@ static void find_worst(struct pp_listing *listing)
 bool pp_compare_rows(struct pp_listing *listing, struct op_error *err)
 {
 	const struct pp_listing *old = listing->old;
-	OP_SCOPED(op_drop_memory)
-	struct candidate *list = calloc(listing->all.count + old->all.count + 1, sizeof(*list));
 
-	if (!list)
-		return op_fail_memory(err);
 	if (!pp_check_comparable(listing->profile, old->profile, err))
 		return false;
-	for (enum likeness likeness = 0; likeness < N_LIKENESSES; likeness++) {
-		pair_rows(listing, list, likeness, false);
-		if (likeness != SAME_CODE)
-			pair_rows(listing, list, likeness, true);
-	}
+	if (!pp_pair_rows(listing))
+		return op_fail_memory(err);
 	for (size_t i = 0; i < old->rows.count; i++)
 		if (!take_over(listing, old->rows.items[i]))
 			return op_fail_memory(err);

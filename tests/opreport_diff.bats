@@ -74,6 +74,28 @@ samples  %        diff %    image name               symbol name
 	the_classic_diff | output_is
 }
 
+@test "static functions of one name pair by their source or size, in any order of linking" {
+	local order flag address size
+	echo 'static void spin(void) {} void a(void) { spin(); }' >a.c
+	echo 'static void spin(void) { volatile int x = 1; x++; } void b(void) { spin(); }' >b.c
+	echo 'int main(void) { return 0; }' >main.c
+	for flag in -g -g0; do
+		rm -r oprofile_data
+		for order in "old a.c b.c" "current b.c a.c"; do
+			mkdir -p "${order%% *}"
+			# shellcheck disable=SC2086
+			"${CC:-cc}" "$flag" -o "${order%% *}/twins" main.c ${order#* }
+			given "app=${order%% *}/twins"
+			while read -r address size _; do
+				given "file=${order%% *}/twins" "at=0x$address" "add=$((0x$size > 16 ? 900 : 100))"
+			done < <(nm -S "${order%% *}/twins" | grep ' spin$')
+			record "${order%% *}"
+		done
+		compare -l --fail-above=10
+		[ "$(grep -cE ' 0 +spin$' <<<"$output")" -eq 2 ]
+	done
+}
+
 @test "a change within sampling noise is marked, and is no regression" {
 	given app=tiler
 	stack 510 main shade
