@@ -145,6 +145,16 @@ static bool list_tracks(struct pp_window *window, uint64_t now_ns, bool *has_new
 	return ok || op_fail_memory(err);
 }
 
+/* After a reset or a save, what is left has come since the step before. */
+static void restart(struct pp_window *window)
+{
+	const size_t n_kept = OP_MIN(window->n_steps, 2U);
+
+	memmove(window->steps, window->steps + window->n_steps - n_kept,
+		n_kept * sizeof(*window->steps));
+	window->n_steps = n_kept;
+}
+
 static void follow_tracks(struct pp_window *window, uint64_t now_ns, bool *has_news)
 {
 	size_t n_kept = 0;
@@ -155,6 +165,8 @@ static void follow_tracks(struct pp_window *window, uint64_t now_ns, bool *has_n
 		bool was_written = track->is_written;
 
 		if (!track->is_listed) {
+			if (was_written)
+				restart(window);
 			destroy_track(track);
 			*has_news = true;
 			continue;
@@ -183,11 +195,11 @@ bool pp_window_step(struct pp_window *window, bool *has_news, struct op_error *e
 	/* The window starts at the step that is nearest to its length ago. */
 	while (window->n_steps > 2 && now_ns - (steps[0] + steps[1]) / 2 > window->length_ns)
 		memmove(steps, steps + 1, --window->n_steps * sizeof(*steps));
-	window->span_ns = now_ns - steps[0];
 	*has_news = false;
 	if (!list_tracks(window, now_ns, has_news, err))
 		return false;
 	follow_tracks(window, now_ns, has_news);
+	window->span_ns = now_ns - steps[0];
 	op_strings_release(&window->metrics);
 	return true;
 }

@@ -3,6 +3,7 @@
  * Merging and expiry: what they keep, under a clock that the test sets, and when they are cut
  * short.
  */
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -15,6 +16,7 @@
 #include "libdb/session.h"
 #include "libdb/writer.h"
 #include "libpp/source.h"
+#include "libpp/window.h"
 #include "libutil/draft.h"
 #include "libutil/scoped.h"
 #include "libutil/times.h"
@@ -453,6 +455,26 @@ static void a_stream_of_processes_is_napped_through(OP_UNUSED void **state)
 	assert_int_equal(pace.nap_until_ns, 0);
 }
 
+static void a_window_begins_anew_after_a_save(OP_UNUSED void **state)
+{
+	OP_SCOPED(op_drop_fd) int dir = open(CURRENT, O_RDONLY | O_CLOEXEC);
+	OP_SCOPED(odb_live_close) struct odb_live live = { 0 };
+	OP_SCOPED(pp_window_release)
+	struct pp_window window = { .session = CURRENT, .length_ns = 3600 * S };
+	uint64_t between_ns;
+	struct op_error err;
+	bool has_news;
+
+	assert_ok(odb_live_create(&live, dir, 0600, &(struct odb_origin){ 0 }, &err));
+	assert_ok(pp_window_step(&window, &has_news, &err));
+	poll(NULL, 0, 20);
+	between_ns = op_now_ns();
+	assert_ok(pp_window_step(&window, &has_news, &err));
+	assert_int_equal(rename(CURRENT, "samples/saved"), 0);
+	assert_ok(pp_window_step(&window, &has_news, &err));
+	assert_in_range(window.span_ns, 1, op_now_ns() - between_ns);
+}
+
 #define IN_SESSION(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -464,6 +486,7 @@ int main(void)
 		IN_SESSION(the_oldest_make_room_with_their_images),
 		IN_SESSION(a_kill_at_any_step_loses_and_repeats_nothing),
 		IN_SESSION(a_report_beside_merges_has_each_sample_once),
+		IN_SESSION(a_window_begins_anew_after_a_save),
 		cmocka_unit_test(a_step_of_the_clock_ends_the_series),
 		cmocka_unit_test(a_stream_of_processes_is_napped_through),
 	};
