@@ -52,6 +52,15 @@ void jit_convert_hold_program(void)
 	held_program = fcntl(fd, F_DUPFD_CLOEXEC, JIT_FIRST_INPUT + JIT_MAX_FILES);
 }
 
+/* After an exec, the next program makes a new file in the place of the last one's. */
+static bool has_predecessor(const struct jit_files *files, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (!strcmp(files->items[i].path, files->items[index].path))
+			return true;
+	return false;
+}
+
 static bool examine(const struct jit_conversion *conversion, struct inputs *ret,
 		    struct op_error *err)
 {
@@ -62,13 +71,20 @@ static bool examine(const struct jit_conversion *conversion, struct inputs *ret,
 		const struct jit_file *file = &conversion->files->items[i];
 		struct stat st;
 		uint64_t state[3];
+		bool is_late;
 
 		if (fstat(file->fd, &st) < 0)
 			return op_fail_os(err, "cannot examine %s", file->path);
 		state[0] = st.st_ino;
 		state[1] = st.st_size;
 		state[2] = op_timespec_ns(st.st_mtim);
-		if (conversion->end_real_ns && state[2] > conversion->end_real_ns + END_SLACK_NS)
+		is_late = conversion->end_real_ns &&
+			  state[2] > conversion->end_real_ns + END_SLACK_NS;
+		if (is_late && has_predecessor(conversion->files, i)) {
+			ret->count = i;
+			break;
+		}
+		if (is_late)
 			return op_fail(err, OP_ERR_BUSY, "%s has been overwritten since",
 				       file->path);
 		crc ^= op_crc32(0, state, sizeof(state));

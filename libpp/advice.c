@@ -5,6 +5,7 @@
 
 #include "libdb/counters.h"
 #include "libdb/session.h"
+#include "libpp/jit.h"
 #include "libpp/loader.h"
 #include "libpp/source.h"
 #include "libutil/array.h"
@@ -254,9 +255,10 @@ bool pp_fail_empty(struct pp_profile *profile, const struct pp_spec *spec, struc
 		note_segment(&inventory, profile->remote.segment);
 	for (size_t i = 0; i < pp_source_count(profile->source); i++) {
 		struct odb_segment *segment = NULL;
+		bool has_jit_code;
 
 		if (pp_source_read(profile->source, i, ODB_READ_NO_CALLERS, &segment, err) &&
-		    segment)
+		    segment && pp_jit_resolve(profile->finder, segment, &has_jit_code, err))
 			note_segment(&inventory, segment);
 		odb_segment_destroy(segment);
 	}

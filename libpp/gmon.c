@@ -73,6 +73,14 @@ static bool fail_ambiguous(const struct pp_profile *profile, const uint8_t *pres
 		       count, op_buffer_text(&names), count > MAX_NAMED_IMAGES ? "..." : "");
 }
 
+/* The regions of one process's JIT code are images of one object. */
+static bool is_chosen(const struct gmon *gmon, const struct pp_image *image)
+{
+	return image == gmon->image ||
+	       (gmon->image && pp_image_is_jit(image) &&
+		op_id_equal(&image->record.binary.id, &gmon->image->record.binary.id));
+}
+
 static bool choose_image(struct gmon *gmon, struct op_error *err)
 {
 	const struct pp_profile *profile = gmon->profile;
@@ -93,7 +101,7 @@ static bool choose_image(struct gmon *gmon, struct op_error *err)
 			presence[image] = AS_DEPENDENT;
 	}
 	for (size_t i = 0; i < profile->n_images; i++) {
-		if (presence[i] == best) {
+		if (presence[i] == best && !is_chosen(gmon, profile->images[i])) {
 			gmon->image = profile->images[i];
 			count++;
 		}
@@ -231,13 +239,13 @@ static bool fill_bins(struct gmon *gmon, double threshold, struct op_error *err)
 	if (!pp_listing_create(gmon->profile, NULL, &view, &listing, err))
 		return false;
 	for (size_t i = 0; i < listing->rows.count; i++)
-		if (listing->rows.items[i]->at.symbol->image == gmon->image)
+		if (is_chosen(gmon, listing->rows.items[i]->at.symbol->image))
 			whole += listing->rows.items[i]->self.now->value;
 	for (size_t i = 0; i < listing->rows.count; i++) {
 		const struct pp_row *row = listing->rows.items[i];
 		const struct pp_cell *cell = row->self.now;
 
-		if (row->at.symbol->image != gmon->image ||
+		if (!is_chosen(gmon, row->at.symbol->image) ||
 		    pp_percent(cell->value, whole) < threshold)
 			continue;
 		note_stray(&strays, row->at.symbol, cell->count);
@@ -318,7 +326,7 @@ static uint64_t call_site(const struct pp_symbol *caller, const struct pp_arc *a
 
 static bool is_in_graph(const struct gmon *gmon, const struct pp_symbol *symbol)
 {
-	return symbol->image == gmon->image && symbol->kind != PP_SYMBOL_REST && !is_stub(symbol);
+	return is_chosen(gmon, symbol->image) && symbol->kind != PP_SYMBOL_REST && !is_stub(symbol);
 }
 
 /* gprof adds up the records of an arc, so each path has its own. */

@@ -193,12 +193,14 @@ static void put_location(struct pp_printer *printer, const struct pp_frame *at)
 static void put_image(struct pp_printer *printer, const struct pp_image *image)
 {
 	/*
-	 * gprof2dot knows "anon (tgid:... range:...)"; op2calltree would read an application in it.
+	 * gprof2dot knows "anon (tgid:... range:...)" and "java [jit]". op2calltree would read an
+	 * application in the first, and the start of a method's name in the second.
 	 */
 	bool is_known =
 		(image->record.kind == ODB_IMAGE_ANONYMOUS || pp_image_is_jit(image)) &&
 		!strchr(pp_image_is_jit(image) ? image->record.program : image->record.path, ' ') &&
-		!(printer->report->view->details && printer->has_application);
+		!(printer->report->view->details &&
+		  (printer->has_application || pp_image_is_jit(image)));
 
 	pp_add_escaped(&printer->table.field,
 		       pp_image_name(image, printer->report->style.long_filenames),

@@ -189,6 +189,31 @@ record() {
 	[ "$output" = "f g h" ]
 }
 
+@test "the code from before an exec keeps its names" {
+	record ./emitter agent load:before run:400 exec:agent load:after run:100
+	lacks "$output" warning
+	has before 400
+	has after 100
+}
+
+@test "names that differ only by a class's address or a line pair in a differential" {
+	record ./emitter agent 'load:A$$Lambda$1.0x00007f1000000a08.f()' run:30 \
+		at:64 'load:hot a.js:1:13' run:30
+	record ./emitter agent 'load:A$$Lambda$1.0x00007f2000000a08.f()' run:30 \
+		at:64 'load:hot a.js:2:13' run:30
+	run -0 opreport -l '{' session:previous '}' '{' '}'
+	[ "$(grep -cE 'Lambda|a\.js' <<<"$output")" -eq 2 ]
+	lacks "$(grep -E 'Lambda|a\.js' <<<"$output")" +++
+}
+
+@test "JIT code is listed where nothing matches, and is one word for op2calltree" {
+	record ./emitter agent load:f run:50
+	run -1 opreport lib-image:nothing
+	contains "$output" "emitter [jit]"
+	run -0 opreport -gdf
+	contains "$output" 'emitter\x20[jit]'
+}
+
 @test "libopagent has OProfile's interface and needs only libc" {
 	run -0 nm -D --defined-only "$AGENTS/libopagent.so.1"
 	[ "$(grep -c ' T op_.*@@OPAGENT_1.0' <<<"$output")" -eq 7 ]

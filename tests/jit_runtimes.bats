@@ -51,6 +51,17 @@ annotates() {
 	annotates Hot.heavy --search-dirs="$WORKLOADS/jit"
 }
 
+@test "an inlined lambda counts at its caller's line, and opgprof takes all of a JVM's code" {
+	need_java
+	javac -d . "$WORKLOADS/jit/Boxes.java"
+	isolated operf java -agentpath:"$JAVA_AGENT" -Xbatch -XX:CompileCommand=dontinline,Boxes::sum Boxes
+	run -0 opreport -dg 'lib-image:java [jit]' -i Boxes.sum
+	contains "$output" Boxes.java:
+	lacks "$output" ".java:0 "
+	run -0 opgprof 'lib-image:java [jit]'
+	[ -s gmon.out ]
+}
+
 @test "Java without its flags is told which it needs" {
 	need_java
 	isolated operf java Hot 300

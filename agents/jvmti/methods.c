@@ -177,6 +177,20 @@ static void add_line(struct lines *lines, const void *start, jmethodID method, j
 		lines->entries[lines->n_entries++] = entry;
 }
 
+/* A lambda's class is generated, and has no lines. Its code counts where it is called. */
+static void add_innermost_line(struct lines *lines, const void *start, const PCStackInfo *position)
+{
+	jint frame = 0;
+
+	for (; frame + 1 < position->numstackframes; frame++) {
+		const struct source *source = find_source(lines, position->methods[frame]);
+
+		if (!source || source->file)
+			break;
+	}
+	add_line(lines, start, position->methods[frame], position->bcis[frame]);
+}
+
 static const jvmtiCompiledMethodLoadInlineRecord *find_inlining(const void *compile_info)
 {
 	const jvmtiCompiledMethodLoadRecordHeader *header = compile_info;
@@ -199,7 +213,7 @@ int method_write_lines(jvmtiEnv *jvmti, op_agent_t agent, const struct compilati
 		const PCStackInfo *position = &inlining->pcinfo[i];
 
 		if (position->numstackframes > 0)
-			add_line(&lines, start, position->methods[0], position->bcis[0]);
+			add_innermost_line(&lines, start, position);
 		start = position->pc;
 	}
 	for (jint i = 0; !inlining && i < compilation->map_length; i++)
