@@ -40,7 +40,7 @@ bool cli_take_hiding_option(struct pp_hiding *hiding, int code, const char *valu
 	if (code == DEPTH)
 		return op_parse_number("--depth", value, 1, INT32_MAX, &hiding->depth, err);
 	count = lists[code - HIDE]->count;
-	if (!op_strings_split(lists[code - HIDE], value))
+	if (!op_strings_split_names(lists[code - HIDE], value))
 		return op_fail_memory(err);
 	return lists[code - HIDE]->count > count ||
 	       op_fail(err, OP_ERR_INVALID, "--%s needs a name, or a pattern such as 'lib*'",

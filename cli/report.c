@@ -145,7 +145,7 @@ static bool parse_verbose(struct pp_load_options *load, const char *value, struc
 static bool replace_list(struct op_strings *list, const char *value, struct op_error *err)
 {
 	op_strings_release(list);
-	return op_strings_split(list, value) || op_fail_memory(err);
+	return op_strings_split_names(list, value) || op_fail_memory(err);
 }
 
 bool cli_set_paths(struct op_strings *list, const char *value, struct op_error *err)

@@ -25,17 +25,45 @@ bool op_strings_add(struct op_strings *list, const char *text)
 	return true;
 }
 
-bool op_strings_split(struct op_strings *list, const char *text)
+/* Whether the bracket at @at is part of the name of an operator, such as "operator<<" or "->". */
+static bool is_operator(const char *text, const char *at)
+{
+	const size_t len = strlen("operator");
+
+	if (*at == '>' && at > text && at[-1] == '-')
+		return true;
+	for (size_t n = 0; n < 2 && at > text && strchr("<=>", at[-1]); n++)
+		at--;
+	return at - text >= (ptrdiff_t)len && !strncmp(at - len, "operator", len);
+}
+
+/* The first comma that is outside brackets, or else the end. NULL if a bracket is never closed. */
+static const char *find_free_comma(const char *text)
+{
+	const char *at = text;
+	size_t depth = 0;
+
+	for (; *at && (depth || *at != ',' || (at > text && at[-1] == '\\')); at++) {
+		if (strchr("<>", *at) && is_operator(text, at))
+			continue;
+		depth += !!strchr("<([", *at);
+		depth -= depth && strchr(">)]", *at);
+	}
+	return depth ? NULL : at;
+}
+
+static bool split(struct op_strings *list, const char *text, bool minds_brackets)
 {
 	OP_SCOPED(op_drop_memory) char *item = malloc(strlen(text) + 1);
 
 	if (!item)
 		return false;
 	while (*text) {
-		const char *trimmed;
+		const char *trimmed, *end = minds_brackets ? find_free_comma(text) : NULL;
 		size_t len = 0;
 
-		for (; *text && *text != ','; text++) {
+		minds_brackets = end;
+		for (; end ? text < end : *text && *text != ','; text++) {
 			text += text[0] == '\\' && text[1] == ',';
 			item[len++] = *text;
 		}
@@ -46,6 +74,16 @@ bool op_strings_split(struct op_strings *list, const char *text)
 			return false;
 	}
 	return true;
+}
+
+bool op_strings_split(struct op_strings *list, const char *text)
+{
+	return split(list, text, false);
+}
+
+bool op_strings_split_names(struct op_strings *list, const char *text)
+{
+	return split(list, text, true);
 }
 
 bool op_strings_split_paths(struct op_strings *list, const char *text)

@@ -20,6 +20,8 @@ void op_strings_release(struct op_strings *list);
 OP_MUST_USE bool op_strings_add(struct op_strings *list, const char *text);
 /* Adds the items of a comma list, trimmed, without the empty ones. "\," is a literal comma. */
 OP_MUST_USE bool op_strings_split(struct op_strings *list, const char *text);
+/* The same for names of functions, in which a comma within <>, () or [] separates nothing. */
+OP_MUST_USE bool op_strings_split_names(struct op_strings *list, const char *text);
 /* The same, but a @text that names a file is one item, whatever commas and blanks it has. */
 OP_MUST_USE bool op_strings_split_paths(struct op_strings *list, const char *text);
 

@@ -190,6 +190,28 @@ static void lists_and_names_stay_text(OP_UNUSED void **state)
 	assert_null(op_nearest_word("elephant", words, 3));
 }
 
+static void commas_within_names_separate_nothing(OP_UNUSED void **state)
+{
+	static const char *const cases[][2] = {
+		{ "f(int, char),g", "f(int\\, char),g" },
+		{ "map<a, pair<b, c> >::at,g", "map<a\\, pair<b\\, c> >::at,g" },
+		{ "operator<,operator>", "operator<,operator>" },
+		{ "operator<<(a, b),p::operator->,g", "operator<<(a\\, b),p::operator->,g" },
+		{ "operator< <a, b>,g", "operator< <a\\, b>,g" },
+		{ "vector<*,map<*,g", "vector<*,map<*,g" },
+		{ "a\\,b,c", "a\\,b,c" },
+	};
+
+	for (size_t i = 0; i < OP_COUNT(cases); i++) {
+		OP_SCOPED(op_strings_release) struct op_strings list = { 0 };
+		OP_SCOPED(op_buffer_release) struct op_buffer out = { 0 };
+
+		assert_true(op_strings_split_names(&list, cases[i][0]));
+		op_strings_join(&list, &out);
+		assert_string_equal(op_buffer_text(&out), cases[i][1]);
+	}
+}
+
 static void only_regular_files_are_opened(void **state)
 {
 	OP_SCOPED(op_drop_memory) char *dir = realpath(*state, NULL);
@@ -214,6 +236,7 @@ int main(void)
 		cmocka_unit_test(cpu_lists_may_have_gaps),
 		unit_scratch_test(typed_files_may_be_untidy),
 		cmocka_unit_test(lists_and_names_stay_text),
+		cmocka_unit_test(commas_within_names_separate_nothing),
 		unit_scratch_test(only_regular_files_are_opened),
 	};
 

@@ -119,7 +119,7 @@ static bool apply_reading(struct options *options, int code, const char *value,
 				       err) &&
 		       choose_view(options, VIEW_SLOWEST, err);
 	case 'f':
-		return op_strings_split(&options->functions, value) || op_fail_memory(err);
+		return op_strings_split_names(&options->functions, value) || op_fail_memory(err);
 	case MIN_TIME:
 		options->has_timeline = true;
 		return op_parse_duration("--min-time", value, &options->min_ns, err);

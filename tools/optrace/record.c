@@ -89,7 +89,7 @@ static uint64_t answer(void *context, const struct launcher_message *question)
 		shown = image_demangle(name);
 	}
 	for (const char *line; (line = strsep(&rest, "\n"));)
-		if (!op_strings_split(&patterns, line))
+		if (!op_strings_split_names(&patterns, line))
 			return false;
 	return pp_globs_have_function(&patterns, name, shown ?: name) ||
 	       pp_hiding_hides(&recording->options->hiding, path, name, shown ?: name);
