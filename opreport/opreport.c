@@ -63,7 +63,7 @@ static void report_stacks(const struct pp_profile *profile, const struct options
 	else if (n_truncated)
 		op_inform(notices, "%.1f%% of %s is on complete stacks%s", percent,
 			  first->metric.name, rest);
-	if (pp_percent(n_truncated, n_stacks) >= MANY_TRUNCATED_PERCENT)
+	if (first->is_sampled && pp_percent(n_truncated, n_stacks) >= MANY_TRUNCATED_PERCENT)
 		op_inform(notices, "if they are deep, record with --stack-size=63K, or build with "
 				   "-fno-omit-frame-pointer");
 	if (options->view.layout == PP_LAYOUT_CALLGRAPH &&
