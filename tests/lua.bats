@@ -157,6 +157,33 @@ stacks() {
 	between "$(samples_of "$(opreport -l)" file:read)" 0 3
 }
 
+@test "among many short coroutines, wall time goes to their work" {
+	cat >crowd.lua <<-'EOF'
+		local function burn() local x = 0 for i = 1, 3000 do x = x + i % 7 end end
+		local function step() while true do burn() coroutine.yield() end end
+		local kept, pool = {}, {}
+		for i = 1, 200000 do kept[i] = {} end
+		for round = 1, 20000 do
+			local at = round % (arg[1] or math.huge)
+			pool[at] = pool[at] or coroutine.wrap(step)
+			pool[at]()
+		end
+	EOF
+	for size in "" 1500; do
+		oplua -l 5.4 --wall crowd.lua $size
+		between "$(opreport -l | awk '$NF == "burn" { print int($2) }')" 50 100
+	done
+}
+
+@test "a directory that cannot be written spoils no later start" {
+	touch file
+	with_module 5.4 lua5.4 -e 'local opscope = require "opscope"
+		for _ = 1, 2 do assert(select(2, opscope.start { dir = "file/d" }):find("Not a directory")) end
+		assert(opscope.start()) opscope.stop() opscope.reset()
+		assert(opscope.start { dir = "good" })'
+	[ -d good/samples/current ]
+}
+
 @test "annotation puts time on the slow line, and --call-sites adds that of C functions" {
 	cat >lines.lua <<-'EOF'
 		local text, stop = ("x"):rep(100000), os.clock() + 0.15

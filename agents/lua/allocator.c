@@ -3,7 +3,6 @@
  * Only the allocator sees every coroutine, whether Lua or C makes it. Ours passes each request on,
  * with the host's own context, and looks closer at those of a few sizes.
  */
-#include <sched.h>
 #include <string.h>
 
 #include "agents/lua/slots.h"
@@ -70,8 +69,8 @@ static void before_release(void *block, size_t bytes)
 		__atomic_fetch_add(generation_of(block), 1, __ATOMIC_RELAXED);
 	if (LUA_VERSION_NUM > 501 && bytes == oplua_layout.call_bytes) {
 		__atomic_thread_fence(__ATOMIC_SEQ_CST);
-		while (__atomic_load_n(&n_pins, __ATOMIC_ACQUIRE))
-			sched_yield();
+		for (uint64_t since_ns = 0; __atomic_load_n(&n_pins, __ATOMIC_ACQUIRE);)
+			oplua_wait(&since_ns);
 	}
 	if (block == newborn.block)
 		newborn.block = NULL;

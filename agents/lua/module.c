@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "agents/lua/vm.h"
+#include "agents/vm/profiler.h"
 #include "libutil/text.h"
 
 #define DEFAULT_DEPTH 1024
@@ -155,7 +156,7 @@ static int start(lua_State *L)
 		return finish(L, vm,
 			      state == OPVM_PAUSED ? "change options without a reset" : "start",
 			      OPVM_ERR_STATE);
-	status = dir ? opvm_set_session_dir(dir) : OPVM_OK;
+	status = dir ? vm_session_move(dir) : OPVM_OK;
 	if (status == OPVM_ERR_STATE) {
 		lua_pushnil(L);
 		lua_pushliteral(L, "cannot start: another state's profiler uses another directory");

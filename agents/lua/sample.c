@@ -7,16 +7,19 @@
 
 #define MAX_LOOP_LENGTH 1024
 #define MAX_RANDOM_STEPS 64
+#define MIN_PAUSE_NS (10 * OP_NS_PER_US)
+#define MAX_PAUSE_NS (30 * OP_NS_PER_US)
 
 /*
  * Lua 5.4's traps are in a union that C calls use otherwise, so another thread may only set them
  * once the VM cannot call or return without waiting for us in the hook: a tick after arming it.
  */
-static void arm_running(struct oplua_vm *vm)
+static void arm_running(struct oplua_vm *vm, bool has_just_armed)
 {
 	struct oplua_sighting *sighting = &vm->sighting;
 	lua_State *innermost = sighting->running[0];
-	bool may_trap = vm->options.clock == OPVM_CPU_TIME || oplua_hook_is_armed(innermost);
+	bool may_trap = vm->options.clock == OPVM_CPU_TIME ||
+			(!has_just_armed && oplua_hook_is_armed(innermost));
 	lua_Debug ar;
 
 	oplua_calls_pin();
@@ -30,19 +33,41 @@ static void arm_running(struct oplua_vm *vm)
 	oplua_calls_unpin();
 }
 
+static void pause_at_random(void)
+{
+	uint64_t until_ns = op_now_ns() + MIN_PAUSE_NS;
+
+	until_ns += op_hash_mix(0, until_ns) % (MAX_PAUSE_NS - MIN_PAUSE_NS);
+	while (op_now_ns() < until_ns)
+		;
+}
+
+/*
+ * Under a tick from another thread the VM runs on, so among many coroutines it must be stopped
+ * before they are looked through. All are made to tell when they are resumed, and a moment later,
+ * when the VM is past any wait for the lock, the last that did so are armed.
+ */
 int oplua_tick(void *context)
 {
 	struct oplua_vm *vm = context;
-	bool is_busy;
+	bool is_crowded, has_armed, is_busy;
 
 	if (!oplua_try_lock(vm))
 		return true;
+	is_crowded = vm->options.clock == OPVM_WALL_TIME && oplua_threads_are_crowded(vm);
+	if (is_crowded && oplua_threads_arm_idle(vm)) {
+		oplua_unlock(vm);
+		pause_at_random();
+		if (!oplua_try_lock(vm))
+			return true;
+	}
+	has_armed = is_crowded && oplua_threads_are_followed(vm) && oplua_threads_arm_recent(vm);
 	if (vm->spared && !vm->spared_ticks--)
 		vm->spared = NULL;
 	oplua_threads_look(vm);
 	is_busy = vm->sighting.n_running;
 	if (is_busy)
-		arm_running(vm);
+		arm_running(vm, has_armed);
 	oplua_unlock(vm);
 	return is_busy;
 }

@@ -10,7 +10,7 @@
 
 /* With no more than this, none sleeps, and so no hook is ever armed on one that is not running. */
 #define FEW_THREADS 64
-/* Waking costs about as much as being looked at this often. */
+/* Waking costs about as much as being looked at this often. For wall time, each wakes anyway. */
 #define TICKS_BEFORE_SLEEP 16
 
 static void swap(struct oplua_threads *threads, size_t a, size_t b)
@@ -23,9 +23,15 @@ static void swap(struct oplua_threads *threads, size_t a, size_t b)
 	threads->all[b]->index = b;
 }
 
+static void note_recent(struct oplua_threads *threads, struct oplua_thread *thread)
+{
+	threads->recent[threads->n_woken++ % OPLUA_N_RECENT] = thread;
+}
+
 static void wake(struct oplua_threads *threads, struct oplua_thread *thread)
 {
 	thread->idle_ticks = 0;
+	note_recent(threads, thread);
 	if (thread->index >= threads->n_awake)
 		swap(threads, thread->index, threads->n_awake++);
 }
@@ -72,6 +78,9 @@ void oplua_threads_forget(struct oplua_vm *vm, const lua_State *L)
 	put_to_sleep(threads, thread);
 	swap(threads, thread->index, --threads->count);
 	op_map_remove(&threads->by_state, (uintptr_t)L, (uintptr_t)thread);
+	for (size_t i = 0; i < OPLUA_N_RECENT; i++)
+		if (threads->recent[i] == thread)
+			threads->recent[i] = NULL;
 	free(thread);
 	for (size_t i = 0; i < sighting->n_running; i++)
 		if (sighting->running[i] != L)
@@ -170,8 +179,53 @@ static void check_some_sleepers(struct oplua_threads *threads)
 	}
 }
 
+bool oplua_threads_are_crowded(const struct oplua_vm *vm)
+{
+	return vm->threads.n_awake > FEW_THREADS && oplua_threads_are_followed(vm);
+}
+
+static bool arm_anew(const struct oplua_vm *vm, lua_State *L)
+{
+	if (L == vm->spared || oplua_hook_is_armed(L))
+		return false;
+	oplua_hook_arm(L, 1);
+	return true;
+}
+
+bool oplua_threads_arm_idle(struct oplua_vm *vm)
+{
+	struct oplua_threads *threads = &vm->threads;
+	bool has_armed = false;
+
+	for (size_t i = 0; i < threads->n_awake; i++) {
+		struct oplua_thread *thread = threads->all[i];
+
+		if (oplua_is_running(thread->L))
+			note_recent(threads, thread);
+		else if (thread->L != vm->main_thread)
+			has_armed |= arm_anew(vm, thread->L);
+	}
+	return has_armed;
+}
+
+bool oplua_threads_arm_recent(struct oplua_vm *vm)
+{
+	const struct oplua_threads *threads = &vm->threads;
+	bool has_armed = false;
+
+	for (size_t i = 1; i <= OPLUA_N_RECENT; i++) {
+		const struct oplua_thread *thread =
+			threads->recent[(threads->n_woken - i) % OPLUA_N_RECENT];
+
+		if (thread && oplua_is_running(thread->L))
+			has_armed |= arm_anew(vm, thread->L);
+	}
+	return (oplua_is_running(vm->main_thread) && arm_anew(vm, vm->main_thread)) || has_armed;
+}
+
 void oplua_threads_look(struct oplua_vm *vm)
 {
+	const unsigned patience = vm->options.clock == OPVM_WALL_TIME ? 0 : TICKS_BEFORE_SLEEP;
 	struct oplua_threads *threads = &vm->threads;
 
 	vm->sighting.n_running = 0;
@@ -187,10 +241,9 @@ void oplua_threads_look(struct oplua_vm *vm)
 		if (oplua_is_running(thread->L)) {
 			thread->idle_ticks = 0;
 			note_running(vm, thread->L);
-		} else if (++thread->idle_ticks > TICKS_BEFORE_SLEEP &&
-			   threads->n_awake > FEW_THREADS && thread->L != vm->main_thread &&
-			   thread->L != vm->spared) {
-			/* It sleeps a tick later, when it cannot have been resumed in between. */
+		} else if (++thread->idle_ticks > patience && threads->n_awake > FEW_THREADS &&
+			   thread->L != vm->main_thread && thread->L != vm->spared) {
+			/* It sleeps only later, when it cannot have been resumed in between. */
 			if (oplua_hook_is_armed(thread->L))
 				put_to_sleep(threads, thread);
 			else

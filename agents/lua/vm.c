@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "libutil/clock.h"
+
+/* Longer than a tick takes while it has a CPU. */
+#define SPIN_NS (300 * OP_NS_PER_US)
+
 const char agent_name[] = "oplua";
 
 static struct oplua_vm *vms;
@@ -102,10 +107,20 @@ bool oplua_try_lock(struct oplua_vm *vm)
 	return !__atomic_test_and_set(&vm->is_locked, __ATOMIC_ACQUIRE);
 }
 
+/* On a busy machine, yielding costs a whole time slice, which would be charged to this place. */
+void oplua_wait(uint64_t *since_ns)
+{
+	uint64_t now_ns = op_now_ns();
+
+	*since_ns = *since_ns ?: now_ns;
+	if (now_ns - *since_ns > SPIN_NS)
+		sched_yield();
+}
+
 void oplua_lock(struct oplua_vm *vm)
 {
-	while (!oplua_try_lock(vm))
-		sched_yield();
+	for (uint64_t since_ns = 0; !oplua_try_lock(vm);)
+		oplua_wait(&since_ns);
 }
 
 void oplua_unlock(struct oplua_vm *vm)

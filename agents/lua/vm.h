@@ -14,6 +14,7 @@
 /* Lua refuses to nest C calls much deeper, and each resume is one. */
 #define OPLUA_MAX_RUNNING 256
 #define OPLUA_MAX_DIRS 16
+#define OPLUA_N_RECENT 8
 #define OPLUA_ANONYMOUS "anonymous"
 
 struct oplua_thread {
@@ -30,6 +31,8 @@ struct oplua_threads {
 	struct oplua_thread **all;
 	size_t count, capacity, n_awake;
 	size_t next_checked;
+	struct oplua_thread *recent[OPLUA_N_RECENT]; /* The last to be woken, or NULL. */
+	size_t n_woken;
 	struct op_map by_state;
 };
 
@@ -96,6 +99,8 @@ void oplua_vm_set_standing(struct oplua_vm *vm);
 OP_MUST_USE bool oplua_try_lock(struct oplua_vm *vm);
 void oplua_lock(struct oplua_vm *vm);
 void oplua_unlock(struct oplua_vm *vm);
+/* One turn of a loop that waits for a tick to end. *@since_ns starts as 0. */
+void oplua_wait(uint64_t *since_ns);
 
 /* threads.c. All but the first need the lock. */
 
@@ -109,6 +114,12 @@ void oplua_threads_forget(struct oplua_vm *vm, const lua_State *L);
 void oplua_threads_release(struct oplua_threads *threads);
 /* Fills @vm->sighting.running. Async-signal-safe. */
 void oplua_threads_look(struct oplua_vm *vm);
+/* Whether there are so many awake that the VM would be elsewhere by the end of a look. */
+bool oplua_threads_are_crowded(const struct oplua_vm *vm);
+/* Arms those that are not running, so that each is recent once it runs. False if all were armed. */
+bool oplua_threads_arm_idle(struct oplua_vm *vm);
+/* Arms the main thread and the recent ones, if they are running. False if all were armed. */
+bool oplua_threads_arm_recent(struct oplua_vm *vm);
 bool oplua_is_running(lua_State *L);
 
 /* allocator.c: sees threads come and go, and functions go. */

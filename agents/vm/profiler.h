@@ -162,6 +162,8 @@ void vm_tally_release(struct vm_profiler *vm);
 
 /* False with errno set. */
 OP_MUST_USE bool vm_session_open(void);
+/* As opvm_set_session_dir(), but a @path that cannot be written changes nothing. Takes the lock. */
+int vm_session_move(const char *path);
 /* Sets @tally->frame. */
 OP_MUST_USE bool vm_session_name(struct vm_profiler *vm, struct vm_tally *tally);
 /* The sample's frames are in @vm->stored_frames. */

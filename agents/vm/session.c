@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Writes a profiler's results to the session as they come, and takes them out again on a reset. */
+#include <errno.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -49,21 +50,45 @@ static int set_session_dir(const char *path)
 	return !path || agent_set_session_dir(path) ? OPVM_OK : OPVM_ERR_ARGUMENT;
 }
 
-AGENT_EXPORT int opvm_set_session_dir(const char *path)
+static int resolve_session_dir(const char *path)
 {
 	char absolute[PATH_MAX / 2] = "";
-	int status;
 
-	if (!vm_lock())
-		return OPVM_ERR_MEMORY;
 	if (path && *path != '/' && getcwd(absolute, sizeof(absolute) - 1))
 		*strchr(absolute, '\0') = '/';
 	if (path && (!*path || !op_copy_text(strchr(absolute, '\0'),
 					     sizeof(absolute) - strlen(absolute), path)))
-		status = OPVM_ERR_ARGUMENT;
-	else
-		status = set_session_dir(path ? absolute : NULL);
+		return OPVM_ERR_ARGUMENT;
+	return set_session_dir(path ? absolute : NULL);
+}
+
+AGENT_EXPORT int opvm_set_session_dir(const char *path)
+{
+	int status;
+
+	if (!vm_lock())
+		return OPVM_ERR_MEMORY;
+	status = resolve_session_dir(path);
 	vm_unlock();
+	return status;
+}
+
+int vm_session_move(const char *path)
+{
+	char before[PATH_MAX];
+	int status, cause = errno;
+
+	if (!vm_lock())
+		return OPVM_ERR_MEMORY;
+	op_copy_text(before, sizeof(before), is_declined ? "" : agent_session_dir() ?: "");
+	status = resolve_session_dir(path);
+	if (!status && !vm_session_open()) {
+		cause = errno;
+		status = OPVM_ERR_SESSION;
+		set_session_dir(*before ? before : NULL);
+	}
+	vm_unlock();
+	errno = cause;
 	return status;
 }
 
