@@ -56,11 +56,6 @@ static bool has_changed_since(const struct stat *st, uint64_t real_ns, uint64_t 
 	return route == BY_OUR_ROOT || op_timespec_ns(st->st_mtim) > real_ns;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* The file that the broker has just examined, and would not hand over. */
 static int copy_remote(struct broker_path where, struct reached *ret)
 {
@@ -73,7 +68,8 @@ static int copy_remote(struct broker_path where, struct reached *ret)
 		return -1;
 	ret->is_copy = true;
 	errno = ENOENT;
-	return is_same_file(&again.st, &ret->file.st) && again.st.st_size == ret->file.st.st_size &&
+	return op_is_same_file(&again.st, &ret->file.st) &&
+			       again.st.st_size == ret->file.st.st_size &&
 			       op_timespec_ns(again.st.st_ctim) ==
 				       op_timespec_ns(ret->file.st.st_ctim)
 		       ? op_take_fd(&fd)
@@ -137,9 +133,9 @@ static int open_linked(struct broker_path where, const char *path, const struct 
 	fd = broker_open_binary(&where, &ret->file);
 	if (fd < 0 && errno != EREMOTE)
 		return -1;
-	if (st->st_uid != binary->st_uid || is_same_file(st, binary) ||
+	if (st->st_uid != binary->st_uid || op_is_same_file(st, binary) ||
 	    (op_after_prefix(path, IMAGE_DEBUG_DIR) && !strstr(path, "/..") && !stat(path, &ours) &&
-	     is_same_file(st, &ours))) {
+	     op_is_same_file(st, &ours))) {
 		errno = ENOENT;
 		return -1;
 	}

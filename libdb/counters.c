@@ -63,6 +63,9 @@ static const struct odb_count_info infos[ODB_N_COUNTS] = {
 				  "free some disk space, or choose another --session-dir" },
 	[ODB_COUNT_DAMAGED] = { "damaged", "damaged parts of the sample files could not be copied",
 				"expect some samples to be missing" },
+	[ODB_COUNT_CUT_SHORT] = { "cut_short",
+				  "allocations or releases were cut short by a signal handler that jumped away or exited",
+				  "expect each to put the figures off by a block" },
 };
 
 const struct odb_count_info *odb_count_info(enum odb_count count)

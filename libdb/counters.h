@@ -30,6 +30,7 @@ enum odb_count {
 	ODB_COUNT_TIME_ENABLED,
 	ODB_COUNT_TIME_RUNNING,
 	ODB_COUNT_DAMAGED,
+	ODB_COUNT_CUT_SHORT,
 	/* Of --wall. They are about a whole segment, and have no metric. */
 	ODB_COUNT_WAITS,
 	ODB_COUNT_WAITS_THINNED,

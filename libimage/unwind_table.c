@@ -55,10 +55,10 @@ void unwind_table_use_reader(struct unwind_table *table,
 			     size_t (*read)(void *context, uint64_t offset, void *out, size_t len),
 			     void *context)
 {
-	unwind_source_open(&table->source);
-	table->source.file.fd = -1;
 	table->source.file.read = read;
 	table->source.file.context = context;
+	unwind_source_open(&table->source);
+	table->source.file.fd = -1;
 }
 
 static void drop_rows(struct unwind_table *table)

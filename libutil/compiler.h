@@ -9,6 +9,9 @@
 #define op_likely(condition) __builtin_expect(!!(condition), 1)
 #define op_unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/* A signal handler sees what is stored before this no later than what is stored after. */
+#define op_signal_fence() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
 #define OP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* These evaluate their arguments twice. */

@@ -25,6 +25,11 @@ int op_open_readable(int dir, const char *path, int flags);
 /* For the whole process, while it has one thread. NULL ends it. */
 void op_open_readable_through(int (*deputy)(int dir, const char *path));
 
+static inline bool op_is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 #define OP_FD_LINK_BYTES 32
 /* Writes and returns the link in /proc that leads to what is open as @fd. */
 const char *op_fd_link(int fd, char link[static OP_FD_LINK_BYTES]);

@@ -153,6 +153,29 @@ build_early() {
 	allocator_is on_alarm "opened leaked" "$signals 0"
 }
 
+@test "a handler may jump or exit out of the agent, which tells of it and goes on" {
+	for mode in JUMPS EXITS; do
+		run -0 --separate-stderr env "$mode=1" timeout 60 opmem --timeline ./hard jumps
+		contains "$stderr" "cut short by a signal handler"
+		lacks "$stderr" "out of memory"
+		report --allocators
+		allocator_is leaf "blocks leaked" "10000 0"
+		report --fragmentation=peak
+	done
+}
+
+@test "a child that changes its root is recorded, and nothing is left in the jail" {
+	mkdir jail
+	unshare -r true || skip "needs user namespaces"
+	run -0 --separate-stderr unshare -r opmem ./hard jails
+	contains "$stderr" "nothing is recorded of hard: cannot reach $PWD/oprofile_data from its new root"
+	same "$(ls -A jail)" ""
+	report --allocators
+	allocator_is in_child "blocks leaked" "1 321"
+	report --format=folded event:ALLOC_BLOCKS
+	contains "$output" "main;run_scene;jails;in_child 1"
+}
+
 @test "forks beside a busy thread, and child programs, count only their own blocks" {
 	opmem ./hard forks
 	report --allocators

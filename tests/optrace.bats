@@ -168,7 +168,9 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 }
 
 @test "a handler may jump out of the tracer" {
-	run -0 --separate-stderr optrace "$SCENES" signals jump
+	run -0 --separate-stderr optrace --timeline "$SCENES" signals jump
+	[ "$(listed --only=leaf | wc -l)" = "$(figure leaf calls)" ]
+	[ "$(figure leaf calls)" = "$(paths | awk '/leaf [0-9]+$/ { n += $2 } END { print n }')" ]
 	[ "$(figure handler calls)" = "${output#* }" ]
 	contains "$(paths)" 'signals;recurse 1'
 	lacks "$(paths)" 'handler;leaf'

@@ -13,6 +13,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "agents/common/protocol.h"
 #include "libdb/counters.h"
 #include "libdb/writer.h"
@@ -36,6 +38,9 @@ static inline uint64_t agent_epoch(void)
 	return __atomic_load_n(__atomic_load_n(&agent_epoch_word, __ATOMIC_ACQUIRE),
 			       __ATOMIC_RELAXED);
 }
+
+/* All but SIGSYS. Setting the mask to @before undoes it. */
+void agent_block_signals(sigset_t *before);
 
 /*
  * All that follows needs this lock, which nests. It blocks signals and cancellation, at the price

@@ -2,7 +2,6 @@
 /* The C library's ways to start a program do not pass each other's hooks, so each has one. */
 #include "agents/common/exec.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <paths.h>
 #include <spawn.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "agents/common/agent.h"
+#include "agents/common/original.h"
 #include "libimage/program.h"
 #include "libutil/text.h"
 
@@ -20,23 +20,12 @@
 	DO(execve)                                                                                 \
 	DO(execvpe) DO(fexecve) DO(execveat) DO(posix_spawn) DO(posix_spawnp) DO(system) DO(popen)
 #define DECLARE_ORIGINAL(name) static void *original_##name;
-#define FIND_ORIGINAL(name) find(&original_##name, #name);
-#define ORIGINAL(name) ((__typeof__(name) *)find(&original_##name, #name))
+#define FIND_ORIGINAL(name) agent_original(&original_##name, #name);
+#define ORIGINAL(name) ((__typeof__(name) *)agent_original(&original_##name, #name))
 
 EACH_ORIGINAL(DECLARE_ORIGINAL)
 
-static void *find(void **known, const char *name)
-{
-	void *function = __atomic_load_n(known, __ATOMIC_RELAXED);
-
-	if (!function) {
-		function = dlsym(RTLD_NEXT, name);
-		__atomic_store_n(known, function, __ATOMIC_RELAXED);
-	}
-	return function;
-}
-
-/* dlsym() is not for the child of a fork. The last one succeeds, which drops any error. */
+/* The last one succeeds, which drops any error. */
 __attribute__((constructor)) static void find_originals(void)
 {
 	EACH_ORIGINAL(FIND_ORIGINAL)

@@ -251,6 +251,16 @@ struct agent_module *agent_find_module(uint64_t address)
 	return module;
 }
 
+void agent_identify_modules(void)
+{
+	struct agent_process *process = agent_process();
+
+	agent_run_roomy(read_maps, process);
+	for (size_t i = 0; i < process->n_modules; i++)
+		if (!process->modules[i]->is_identified)
+			agent_run_roomy(identify, process->modules[i]);
+}
+
 static uint32_t image_number(struct agent_module *module)
 {
 	struct agent_process *process = agent_process();

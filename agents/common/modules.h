@@ -38,5 +38,7 @@ int agent_open_module(const struct agent_module *module);
  */
 OP_MUST_USE bool agent_frame(uint64_t address, uint32_t flags, struct odb_frame *ret);
 
+/* Identifies all that is mapped now, while the files can be reached. */
+void agent_identify_modules(void);
 /* Reads the maps again, and advances the epoch if code has gone. dlclose.c calls it. */
 void agent_update_modules(void);

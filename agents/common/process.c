@@ -67,10 +67,20 @@ void agent_mutex_unlock(uint32_t *word)
 		syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
 }
 
+void agent_block_signals(sigset_t *before)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	/* A seccomp filter's trap must reach its handler, or it kills the process. */
+	sigdelset(&all, SIGSYS);
+	pthread_sigmask(SIG_BLOCK, &all, before);
+}
+
 bool agent_lock(void)
 {
 	struct agent_process *process = agent_process();
-	sigset_t all, before;
+	sigset_t before;
 
 	if (!process)
 		return false;
@@ -78,10 +88,7 @@ bool agent_lock(void)
 		lock_depth++;
 		return true;
 	}
-	sigfillset(&all);
-	/* A seccomp filter's trap must reach its handler, or it kills the process. */
-	sigdelset(&all, SIGSYS);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
+	agent_block_signals(&before);
 	lock_depth = 1;
 	agent_mutex_lock(&process->lock);
 	process->saved_signals = before;

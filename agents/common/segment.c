@@ -22,6 +22,7 @@
 
 static char session_dir[PATH_MAX - 128];
 static bool separates_threads;
+static struct stat first_root; /* Under which that path was given. */
 
 /* A child inherits this, and so can let go of it. */
 static struct {
@@ -71,6 +72,7 @@ bool agent_set_session_dir(const char *path)
 		len = strlen(session_dir);
 		session_dir[len++] = '/';
 	}
+	stat("/", &first_root);
 	agent_process()->segment_errno = 0;
 	if (op_copy_text(session_dir + len, sizeof(session_dir) - len, path))
 		return true;
@@ -124,6 +126,18 @@ static const char *read_command(struct op_buffer *text)
 	return op_buffer_text(text);
 }
 
+/* Under another root, the path may lead into a jail, where nothing of ours belongs. */
+static bool reaches_session(struct op_error *err)
+{
+	struct stat root;
+	bool is_same_root = !stat("/", &root) && op_is_same_file(&root, &first_root);
+
+	return (is_same_root && !agent_has_launcher()) || !access(session_dir, F_OK) ||
+	       op_fail_os(err, "cannot reach %s%s", session_dir,
+			  is_same_root ? ""
+				       : " from its new root, unless that is mounted there too");
+}
+
 static bool create_file(struct odb_live *live, struct op_error *err)
 {
 	OP_SCOPED(op_arena_release) struct op_arena arena = { 0 };
@@ -134,7 +148,7 @@ static bool create_file(struct odb_live *live, struct op_error *err)
 	snprintf(file.path, sizeof(file.path), "%s/" ODB_SAMPLES_DIR "/" ODB_CURRENT, session_dir);
 	if (!may_grow_to(64 * OP_KIB))
 		return op_fail_os(err, "\"ulimit -f\" allows no sample file");
-	if (!op_make_dirs(file.path, 0777, err))
+	if (!reaches_session(err) || !op_make_dirs(file.path, 0777, err))
 		return false;
 	dir = open(file.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0)

@@ -3,7 +3,13 @@ agents_mem_libopmem_la_SOURCES = \
 	agents/common/dlclose.c \
 	agents/common/exec.c \
 	agents/common/exec.h \
+	agents/common/jumps.c \
+	agents/common/jumps.h \
+	agents/common/landing.c \
+	agents/common/original.h \
 	agents/common/presence.c \
+	agents/common/roots.c \
+	agents/common/roots.h \
 	agents/mem/bounds.c \
 	agents/mem/bounds.h \
 	agents/mem/gauge.c \
@@ -13,6 +19,7 @@ agents_mem_libopmem_la_SOURCES = \
 	agents/mem/hooks_descriptors.c \
 	agents/mem/hooks_exit.c \
 	agents/mem/hooks_heap.c \
+	agents/mem/hooks_leaving.c \
 	agents/mem/hooks_mappings.c \
 	agents/mem/hooks_pool.c \
 	agents/mem/lane.c \

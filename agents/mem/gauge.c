@@ -18,6 +18,7 @@ static void call_in(struct gauge *gauge)
 
 		gauge->total += word & SHARE_RISE ? word / SHARE_UNIT : -(word / SHARE_UNIT);
 	}
+	op_signal_fence();
 	gauge->shares = NULL;
 	gauge->n_calm = 0;
 }
@@ -28,7 +29,9 @@ static void give(struct gauge *gauge, struct gauge_share *share, uint64_t kind, 
 
 	if (!word) {
 		share->next = gauge->shares;
+		op_signal_fence();
 		gauge->shares = share;
+		op_signal_fence();
 	}
 	share->peak_number = gauge->peak_number;
 	gauge->total += bytes;
@@ -72,4 +75,12 @@ uint64_t gauge_change(struct gauge *gauge, struct gauge_share *share, int64_t by
 	peak_number = change(gauge, share, bytes, now_ns);
 	spin_unlock(&gauge->lock);
 	return peak_number;
+}
+
+void gauge_recover(struct gauge *gauge)
+{
+	if (!spin_is_held(&gauge->lock))
+		return;
+	call_in(gauge);
+	spin_unlock(&gauge->lock);
 }

@@ -42,6 +42,8 @@ struct gauge {
 
 uint64_t gauge_change(struct gauge *gauge, struct gauge_share *share, int64_t bytes,
 		      uint64_t now_ns);
+/* Makes it usable again after this thread was taken out of a change, which may be half counted. */
+void gauge_recover(struct gauge *gauge);
 
 /* False if the share has been called in since @word was read. */
 static inline bool share_replace(struct gauge_share *share, uint64_t word, uint64_t new_word)

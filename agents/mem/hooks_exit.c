@@ -24,7 +24,7 @@ static bool is_only_thread(void)
 {
 	struct stat st;
 
-	return !stat("/proc/self/task", &st) && st.st_nlink == 3;
+	return stat("/proc/self/task", &st) < 0 ? spin_is_alone() : st.st_nlink == 3;
 }
 
 /*
@@ -48,7 +48,7 @@ static void finish(int status OP_UNUSED, void *context OP_UNUSED)
 	struct lane *lane = lane_get(false);
 	int saved = errno;
 
-	if (lane && lane->recording->pid == getpid() && !thread.is_busy) {
+	if (lane && lane->recording->pid == getpid() && !thread.busy_sp) {
 		descriptors_review();
 		if (is_only_thread())
 			free_buffers();

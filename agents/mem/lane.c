@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agents/common/roots.h"
 #include "libutil/file.h"
 #include "libutil/task_stat.h"
 
@@ -155,6 +156,7 @@ static struct lane *take_lane(void)
 	}
 	/* The child of a vfork() leaves the lane to its parent, whose ID it does not know. */
 	lane->owner = getpid() == recording->pid ? gettid() : 0;
+	spin_owner = gettid();
 	if (lane->context && lane->context != context)
 		memset(lane->size_rows, 0, sizeof(lane->size_rows));
 	lane->context = context;
@@ -187,6 +189,11 @@ struct lane *lane_adopt(bool may_start)
 	lane = adopt(may_start);
 	agent_unlock();
 	return lane;
+}
+
+bool agent_before_chroot(void)
+{
+	return lane_settle() && !agent_is_locked() && !thread.busy_sp && lane_get(true);
 }
 
 void lane_count_loss(enum odb_count cause)

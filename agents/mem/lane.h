@@ -65,8 +65,8 @@ struct thread {
 	uint64_t last_address; /* Of the last block that was reported. */
 	uint64_t epoch;	       /* In which it got its lane. */
 	struct lane *lane;
-	bool is_busy;  /* It is changing its lane or a table. */
-	bool is_muted; /* What it allocates is the agent's doing. */
+	uintptr_t busy_sp; /* Not 0 while it is changing its lane or a table. */
+	bool is_muted;	   /* What it allocates is the agent's doing. */
 	bool is_sampling;
 	uint64_t random;
 	/* What operator new was asked for, plus 1, if it is about to ask malloc() for more. */

@@ -145,6 +145,19 @@ static void keep_part(struct release *release, struct range part, uint64_t start
 		log_begin(release->lane, ODB_RESOURCE_MAPPING, &part.block);
 }
 
+/* Their list cannot be mended, so no handler may run meanwhile. They cost a system call anyway. */
+static void lock_mappings(struct ranges *mappings, sigset_t *signals)
+{
+	agent_block_signals(signals);
+	spin_lock(&mappings->lock);
+}
+
+static void unlock_mappings(struct ranges *mappings, const sigset_t *signals)
+{
+	spin_unlock(&mappings->lock);
+	pthread_sigmask(SIG_SETMASK, signals, NULL);
+}
+
 /* The mappings must be locked. */
 static bool unmap(struct release *release, uint64_t start, uint64_t end, uint64_t latest_ns)
 {
@@ -173,12 +186,13 @@ static __attribute__((noinline)) bool put_mapping(struct lane *lane, const struc
 {
 	struct release unseen = { lane, ODB_RESOURCE_MAPPING, block->start_ns, NULL, NULL };
 	struct ranges *mappings = &lane->recording->mappings;
+	sigset_t signals;
 	bool ok;
 
-	spin_lock(&mappings->lock);
+	lock_mappings(mappings, &signals);
 	unmap(&unseen, block->address, block->address + block->bytes, UINT64_MAX);
 	ok = ranges_put(mappings, &(struct range){ *block, false });
-	spin_unlock(&mappings->lock);
+	unlock_mappings(mappings, &signals);
 	return ok;
 }
 
@@ -233,15 +247,16 @@ static __attribute__((noinline)) bool release_range(struct release *release, uin
 {
 	struct recording *recording = release->lane->recording;
 	bool found = true;
+	sigset_t signals;
 
 	if (release->resource != ODB_RESOURCE_MAPPING) {
 		table_take_range(&recording->tables[release->resource], start, end, end_taken,
 				 release);
 		return found;
 	}
-	spin_lock(&recording->mappings.lock);
+	lock_mappings(&recording->mappings, &signals);
 	found = unmap(release, start, end, latest_ns);
-	spin_unlock(&recording->mappings.lock);
+	unlock_mappings(&recording->mappings, &signals);
 	return found;
 }
 
@@ -257,4 +272,13 @@ bool ledger_release(struct release *release, uint64_t address, uint64_t bytes, u
 		return false;
 	ledger_end(release, &block);
 	return true;
+}
+
+void ledger_recover(struct lane *lane)
+{
+	for (size_t i = 0; i < OP_COUNT(lane->recording->gauges); i++)
+		gauge_recover(&lane->recording->gauges[i]);
+	table_recover();
+	/* Each event is stored as a difference from the last, which may be half noted. */
+	lane->chunk.capacity = 0;
 }

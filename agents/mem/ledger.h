@@ -22,3 +22,5 @@ void ledger_begin(struct lane *lane, enum odb_resource resource, const struct bl
 void ledger_end(struct release *release, const struct block *block);
 /* As record_release(), but it spares what began after @latest_ns. */
 bool ledger_release(struct release *release, uint64_t address, uint64_t bytes, uint64_t latest_ns);
+/* After a signal handler has taken the thread out of one of those for good. */
+void ledger_recover(struct lane *lane);

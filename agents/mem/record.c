@@ -34,21 +34,19 @@ bool is_recorded(enum odb_resource resource)
 	return wants(resource);
 }
 
-static inline void set_busy(bool is_busy)
+static inline __attribute__((always_inline)) void set_busy(bool is_busy)
 {
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	thread.is_busy = is_busy;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	op_signal_fence();
+	thread.busy_sp = is_busy ? (uintptr_t)__builtin_dwarf_cfa() : 0;
+	op_signal_fence();
 }
 
 /* With signals blocked, so that no more is deferred meanwhile. */
 static __attribute__((noinline)) void catch_up(struct lane *lane)
 {
-	sigset_t all, before;
+	sigset_t before;
 
-	sigfillset(&all);
-	sigdelset(&all, SIGSYS);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
+	agent_block_signals(&before);
 	set_busy(true);
 	for (struct deferred *at = lane->deferred; at < lane->deferred + lane->n_deferred; at++) {
 		struct release release = { lane, at->resource, lane_now(lane), NULL,
@@ -82,6 +80,26 @@ static inline void leave(struct lane *lane)
 		catch_up(lane);
 }
 
+void record_abandon(void)
+{
+	struct lane *lane = thread.lane;
+	sigset_t before;
+
+	if (!thread.busy_sp || agent_is_locked())
+		return;
+	agent_block_signals(&before);
+	/* After a fork, the lane is the parent's. */
+	if (lane->recording->pid == getpid()) {
+		ledger_recover(lane);
+		walker_forget_stack(lane->walker);
+		lane_count_loss(ODB_COUNT_CUT_SHORT);
+		leave(lane);
+	} else if (lane_process_id() == getpid()) {
+		set_busy(false);
+	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 /* The interrupted code may hold a table's lock, so a signal handler leaves its news for that. */
 static __attribute__((noinline)) void defer(const struct row_kind *kind, uint64_t address,
 					    uint64_t bytes, const struct caller *caller)
@@ -112,7 +130,7 @@ static inline void begin(const struct row_kind *kind, uint64_t address, uint64_t
 	struct block block = { address, bytes, 0, NULL };
 	struct lane *lane;
 
-	if (op_unlikely(thread.is_busy)) {
+	if (op_unlikely(thread.busy_sp)) {
 		defer(kind, address, bytes, caller);
 		return;
 	}
@@ -198,7 +216,7 @@ bool record_late_release(enum odb_resource resource, uint64_t address, uint64_t 
 
 	if (op_unlikely(!wants(resource)))
 		return false;
-	if (op_unlikely(thread.is_busy)) {
+	if (op_unlikely(thread.busy_sp)) {
 		defer(&(struct row_kind){ resource, ODB_ROLE_RELEASE, NULL }, address, bytes,
 		      caller);
 		return true;
@@ -227,7 +245,7 @@ struct doubtful_release record_doubt(enum odb_resource resource, const void *add
 
 	if (!wants(resource))
 		return release;
-	if (op_unlikely(thread.is_busy)) {
+	if (op_unlikely(thread.busy_sp)) {
 		release.time_ns = record_now();
 		return release;
 	}

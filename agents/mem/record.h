@@ -69,3 +69,6 @@ struct doubtful_release {
 struct doubtful_release record_doubt(enum odb_resource resource, const void *address);
 void record_outcome(const struct doubtful_release *release, bool has_happened,
 		    const struct caller *caller);
+
+/* The hook that a signal handler has interrupted, if there is one, will never go on. */
+void record_abandon(void);

@@ -9,6 +9,8 @@
 #define SPINS 400
 #define NAP_NS 20000
 
+_Thread_local uint32_t spin_owner __attribute__((tls_model("initial-exec"))) = 1;
+
 static void relax(void)
 {
 #if defined(__x86_64__) || defined(__i386__)
@@ -29,8 +31,7 @@ void spin_nap(void)
 /* Yielding would not let a holder of lower priority run. */
 void spin_wait(uint32_t *word)
 {
-	for (unsigned tries = 0; __atomic_load_n(word, __ATOMIC_RELAXED) ||
-				 __atomic_exchange_n(word, 1, __ATOMIC_SEQ_CST);
+	for (unsigned tries = 0; __atomic_load_n(word, __ATOMIC_RELAXED) || !spin_try(word);
 	     tries++) {
 		if (tries < SPINS)
 			relax();

@@ -20,14 +20,24 @@ static inline bool spin_is_alone(void)
 #endif
 }
 
+/* What this thread puts in a lock: never 0, and its own if spin_is_held() is to tell. */
+extern __attribute__((visibility("hidden"),
+		      tls_model("initial-exec"))) _Thread_local uint32_t spin_owner;
+
+static inline bool spin_try(uint32_t *word)
+{
+	return __atomic_compare_exchange_n(word, &(uint32_t){ 0 }, spin_owner, false,
+					   __ATOMIC_SEQ_CST, __ATOMIC_RELAXED);
+}
+
 void spin_wait(uint32_t *word);
 
 static inline void spin_lock(uint32_t *word)
 {
 	if (spin_is_alone()) {
-		__atomic_store_n(word, 1, __ATOMIC_RELAXED);
-		__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	} else if (op_unlikely(__atomic_exchange_n(word, 1, __ATOMIC_SEQ_CST))) {
+		__atomic_store_n(word, spin_owner, __ATOMIC_RELAXED);
+		op_signal_fence();
+	} else if (op_unlikely(!spin_try(word))) {
 		spin_wait(word);
 	}
 }
@@ -35,6 +45,11 @@ static inline void spin_lock(uint32_t *word)
 static inline void spin_unlock(uint32_t *word)
 {
 	__atomic_store_n(word, 0, __ATOMIC_RELEASE);
+}
+
+static inline bool spin_is_held(const uint32_t *word)
+{
+	return __atomic_load_n(word, __ATOMIC_RELAXED) == spin_owner;
 }
 
 /* A sleep that is no point of cancellation. */

@@ -10,6 +10,8 @@
 #define REGION_SHIFT 16
 #define MIN_SLOTS 64
 
+static AGENT_THREAD_LOCAL struct shard *last_locked;
+
 static struct shard *shard_of(struct table *table, uint64_t address)
 {
 	return &table->shards[((address >> REGION_SHIFT) + (address >> 30) * 5237) % TABLE_SHARDS];
@@ -53,31 +55,40 @@ static __attribute__((noinline)) void wait_for_reader(struct table *table, struc
 
 static void lock_shard(struct table *table, struct shard *shard)
 {
+	last_locked = shard;
+	op_signal_fence();
 	spin_lock(&shard->lock);
 	if (op_unlikely(__atomic_load_n(&table->frozen_until_ns, __ATOMIC_SEQ_CST)))
 		wait_for_reader(table, shard);
 }
 
+/* The lock keeps signals off throughout. */
 static __attribute__((noinline)) void resize(struct shard *shard, uint32_t n_slots)
 {
-	struct shard old = *shard;
-	struct block *slots;
+	struct block *old = shard->slots, *slots;
+	uint32_t n_old = shard->n_slots;
 
 	if (!agent_lock())
 		return;
 	slots = calloc(n_slots, sizeof(*slots));
-	agent_unlock();
-	if (!slots)
-		return;
-	shard->slots = slots;
-	shard->n_slots = n_slots;
-	for (uint32_t i = 0; i < old.n_slots; i++)
-		if (old.slots[i].address)
-			*slot_of(shard, old.slots[i].address) = old.slots[i];
-	if (old.slots && agent_lock()) {
-		free(old.slots);
-		agent_unlock();
+	if (slots) {
+		shard->slots = slots;
+		shard->n_slots = n_slots;
+		for (uint32_t i = 0; i < n_old; i++)
+			if (old[i].address)
+				*slot_of(shard, old[i].address) = old[i];
+		free(old);
 	}
+	agent_unlock();
+}
+
+static inline void copy_details(struct block *to, const struct block *from)
+{
+	op_signal_fence();
+	to->bytes = from->bytes;
+	to->start_ns = from->start_ns;
+	to->row = from->row;
+	op_signal_fence();
 }
 
 bool table_put(struct table *table, const struct block *block, struct block *displaced)
@@ -96,13 +107,17 @@ bool table_put(struct table *table, const struct block *block, struct block *dis
 			*displaced = *slot;
 		else
 			shard->count++;
-		*slot = *block;
+		copy_details(slot, block);
+		slot->address = block->address;
 	}
 	spin_unlock(&shard->lock);
 	return has_room;
 }
 
-/* Moves later blocks back, so that no search ends early at the gap. */
+/*
+ * Moves later blocks back, so that no search ends early at the gap. If it is cut short, one block
+ * is there twice, and the second is whole.
+ */
 static inline void vacate(struct shard *shard, uint32_t gap)
 {
 	uint32_t mask = shard->n_slots - 1;
@@ -110,7 +125,8 @@ static inline void vacate(struct shard *shard, uint32_t gap)
 
 	for (uint32_t at = (gap + 1) & mask; slots[at].address; at = (at + 1) & mask) {
 		if (((at - home_of(shard, slots[at].address)) & mask) >= ((at - gap) & mask)) {
-			slots[gap] = slots[at];
+			slots[gap].address = slots[at].address;
+			copy_details(&slots[gap], &slots[at]);
 			gap = at;
 		}
 	}
@@ -158,11 +174,33 @@ void table_take_range(struct table *table, uint64_t start, uint64_t end,
 			struct block *slot = &shard->slots[at];
 
 			while (slot->address && slot->address >= start && slot->address < end) {
-				taken(context, slot);
+				struct block block = *slot;
+
 				vacate(shard, at);
+				taken(context, &block);
 			}
 		}
 		shrink(shard);
 		spin_unlock(&shard->lock);
 	}
+}
+
+void table_recover(void)
+{
+	struct shard *shard = last_locked;
+
+	if (!shard || !spin_is_held(&shard->lock))
+		return;
+	shard->count = 0;
+	for (uint32_t at = 0; at < shard->n_slots; at++)
+		shard->count += !!shard->slots[at].address;
+	for (uint32_t at = 0; at < shard->n_slots; at++) {
+		struct block *slot = &shard->slots[at];
+
+		if (slot->address && slot_of(shard, slot->address) != slot) {
+			*slot_of(shard, slot->address) = *slot;
+			vacate(shard, at);
+		}
+	}
+	spin_unlock(&shard->lock);
 }

@@ -49,3 +49,5 @@ bool table_take(struct table *table, uint64_t address, uint64_t latest_ns, struc
 /* Removes each block that starts from @start to before @end, and hands it to @taken. */
 void table_take_range(struct table *table, uint64_t start, uint64_t end,
 		      void (*taken)(void *context, const struct block *block), void *context);
+/* Mends and unlocks what this thread was changing when it was taken out of one of those. */
+void table_recover(void);

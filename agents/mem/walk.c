@@ -83,6 +83,11 @@ void walker_reset(struct walker *walker, uint64_t seed)
 	walker->depth = 0;
 }
 
+void walker_forget_stack(struct walker *walker)
+{
+	walker->depth = 0;
+}
+
 void walker_forget_code(struct walker *walker)
 {
 	memset(walker->rules, 0, (walker->rules_mask + 1ULL) * sizeof(*walker->rules));

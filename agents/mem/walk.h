@@ -30,6 +30,8 @@ struct walker;
 struct walker *walker_create(void);
 /* Makes it the calling thread's. @seed goes into every hash. */
 void walker_reset(struct walker *walker, uint64_t seed);
+/* For when a walk was cut short. */
+void walker_forget_stack(struct walker *walker);
 /* For when code may have been unloaded. */
 void walker_forget_code(struct walker *walker);
 

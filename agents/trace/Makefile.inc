@@ -3,7 +3,13 @@ agents_trace_liboptrace_la_SOURCES = \
 	agents/common/dlclose.c \
 	agents/common/exec.c \
 	agents/common/exec.h \
+	agents/common/jumps.c \
+	agents/common/jumps.h \
+	agents/common/landing.c \
+	agents/common/original.h \
 	agents/common/presence.c \
+	agents/common/roots.c \
+	agents/common/roots.h \
 	agents/lua/embed.c \
 	agents/trace/api.c \
 	agents/trace/control.h \
@@ -11,8 +17,6 @@ agents_trace_liboptrace_la_SOURCES = \
 	agents/trace/hooks.c \
 	agents/trace/hooks.h \
 	agents/trace/jumps.c \
-	agents/trace/landing.c \
-	agents/trace/landing.h \
 	agents/trace/lane.c \
 	agents/trace/lane.h \
 	agents/trace/paths.c \

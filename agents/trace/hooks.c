@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "agents/common/roots.h"
 #include "agents/trace/record.h"
 
 /* Address space for what handlers do while a hook is interrupted; few pages are ever touched. */
@@ -15,9 +16,9 @@
 
 TRACE_INLINE void set_busy(struct lane *lane, uintptr_t sp)
 {
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	op_signal_fence();
 	__atomic_store_n(&lane->busy_sp, sp, __ATOMIC_RELAXED);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	op_signal_fence();
 }
 
 struct path *lane_enter(struct lane *lane, const struct call *call, uint64_t time_ns,
@@ -113,6 +114,8 @@ struct lane *lane_acquire(uintptr_t sp)
 		return lane_is_current(lane) ? lane : NULL;
 	if (!lane || agent_is_locked() || (lane->busy_sp && !is_abandoned(lane, sp)))
 		return NULL;
+	if (lane->busy_sp)
+		lane_abandon(lane);
 	set_busy(lane, sp);
 	if (lane->n_pending)
 		drain(lane);
@@ -153,8 +156,19 @@ static void postpone(const struct call *call, bool is_entry)
 /* A handler that calls exit() never returns to the hook that it interrupted. */
 __attribute__((destructor)) static void finish_pending(void)
 {
+	if (trace_lane && trace_lane->busy_sp)
+		lane_abandon(trace_lane);
 	if (trace_lane && trace_lane->n_pending)
 		drain_all(trace_lane, TRACE_CALLER_SP());
+}
+
+bool agent_before_chroot(void)
+{
+	struct lane *lane = trace_lane ? lane_acquire(TRACE_CALLER_SP()) : NULL;
+
+	if (lane)
+		lane_release(lane);
+	return lane;
 }
 
 static __attribute__((noinline)) void enter_slowly(uintptr_t address, uintptr_t site, uintptr_t sp,

@@ -1,50 +1,27 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Stands in for the libc functions that leave calls without returning from them. */
-#include <dlfcn.h>
+/* The libc functions that leave calls without returning from them. */
 #include <ucontext.h>
 
+#include "agents/common/jumps.h"
+#include "agents/common/original.h"
 #include "agents/trace/hooks.h"
-#include "agents/trace/landing.h"
 #include "agents/trace/record.h"
 
 /* They wait on the coroutine's own stack, which may be small. */
 #define MAX_SUSPENDED_CALLS 32
 
-enum replaced {
-	LONGJMP,
-	BARE_LONGJMP,
-	SIGLONGJMP,
-	CHECKED_LONGJMP,
-	SWAPCONTEXT,
-	N_REPLACED
-};
+static void *original_swapcontext;
 
-static void *original(enum replaced which)
+__attribute__((constructor)) static void find_swapcontext(void)
 {
-	static const char *const names[N_REPLACED] = { "longjmp", "_longjmp", "siglongjmp",
-						       "__longjmp_chk", "swapcontext" };
-	static void *found[N_REPLACED];
-	void *function = __atomic_load_n(&found[which], __ATOMIC_RELAXED);
-
-	if (!function) {
-		function = dlsym(RTLD_NEXT, names[which]);
-		__atomic_store_n(&found[which], function, __ATOMIC_RELAXED);
-	}
-	return function;
-}
-
-/* dlsym() is not for signal handlers. */
-__attribute__((constructor)) static void find_originals(void)
-{
-	for (enum replaced which = 0; which < N_REPLACED; which++)
-		original(which);
+	agent_original(&original_swapcontext, "swapcontext");
 }
 
 static void land(struct lane *lane, uintptr_t landing, uintptr_t sp)
 {
 	/* A handler may be leaving the hook that it has interrupted, which then never finishes. */
-	if (lane->busy_sp && lane_is_jumped_over(lane, lane->busy_sp, landing))
-		lane->busy_sp = 0;
+	if (lane->busy_sp && agent_is_left(lane->busy_sp, landing, &lane->signal_stack))
+		lane_abandon(lane);
 	if (lane->busy_sp || !lane_acquire(sp))
 		return;
 	lane_repair_for_jump(lane, landing);
@@ -53,33 +30,18 @@ static void land(struct lane *lane, uintptr_t landing, uintptr_t sp)
 
 /* What its landing place does not tell shows at the next event, which ends those calls as of now.
  */
-static _Noreturn void jump(enum replaced which, void *buffer, int value)
+void agent_before_jump(const void *buffer)
 {
 	struct lane *lane = trace_lane;
+	uintptr_t landing;
 
-	if (lane && !sigaltstack(NULL, &lane->signal_stack)) {
-		uintptr_t landing = landing_sp(buffer);
-
-		lane->jump_ns = agent_kernel_ns();
-		if (landing && !agent_is_locked())
-			land(lane, landing, TRACE_CALLER_SP());
-	}
-	((void (*)(void *, int))original(which))(buffer, value);
-	__builtin_unreachable();
+	if (!lane || sigaltstack(NULL, &lane->signal_stack) < 0)
+		return;
+	landing = agent_landing_sp(buffer);
+	lane->jump_ns = agent_kernel_ns();
+	if (landing && !agent_is_locked())
+		land(lane, landing, TRACE_CALLER_SP());
 }
-
-/* <setjmp.h> renames these when it is fortified, so they go by their symbols. */
-#define REPLACE_JUMP(which, name, symbol)                                                          \
-	AGENT_EXPORT _Noreturn void name(void *buffer, int value) __asm__(symbol);                 \
-	void name(void *buffer, int value)                                                         \
-	{                                                                                          \
-		jump(which, buffer, value);                                                        \
-	}
-
-REPLACE_JUMP(LONGJMP, trace_longjmp, "longjmp")
-REPLACE_JUMP(BARE_LONGJMP, trace_bare_longjmp, "_longjmp")
-REPLACE_JUMP(SIGLONGJMP, trace_siglongjmp, "siglongjmp")
-REPLACE_JUMP(CHECKED_LONGJMP, trace_checked_longjmp, "__longjmp_chk")
 
 struct suspended {
 	bool is_coroutine;
@@ -150,7 +112,8 @@ static __attribute__((noinline)) void resume(const struct suspended *suspended, 
 
 AGENT_EXPORT int swapcontext(ucontext_t *restrict from, const ucontext_t *restrict to)
 {
-	int (*swap)(ucontext_t *, const ucontext_t *) = original(SWAPCONTEXT);
+	int (*swap)(ucontext_t *, const ucontext_t *) =
+		agent_original(&original_swapcontext, "swapcontext");
 	struct suspended suspended;
 	int result;
 

@@ -104,6 +104,7 @@ static void leave_segment(struct lane *lane)
 {
 	for (struct frame *frame = lane->frames; frame <= lane->top; frame++) {
 		frame->times = NULL;
+		frame->entry_chunk = NULL;
 		frame->is_counted = false;
 		frame->counted_ns = 0;
 	}

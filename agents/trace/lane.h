@@ -66,7 +66,7 @@ struct frame {
 	bool is_counted;       /* Its entry is in this segment. */
 	uint64_t counted_ns;   /* If so, its time up to the last pause or switch of stacks. */
 	/* How to take its entry out of the timeline again. */
-	const uint8_t *entry_chunk;
+	const uint8_t *entry_chunk; /* NULL unless it is open there. */
 	uint32_t entry_position;
 	uint64_t entry_after_ns, entry_ns;
 };
@@ -76,6 +76,14 @@ struct pending {
 	struct call call;
 	uint64_t time_ns;
 	bool is_entry;
+};
+
+/* A change to the timeline. It is noted before it is made, so that it can be made again. */
+struct timeline_news {
+	struct frame *frame; /* NULL once it is made. */
+	const uint8_t *entry_chunk;
+	const uint8_t *end;
+	uint64_t time_ns;
 };
 
 struct lane {
@@ -98,6 +106,7 @@ struct lane {
 	bool has_timeline;
 	struct odb_chunk chunk;
 	uint64_t timeline_ns; /* Of its last record. */
+	struct timeline_news news;
 
 	struct path root, too_deep;
 	struct op_map paths, functions, sites;
@@ -174,8 +183,8 @@ struct layout lane_repair_for_entry(struct lane *lane, const struct call *call);
 bool lane_repair_for_exit(struct lane *lane, const struct call *call);
 /* At a longjmp() to a function whose stack pointer is @landing. */
 void lane_repair_for_jump(struct lane *lane, uintptr_t landing);
-/* Whether that jump leaves what a function with the stack pointer @sp has called. */
-bool lane_is_jumped_over(const struct lane *lane, uintptr_t sp, uintptr_t landing);
+/* Completes what a hook was doing that a signal handler has left for good, and ends its turn. */
+void lane_abandon(struct lane *lane);
 /* Ends all above @frame. */
 void lane_unwind(struct lane *lane, const struct frame *frame, uint64_t time_ns);
 

@@ -13,7 +13,7 @@
 TRACE_INLINE void store(uint64_t *column, uint64_t value)
 {
 	__atomic_store_n(column, value, __ATOMIC_RELAXED);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	op_signal_fence();
 }
 
 /* What a handler has left pending comes after the event that it interrupted. */
@@ -42,7 +42,7 @@ TRACE_INLINE uint64_t switch_to(struct lane *lane, uint64_t *times, uint64_t tim
 	}
 	lane->now_ns = time_ns;
 	lane->running = times;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	op_signal_fence();
 	if (times)
 		store(&times[ODB_CALL_RESUMED], time_ns);
 	return time_ns;
@@ -65,6 +65,23 @@ TRACE_INLINE void timeline_publish(struct lane *lane, const uint8_t *end, uint64
 	lane->timeline_ns = time_ns;
 }
 
+TRACE_INLINE void timeline_apply(struct lane *lane, struct timeline_news news)
+{
+	timeline_publish(lane, news.end, news.time_ns);
+	news.frame->entry_chunk = news.entry_chunk;
+	op_signal_fence();
+	lane->news.frame = NULL;
+}
+
+TRACE_INLINE void timeline_change(struct lane *lane, struct timeline_news news)
+{
+	lane->news = (struct timeline_news){ NULL, news.entry_chunk, news.end, news.time_ns };
+	op_signal_fence();
+	lane->news.frame = news.frame;
+	op_signal_fence();
+	timeline_apply(lane, news);
+}
+
 TRACE_INLINE void timeline_enter(struct lane *lane, struct frame *frame, bool is_continued)
 {
 	uint32_t node = lane_site_node(lane, frame);
@@ -72,27 +89,27 @@ TRACE_INLINE void timeline_enter(struct lane *lane, struct frame *frame, bool is
 
 	if (!at)
 		return;
-	frame->entry_chunk = lane->chunk.bytes;
 	frame->entry_position = *lane->chunk.used_bytes;
 	frame->entry_after_ns = lane->timeline_ns;
 	frame->entry_ns = lane->now_ns;
-	timeline_publish(lane,
-			 odb_put_entry(at, lane->now_ns - lane->timeline_ns, node, is_continued),
-			 lane->now_ns);
+	at = odb_put_entry(at, lane->now_ns - lane->timeline_ns, node, is_continued);
+	timeline_change(lane, (struct timeline_news){ frame, lane->chunk.bytes, at, lane->now_ns });
 }
 
 /* A short call is taken back, not held back, so that a crash finds the open calls written. */
-TRACE_INLINE void timeline_leave(struct lane *lane, const struct frame *frame)
+TRACE_INLINE void timeline_leave(struct lane *lane, struct frame *frame)
 {
 	uint8_t *at;
 
 	if (frame->entry_chunk == lane->chunk.bytes &&
-	    lane->now_ns - frame->entry_ns < tracer.min_ns)
-		timeline_publish(lane, lane->chunk.bytes + frame->entry_position,
-				 frame->entry_after_ns);
-	else if (frame->entry_chunk && (at = timeline_room(lane)))
-		timeline_publish(lane, odb_put_exit(at, lane->now_ns - lane->timeline_ns),
-				 lane->now_ns);
+	    lane->now_ns - frame->entry_ns < tracer.min_ns) {
+		at = lane->chunk.bytes + frame->entry_position;
+		timeline_change(lane,
+				(struct timeline_news){ frame, NULL, at, frame->entry_after_ns });
+	} else if (frame->entry_chunk && (at = timeline_room(lane))) {
+		at = odb_put_exit(at, lane->now_ns - lane->timeline_ns);
+		timeline_change(lane, (struct timeline_news){ frame, NULL, at, lane->now_ns });
+	}
 }
 
 /* Whether calls of @path are to be recorded now. Gives it its rows. */
@@ -113,12 +130,13 @@ TRACE_INLINE void open_frame(struct lane *lane, struct frame *frame, uint64_t ti
 
 	frame->outer_times = lane->running;
 	frame->entry_chunk = NULL;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	op_signal_fence();
 	frame->times = times;
 	if (!is_continued) {
 		store(calls, *calls + 1);
-		store(&times[ODB_CALL_COUNT], times[ODB_CALL_COUNT] + 1);
 		frame->is_counted = true;
+		op_signal_fence();
+		store(&times[ODB_CALL_COUNT], times[ODB_CALL_COUNT] + 1);
 	}
 	time_ns = switch_to(lane, times, time_ns);
 	if (frame->is_counted)
@@ -140,6 +158,7 @@ TRACE_INLINE void close_frame(struct lane *lane, struct frame *frame, uint64_t t
 	if (frame->counted_ns > times[ODB_CALL_LONGEST])
 		store(&times[ODB_CALL_LONGEST], frame->counted_ns);
 	frame->times = NULL;
+	op_signal_fence();
 	if (lane->has_timeline)
 		timeline_leave(lane, frame);
 }
@@ -154,6 +173,7 @@ TRACE_INLINE struct frame *push_frame(struct lane *lane, const struct call *call
 	frame->is_counted = false;
 	frame->counted_ns = 0;
 	frame->times = NULL;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	frame->entry_chunk = NULL;
+	op_signal_fence();
 	return lane->top = frame;
 }

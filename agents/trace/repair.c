@@ -4,8 +4,7 @@
  * at each entry is the evidence: stacks grow down, so a live caller's is above all of its callee's
  * frame. Inlined functions are traced too, and share their frame and call site with their host.
  */
-#include <signal.h>
-
+#include "agents/common/jumps.h"
 #include "agents/trace/record.h"
 
 #define MAX_FRAME_BYTES OP_MIB
@@ -91,27 +90,12 @@ static const struct frame *find_host(const struct lane *lane, const struct frame
 	return host;
 }
 
-static bool is_on(const stack_t *stack, uintptr_t sp)
-{
-	return !(stack->ss_flags & SS_DISABLE) && sp - (uintptr_t)stack->ss_sp < stack->ss_size;
-}
-
-/*
- * A handler on a stack of its own tells nothing of the other; but whoever is on that has left it.
- */
-static bool is_left(uintptr_t sp, uintptr_t end, const stack_t *signals)
-{
-	bool was_in_handler = is_on(signals, sp);
-
-	return was_in_handler == is_on(signals, end) ? sp <= end : was_in_handler;
-}
-
 static const struct frame *find_caller(const struct lane *lane, uintptr_t end,
 				       const stack_t *signals)
 {
 	const struct frame *caller = lane->top;
 
-	while (caller > lane->frames + lane->floor && is_left(caller->call.sp, end, signals))
+	while (caller > lane->frames + lane->floor && agent_is_left(caller->call.sp, end, signals))
 		caller--;
 	return caller;
 }
@@ -136,11 +120,6 @@ struct layout lane_repair_for_entry(struct lane *lane, const struct call *call)
 		survivor = lane->top;
 	end_left_calls(lane, survivor);
 	return layout;
-}
-
-bool lane_is_jumped_over(const struct lane *lane, uintptr_t sp, uintptr_t landing)
-{
-	return is_left(sp, landing, &lane->signal_stack);
 }
 
 void lane_repair_for_jump(struct lane *lane, uintptr_t landing)
@@ -173,4 +152,41 @@ bool lane_repair_for_exit(struct lane *lane, const struct call *call)
 		return false;
 	end_left_calls(lane, frame);
 	return true;
+}
+
+/* Whether it was entering the call on top or leaving it, that call now runs until it is ended. */
+static void settle_top(struct lane *lane)
+{
+	struct frame *frame = lane->top;
+	uint64_t *times = frame->times;
+
+	if (lane->news.frame)
+		timeline_apply(lane, lane->news);
+	if (!times) {
+		if (lane->has_timeline)
+			timeline_leave(lane, frame);
+		return;
+	}
+	if (times[ODB_CALL_COUNT] != *frame->path->calls) {
+		store(&times[ODB_CALL_COUNT], *frame->path->calls);
+		frame->is_counted = true;
+	}
+	switch_to(lane, times, lane->now_ns);
+	if (!frame->is_counted)
+		return;
+	if (!times[ODB_CALL_ENTERED])
+		store(&times[ODB_CALL_ENTERED], lane->now_ns);
+	if (lane->has_timeline && !frame->entry_chunk)
+		timeline_enter(lane, frame, false);
+}
+
+void lane_abandon(struct lane *lane)
+{
+	if (!agent_lock())
+		return;
+	if (lane->segment_serial == agent_segment_serial())
+		settle_top(lane);
+	lane->news.frame = NULL;
+	lane->busy_sp = 0;
+	agent_unlock();
 }

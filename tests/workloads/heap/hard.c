@@ -5,11 +5,15 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
+
+#include <opmem.h>
 
 #include "scene.h"
 
@@ -154,6 +158,80 @@ FUNCTION void in_child(void)
 	KEEP(malloc(321));
 }
 
+static sigjmp_buf landing;
+static volatile bool is_done;
+
+static void jump_away(int number)
+{
+	if (++n_signals == 1000 && getenv("EXITS"))
+		exit(0);
+	siglongjmp(landing, number);
+}
+
+/* No handler may jump out of malloc(), but one may out of a pool's own code. */
+FUNCTION void reuse_pool(size_t first)
+{
+	static char pool[4096];
+
+	for (size_t i = first; i < sizeof(pool); i += 32)
+		opmem_pool_alloc(pool + i, 16);
+	for (size_t i = first; i < sizeof(pool); i += 32)
+		opmem_pool_free(pool + i);
+}
+
+static void *share_pool(void *argument)
+{
+	while (!is_done)
+		reuse_pool(16);
+	return argument;
+}
+
+static pthread_t sharer;
+
+FUNCTION void afterwards(void)
+{
+	is_done = true;
+	pthread_join(sharer, NULL);
+	for (int i = 0; i < 10000; i++)
+		leaf(5);
+}
+
+/* The other thread needs the locks that this one holds when it is interrupted. */
+static void jumps(void)
+{
+	const struct itimerval often = { { 0, 300 }, { 0, 300 } };
+	sigset_t alarm;
+
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+	CHECK(!pthread_create(&sharer, NULL, share_pool, NULL));
+	pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+	atexit(afterwards);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = jump_away }, NULL);
+	if (!sigsetjmp(landing, 1))
+		setitimer(ITIMER_REAL, &often, NULL);
+	while (n_signals < 1000)
+		reuse_pool(0);
+	signal(SIGALRM, SIG_IGN);
+}
+
+/* The child is shut in before its first block, and its own child from the start. */
+static void jails(void)
+{
+	int status;
+
+	if (!fork()) {
+		CHECK(!chroot("jail") && !chdir("/"));
+		in_child();
+		if (!fork()) {
+			in_child();
+			_exit(0);
+		}
+	}
+	CHECK(wait(&status) > 0 && !status);
+}
+
 static void forks(void)
 {
 	void *inherited = KEEP(malloc(123));
@@ -232,7 +310,8 @@ int main(int argc, char **argv)
 	static const struct scene scenes[] = {
 		{ "stacks", stacks },	  { "signals", signals },	{ "forks", forks },
 		{ "in_child", in_child }, { "closes_all", closes_all }, { "ends", ends },
-		{ "modules", modules },	  { "reuses", reuses },
+		{ "modules", modules },	  { "reuses", reuses },		{ "jumps", jumps },
+		{ "jails", jails },
 	};
 
 	return run_scene(scenes, argv[argc - 1]);

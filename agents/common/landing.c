@@ -3,12 +3,10 @@
  * glibc saves the stack pointer combined with a key, and rotated. A buffer that is filled at a
  * known place gives the key, and one from another place shows whether the layout is as expected.
  */
-#include "agents/trace/landing.h"
-
 #include <limits.h>
 #include <setjmp.h>
 
-#include "agents/trace/hooks.h"
+#include "agents/common/jumps.h"
 
 #if defined(__x86_64__)
 #define SP_WORD 6
@@ -32,7 +30,7 @@ static uintptr_t keyed_sp(const void *buffer)
 static __attribute__((noinline)) uintptr_t own_sp(void)
 {
 	__asm__ volatile("");
-	return TRACE_CALLER_SP();
+	return (uintptr_t)__builtin_dwarf_cfa();
 }
 
 static __attribute__((noinline)) uintptr_t find_key(void)
@@ -51,7 +49,7 @@ static __attribute__((noinline)) bool is_key(uintptr_t key)
 	return find_key() == key && !elsewhere[0];
 }
 
-uintptr_t landing_sp(const void *buffer)
+uintptr_t agent_landing_sp(const void *buffer)
 {
 	uintptr_t key = find_key();
 
