@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "libpp/jit.h"
 
+#include <errno.h>
+
 #include "jit/spans.h"
 #include "libimage/elf_file.h"
 #include "libimage/finder.h"
@@ -21,6 +23,7 @@ struct group {
 	struct slot *slots;
 	size_t count, capacity;
 	bool has_object;
+	bool is_unusable; /* There is one, and a warning has said why it is of no use. */
 };
 
 struct resolver {
@@ -129,16 +132,21 @@ static bool gather(struct resolver *resolver, struct odb_segment *segment)
 	return true;
 }
 
-static struct elf_file *open_object(struct image_finder *finder, const struct odb_image *image)
+static struct elf_file *open_object(struct image_finder *finder, struct group *group)
 {
+	const struct odb_image *image = group->image;
 	OP_SCOPED(op_strings_release) struct op_strings found = { 0 };
 	struct elf_file *file = NULL;
 	struct op_error err;
 
 	finder_find_kept(finder, &found, &image->binary.id, IMAGE_KEPT_WHOLE);
-	if (found.count && !elf_file_open(found.items[0], &file, &err))
-		op_warn(finder_notices(finder), "cannot use %s, the JIT code of process %u: %s",
-			found.items[0], image->tgid, err.text);
+	group->is_unusable = found.count && !elf_file_open(found.items[0], &file, &err);
+	if (group->is_unusable)
+		op_warn(finder_notices(finder), "cannot use %s, the JIT code of process %u: %s%s",
+			found.items[0], image->tgid, err.text,
+			err.os_errno == EACCES
+				? "; it is as private as its dump was, so ask as root"
+				: "");
 	return file;
 }
 
@@ -170,7 +178,7 @@ static bool place_frames(const struct group *group, struct op_cursor spans)
 
 static bool resolve_group(struct image_finder *finder, struct group *group)
 {
-	OP_SCOPED(elf_file_drop) struct elf_file *file = open_object(finder, group->image);
+	OP_SCOPED(elf_file_drop) struct elf_file *file = open_object(finder, group);
 	struct elf_section *section = file ? elf_file_section(file, JIT_SPANS_SECTION) : NULL;
 
 	group->has_object = file && (!section || section->header.sh_offset % sizeof(uint64_t) == 0);
@@ -182,10 +190,14 @@ static bool resolve_group(struct image_finder *finder, struct group *group)
 	return true;
 }
 
-static bool rename_image(struct odb_segment *segment, struct odb_image *image, bool has_object)
+static bool rename_image(struct odb_segment *segment, struct odb_image *image,
+			 const struct group *group)
 {
+	/* Advice on how to get a dump from that program would mislead. */
+	if (group->is_unusable)
+		image->program = "";
 	/* Without the ID, its ranges stay apart. */
-	if (!has_object) {
+	if (!group->has_object) {
 		image->binary = (struct op_binary){ 0 };
 		return true;
 	}
@@ -213,7 +225,7 @@ bool pp_jit_resolve(struct image_finder *finder, struct odb_segment *segment, bo
 	for (size_t i = 1; i < segment->n_images; i++)
 		if (resolver.group_of[i] &&
 		    !rename_image(segment, &segment->images[i],
-				  resolver.groups[resolver.group_of[i] - 1].has_object))
+				  &resolver.groups[resolver.group_of[i] - 1]))
 			return op_fail_memory(err);
 	return true;
 }

@@ -166,6 +166,14 @@ record() {
 	contains "$output" "the JIT code of emitter has no names"
 }
 
+@test "an object that cannot be used gets a warning, and no hint to make one" {
+	record ./emitter agent load:f run:100
+	truncate -s 10 "$(objects)"
+	run -0 opreport -l
+	contains "$output" "the JIT code of process"
+	lacks "$output" "has no names"
+}
+
 @test "code that a forked child has inherited gets a hint that says so" {
 	record ./emitter agent load:f fork:now run:30
 	contains "$(opreport -l 2>&1)" "after fork(), a child has names only"
