@@ -119,6 +119,8 @@ libpp_libpp_a_SOURCES = \
 	libpp/text.c \
 	libpp/text_columns.c \
 	libpp/text_columns.h \
+	libpp/truncation.c \
+	libpp/truncation.h \
 	libpp/views.h \
 	libpp/window.c \
 	libpp/window.h \

@@ -4,6 +4,7 @@
 
 #include "libimage/image.h"
 #include "libpp/jit.h"
+#include "libpp/truncation.h"
 #include "libutil/scoped.h"
 #include "libutil/text.h"
 
@@ -68,22 +69,6 @@ static size_t runtime_of(const struct pp_image *image)
 	return index;
 }
 
-static bool is_generated(const struct pp_image *image)
-{
-	return pp_image_is_jit(image) ||
-	       (image->record.kind == ODB_IMAGE_ANONYMOUS && *image->record.program);
-}
-
-/* The outermost place of a truncated stack, as far as callers were loaded; else PP_NO_INDEX. */
-static uint32_t broken_end(const struct pp_profile *profile, const struct pp_entry *entry,
-			   const uint32_t *ends)
-{
-	if (entry->caller == ODB_NODE_TRUNCATED &&
-	    pp_entry_class(profile, entry)->metric.shape == ODB_SHAPE_STACKS)
-		return entry->place;
-	return ends[entry->caller];
-}
-
 static bool skips_callers(const struct pp_profile *profile, const struct pp_entry *entry)
 {
 	const struct pp_symbol *symbol = pp_place_frame(profile, entry->place)->symbol;
@@ -104,9 +89,9 @@ static void measure(const struct pp_profile *profile, const uint32_t *ends, stru
 		const struct pp_image *image = profile->images[leaf->image];
 		double percent = pp_percent(profile->values[entry->first_value],
 					    pp_entry_class(profile, entry)->totals[0]);
-		uint32_t end = broken_end(profile, entry, ends);
+		uint32_t end = pp_truncation_end(profile, entry, ends);
 
-		if (is_generated(image)) {
+		if (pp_image_is_generated(image)) {
 			struct shortfall *own = &out[runtime_of(image)];
 
 			own->program = image->record.program;
@@ -116,7 +101,7 @@ static void measure(const struct pp_profile *profile, const uint32_t *ends, stru
 				own->cut_short += percent;
 		}
 		image = end == PP_NO_INDEX ? NULL : profile->images[profile->places[end].image];
-		if (image && is_generated(image)) {
+		if (image && pp_image_is_generated(image)) {
 			out[runtime_of(image)].program = image->record.program;
 			out[runtime_of(image)].cut_short += percent;
 		}
@@ -154,16 +139,10 @@ void pp_jit_advise(const struct pp_profile *profile)
 	OP_SCOPED(op_drop_memory) uint32_t *ends = NULL;
 
 	for (size_t i = 0; !ends && i < profile->n_images; i++)
-		if (is_generated(profile->images[i]))
-			ends = calloc(profile->n_nodes, sizeof(*ends));
+		if (pp_image_is_generated(profile->images[i]))
+			ends = pp_truncation_ends(profile);
 	if (!ends)
 		return;
-	ends[ODB_NODE_ROOT] = ends[ODB_NODE_TRUNCATED] = PP_NO_INDEX;
-	for (size_t i = ODB_FIRST_NODE; i < profile->n_nodes; i++) {
-		const struct pp_node *node = &profile->nodes[i];
-
-		ends[i] = node->parent == ODB_NODE_TRUNCATED ? node->place : ends[node->parent];
-	}
 	measure(profile, ends, shortfalls);
 	for (size_t i = 0; i < OP_COUNT(runtimes); i++)
 		if (shortfalls[i].program)

@@ -35,6 +35,13 @@ static inline bool pp_image_is_jit(const struct pp_image *image)
 	return image->record.kind == ODB_IMAGE_FILE && image->record.tgid;
 }
 
+/* The same, with names or without. */
+static inline bool pp_image_is_generated(const struct pp_image *image)
+{
+	return pp_image_is_jit(image) ||
+	       (image->record.kind == ODB_IMAGE_ANONYMOUS && *image->record.program);
+}
+
 enum pp_symbol_kind {
 	PP_SYMBOL_FUNCTION,
 	PP_SYMBOL_INLINED,  /* Seen only inside others; it has the lowest address where it was. */

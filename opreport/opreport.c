@@ -10,6 +10,7 @@
 #include "libdb/calls.h"
 #include "libpp/notes.h"
 #include "libpp/output.h"
+#include "libpp/truncation.h"
 #include "libutil/scoped.h"
 #include "opreport/options.h"
 
@@ -64,8 +65,7 @@ static void report_stacks(const struct pp_profile *profile, const struct options
 		op_inform(notices, "%.1f%% of %s is on complete stacks%s", percent,
 			  first->metric.name, rest);
 	if (first->is_sampled && pp_percent(n_truncated, n_stacks) >= MANY_TRUNCATED_PERCENT)
-		op_inform(notices, "if they are deep, record with --stack-size=63K, or build with "
-				   "-fno-omit-frame-pointer");
+		pp_truncation_advise(profile);
 	if (options->view.layout == PP_LAYOUT_CALLGRAPH &&
 	    pp_profile_shape(profile) == ODB_SHAPE_FLAT)
 		op_warn(notices,

@@ -137,6 +137,16 @@ step_through() {
 	done
 }
 
+@test "where many stacks are truncated, the report names the image and a remedy" {
+	build shapes -fomit-frame-pointer
+	record --stack-size=1K ./shapes 40 big_frame
+	run -0 opreport -c
+	contains "$output" "% of those break off in shapes; if they are deep, record with --stack-size=63K"
+	record ./shapes 40 with_alloca
+	run -0 opreport -c
+	lacks "$output" "break off"
+}
+
 @test "a hot PLT stub has its name and its caller" {
 	for linker in bfd gold lld mold; do
 		need ld.$linker
