@@ -144,6 +144,14 @@ build_early() {
 	same "$(grep -o 'truncated.*' <<<"$output" | sed 's/;recursive//g')" "truncated];leaf 5"
 }
 
+@test "a stack that ends outside all code does not have the maps read for each block" {
+	need strace
+	strace -f -o calls -e trace=openat opmem ./hard dead_ends
+	between "$(grep -c thread-self/maps calls)" 1 250
+	report --format=folded event:ALLOC_BLOCKS
+	contains "$output" "hard;[truncated];called_by;leaf 1000"
+}
+
 @test "under a storm of signals nothing is lost, and errno is untouched" {
 	run -0 --separate-stderr opmem --timeline ./hard signals
 	local blocks=${output% *} signals=${output#* }

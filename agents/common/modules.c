@@ -251,6 +251,11 @@ struct agent_module *agent_find_module(uint64_t address)
 	return module;
 }
 
+bool agent_is_known_code(uint64_t address)
+{
+	return find_mapped(agent_process(), address);
+}
+
 void agent_identify_modules(void)
 {
 	struct agent_process *process = agent_process();

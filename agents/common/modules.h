@@ -29,6 +29,8 @@ struct agent_module {
 
 /* NULL if no executable mapping holds @address. Such a miss costs a reading of the maps. */
 struct agent_module *agent_find_module(uint64_t address);
+/* Whether one held it when they were last read. */
+bool agent_is_known_code(uint64_t address);
 /* A descriptor for the very file, or a copy of the vDSO, for the caller to close; or -1. */
 int agent_open_module(const struct agent_module *module);
 

@@ -21,6 +21,8 @@ static bool is_readable(uint64_t address)
 
 bool bounds_is_readable(uint64_t address, uint64_t bytes)
 {
+	if (address + bytes < address)
+		return false;
 	for (uint64_t page = address / PAGE_BYTES * PAGE_BYTES; page < address + bytes;
 	     page += PAGE_BYTES)
 		if (!is_readable(page))

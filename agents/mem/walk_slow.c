@@ -6,12 +6,15 @@
 #include "agents/common/agent.h"
 #include "agents/common/modules.h"
 #include "libimage/unwind_table.h"
+#include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 
 /* How much of a stack that is not the thread's own is tried, in turn. */
 #define FIRST_REACH_BYTES (8 * OP_KIB)
 #define LAST_REACH_BYTES (512 * OP_KIB)
+/* Readings of the maps that find nothing take one part in this many of the time. */
+#define PAUSE_FACTOR 20
 
 /* Where the loader has put those bytes of the module's file, or 0. */
 static uint64_t loaded_address(const struct agent_module *module, uint64_t offset, size_t len)
@@ -75,7 +78,7 @@ static void create_table(struct agent_module *module)
 		unwind_table_use_reader(module->range.table, read_module, module);
 }
 
-static const struct unwind_mapping *find_mapping(void *context OP_UNUSED, uint64_t address)
+static const struct unwind_mapping *find_mapping(uint64_t address)
 {
 	struct agent_module *module = agent_find_module(address);
 
@@ -92,7 +95,7 @@ struct rule_search {
 static void search_rule(void *context)
 {
 	struct rule_search *search = context;
-	const struct unwind_mapping *mapping = find_mapping(NULL, search->pc - 1);
+	const struct unwind_mapping *mapping = find_mapping(search->pc - 1);
 	int64_t budget = INT64_MAX;
 
 	if (mapping && mapping->table)
@@ -113,7 +116,30 @@ struct whole_walk {
 	const struct caller *caller;
 	struct bounds *bounds;
 	struct slow_stack stack;
+	bool ends_outside_code; /* So more of the stack would not help. */
 };
+
+/*
+ * A coroutine's stack may end in any word, and does so at each of its allocations. So the maps are
+ * not read for an address where nothing is, and only now and then while reading them is in vain.
+ */
+static const struct unwind_mapping *guess_mapping(void *context, uint64_t address)
+{
+	static uint64_t next_try_ns;
+	struct whole_walk *whole = context;
+	const struct unwind_mapping *mapping = NULL;
+	uint64_t now_ns;
+
+	if (agent_is_known_code(address)) {
+		mapping = find_mapping(address);
+	} else if (bounds_is_readable(address, 1) && (now_ns = op_now_ns()) >= next_try_ns) {
+		mapping = find_mapping(address);
+		if (!mapping)
+			next_try_ns = now_ns + PAUSE_FACTOR * (op_now_ns() - now_ns);
+	}
+	whole->ends_outside_code = !mapping;
+	return mapping;
+}
 
 static void walk_whole(void *context)
 {
@@ -121,6 +147,7 @@ static void walk_whole(void *context)
 	const struct unwind_arch *arch = unwind_arch_get(false);
 	struct whole_walk *whole = context;
 	const struct caller *caller = whole->caller;
+	const struct unwind_space space = { .find = guess_mapping, .context = whole };
 	uint64_t registers[CFI_REGISTERS + 1], reach = FIRST_REACH_BYTES;
 	struct unwind_input input = { .registers = registers,
 				      .stack = (const uint8_t *)(uintptr_t)caller->sp,
@@ -135,15 +162,18 @@ static void walk_whole(void *context)
 			       : number == arch->fp ? caller->fp
 						    : 0;
 	}
+	/* The caller is no guess. */
+	agent_find_module(caller->pc - 1);
 	for (;; reach *= 8) {
 		size_t last_bytes = input.stack_bytes;
 
 		input.stack_bytes = bounds_probe(whole->bounds, caller->sp, reach) - caller->sp;
 		if (input.stack_bytes == last_bytes)
 			break;
-		count = unwind_stack(&input, &(struct unwind_space){ .find = find_mapping }, frames,
-				     OP_COUNT(frames), &whole->stack.is_complete);
-		if (whole->stack.is_complete || reach >= LAST_REACH_BYTES)
+		count = unwind_stack(&input, &space, frames, OP_COUNT(frames),
+				     &whole->stack.is_complete);
+		if (whole->stack.is_complete || whole->ends_outside_code ||
+		    reach >= LAST_REACH_BYTES)
 			break;
 	}
 	for (size_t i = 0; i < count; i++)
@@ -158,7 +188,7 @@ static void walk_whole(void *context)
 
 struct slow_stack slow_walk(const struct caller *caller, struct bounds *bounds)
 {
-	struct whole_walk whole = { caller, bounds, { 0 } };
+	struct whole_walk whole = { .caller = caller, .bounds = bounds };
 
 	agent_run_roomy(walk_whole, &whole);
 	return whole.stack;

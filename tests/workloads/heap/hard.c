@@ -113,6 +113,24 @@ FUNCTION void stacks(void)
 	KEEP(0);
 }
 
+/* For a while, it is like the first function of a hand-made coroutine. */
+FUNCTION void called_by(const void *nothing)
+{
+	const void *volatile *record = __builtin_frame_address(0);
+	const void *caller = record[1];
+
+	record[1] = nothing;
+	for (int i = 0; i < 500; i++)
+		leaf(1);
+	record[1] = caller;
+}
+
+static void dead_ends(void)
+{
+	called_by(NULL);
+	called_by(&errno);
+}
+
 static volatile sig_atomic_t n_signals;
 
 FUNCTION void on_alarm(int number)
@@ -310,8 +328,8 @@ int main(int argc, char **argv)
 	static const struct scene scenes[] = {
 		{ "stacks", stacks },	  { "signals", signals },	{ "forks", forks },
 		{ "in_child", in_child }, { "closes_all", closes_all }, { "ends", ends },
-		{ "modules", modules },	  { "reuses", reuses },		{ "jumps", jumps },
-		{ "jails", jails },
+		{ "modules", modules },	  { "reuses", reuses },		{ "dead_ends", dead_ends },
+		{ "jumps", jumps },	  { "jails", jails },
 	};
 
 	return run_scene(scenes, argv[argc - 1]);
