@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "libutil/strings.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "libutil/array.h"
@@ -34,7 +35,10 @@ static bool is_operator(const char *text, const char *at)
 		return true;
 	for (size_t n = 0; n < 2 && at > text && strchr("<=>", at[-1]); n++)
 		at--;
-	return at - text >= (ptrdiff_t)len && !strncmp(at - len, "operator", len);
+	if (at - text < (ptrdiff_t)len || strncmp(at - len, "operator", len) != 0)
+		return false;
+	at -= len;
+	return at == text || (!isalnum((unsigned char)at[-1]) && at[-1] != '_');
 }
 
 /* The first comma that is outside brackets, or else the end. NULL if a bracket is never closed. */

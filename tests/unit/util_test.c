@@ -198,6 +198,7 @@ static void commas_within_names_separate_nothing(OP_UNUSED void **state)
 		{ "operator<,operator>", "operator<,operator>" },
 		{ "operator<<(a, b),p::operator->,g", "operator<<(a\\, b),p::operator->,g" },
 		{ "operator< <a, b>,g", "operator< <a\\, b>,g" },
+		{ "an_operator<a, b_operator>,g", "an_operator<a\\, b_operator>,g" },
 		{ "vector<*,map<*,g", "vector<*,map<*,g" },
 		{ "a\\,b,c", "a\\,b,c" },
 	};
