@@ -7,7 +7,7 @@ setup_file() {
 	local name
 	PYTHON=$(python3 -c 'import sys; print(sys.executable)') || PYTHON=
 	export PYTHON
-	for name in counts hard; do
+	for name in counts handlers hard; do
 		"${CC:-cc}" -O2 -g -fomit-frame-pointer -pthread -D_GNU_SOURCE -w \
 			-I"$OPSCOPE_PREFIX/include" -o "$BATS_FILE_TMPDIR/$name" "$HEAP/$name.c" -ldl -lutil
 	done
@@ -15,7 +15,7 @@ setup_file() {
 
 setup() {
 	enter_scratch
-	cp "$BATS_FILE_TMPDIR"/{counts,hard} .
+	cp "$BATS_FILE_TMPDIR"/{counts,handlers,hard} .
 }
 
 # report ARGUMENT...: opreport's results, in $output.

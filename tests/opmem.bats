@@ -172,6 +172,19 @@ build_early() {
 	done
 }
 
+@test "a jump within a handler's hidden stack leaves nothing" {
+	run -0 --separate-stderr opmem ./handlers stays
+	local blocks=$output
+	lacks "$stderr" warning
+	report --allocators
+	allocator_is leaf "blocks leaked" "$blocks 0"
+}
+
+@test "a program still recovers from overflows of its stack" {
+	run -0 --separate-stderr opmem --timeline ./handlers overflows
+	same "$output" recovered
+}
+
 @test "a child that changes its root is recorded, and nothing is left in the jail" {
 	mkdir jail
 	unshare -r true || skip "needs user namespaces"

@@ -176,6 +176,14 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	lacks "$(paths)" 'handler;leaf'
 }
 
+@test "a handler may jump within a hidden stack, or out of an overflow" {
+	trace_build handlers ../heap/handlers.c -w
+	run -0 --separate-stderr optrace --timeline ./handlers stays
+	[ "$(figure leaf calls)" = "$output" ]
+	run -0 --separate-stderr optrace --timeline ./handlers overflows
+	[ "$output" = recovered ]
+}
+
 @test "the program can start, pause and reset, and runs without the tracer" {
 	[ "$("$SCENES" api)" = 0 ]
 	run -0 --separate-stderr optrace --paused --timeline "$SCENES" api

@@ -34,3 +34,14 @@ static inline bool agent_is_left(uintptr_t sp, uintptr_t end, const stack_t *sig
 
 	return was_in_handler == is_on_signal_stack(signals, end) ? sp <= end : was_in_handler;
 }
+
+/*
+ * Whether a jump from @from to @landing leaves the hook that was interrupted at @busy_sp. One that
+ * stays above it is within another stack: a coroutine's, or one that SS_AUTODISARM hides.
+ */
+static inline bool agent_is_jumped_over(uintptr_t busy_sp, uintptr_t from, uintptr_t landing,
+					const stack_t *signals)
+{
+	return agent_is_left(busy_sp, landing, signals) &&
+	       (from < busy_sp || landing < from || is_on_signal_stack(signals, from));
+}

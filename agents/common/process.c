@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define ROOMY_STACK_BYTES (256 * OP_KIB)
+/* The most that is used of the program's stack while signals are blocked. */
+#define BLOCKED_STACK_BYTES (2 * OP_KIB)
 
 enum {
 	FREE,
@@ -67,10 +69,20 @@ void agent_mutex_unlock(uint32_t *word)
 		syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
 }
 
+/* A program may recover from an overflow of its stack, but not while SIGSEGV is blocked. */
+static __attribute__((noinline)) void touch_stack(void)
+{
+	char room[BLOCKED_STACK_BYTES];
+
+	__asm__ volatile("" : "=m"(room));
+	(void)*(volatile char *)room;
+}
+
 void agent_block_signals(sigset_t *before)
 {
 	sigset_t all;
 
+	touch_stack();
 	sigfillset(&all);
 	/* A seccomp filter's trap must reach its handler, or it kills the process. */
 	sigdelset(&all, SIGSYS);

@@ -15,7 +15,8 @@ void agent_before_jump(const void *buffer)
 	stack_t signals;
 
 	if (landing && !sigaltstack(NULL, &signals) &&
-	    agent_is_left(thread.busy_sp, landing, &signals))
+	    agent_is_jumped_over(thread.busy_sp, (uintptr_t)__builtin_frame_address(0), landing,
+				 &signals))
 		record_abandon();
 }
 

@@ -20,7 +20,7 @@ __attribute__((constructor)) static void find_swapcontext(void)
 static void land(struct lane *lane, uintptr_t landing, uintptr_t sp)
 {
 	/* A handler may be leaving the hook that it has interrupted, which then never finishes. */
-	if (lane->busy_sp && agent_is_left(lane->busy_sp, landing, &lane->signal_stack))
+	if (lane->busy_sp && agent_is_jumped_over(lane->busy_sp, sp, landing, &lane->signal_stack))
 		lane_abandon(lane);
 	if (lane->busy_sp || !lane_acquire(sp))
 		return;
@@ -28,8 +28,7 @@ static void land(struct lane *lane, uintptr_t landing, uintptr_t sp)
 	lane_release(lane);
 }
 
-/* What its landing place does not tell shows at the next event, which ends those calls as of now.
- */
+/* What the landing does not tell shows at the next event, which ends those calls as of now. */
 void agent_before_jump(const void *buffer)
 {
 	struct lane *lane = trace_lane;
