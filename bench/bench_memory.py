@@ -14,6 +14,7 @@ from process import run
 from suite import MB, SESSION, Rounds, Workloads, benchmark, need, tree_bytes
 from suite import compiled, cpu_seconds, peak_mb
 
+NODE_BUFFERS = 500_000
 CHURN_BLOCKS = 5_000_000
 PLAIN_MALLOC = ("env", "PYTHONMALLOC=malloc", "PYTHONHASHSEED=0")
 SAMPLING_PAIRS = 5
@@ -51,6 +52,16 @@ def allocations(workloads: Workloads) -> Rounds:
                    target=at_most(1)),
             Figure("More disk, MB", sizes[1][1] - sizes[0][1], target=at_most(0.01)),
         ]
+
+
+@benchmark
+def allocations_jit(workloads: Workloads) -> Rounds:
+    """opmem against heaptrack, on blocks that node's JIT code asks for."""
+    need("heaptrack", "node")
+    count = math.ceil(NODE_BUFFERS * workloads.scale)
+    script = f"for (let i = 0; i < {count}; i++) Buffer.allocUnsafeSlow(5000)"
+    while True:
+        yield [added_seconds("node", "node", "-e", script)]
 
 
 @benchmark

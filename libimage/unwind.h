@@ -115,3 +115,6 @@ size_t unwind_stack(const struct unwind_input *input, const struct unwind_space 
  */
 size_t unwind_known_stack(const struct unwind_input *input, const struct unwind_space *space,
 			  struct unwind_frame *frames, size_t capacity, bool *complete);
+
+/* Whether a walk goes on to @address in @mapping when code without rules has it in its record. */
+bool unwind_trusts_record(const struct unwind_mapping *mapping, uint64_t address);

@@ -15,24 +15,39 @@ struct candidate {
 	bool has_rule;
 };
 
-static struct candidate examine(struct walk *walk, uint64_t address)
+static struct candidate examine_in(const struct unwind_mapping *mapping, uint64_t address,
+				   int64_t *budget)
 {
-	const struct unwind_mapping *mapping;
-
-	address &= walk->address_mask;
-	mapping = walk->space->find(walk->space->context, address - 1);
 	if (!mapping)
 		return (struct candidate){ .call = UNWIND_CALL_NONE };
 	if (!mapping->table)
 		return (struct candidate){ .call = UNWIND_CALL_INDIRECT };
 
-	struct unwind_rule rule = *rule_at(walk, mapping, address, true);
+	struct unwind_rule rule =
+		*unwind_table_rule(mapping->table, offset_in(mapping, address), true, budget);
 	struct candidate candidate = { UNWIND_CALL_INDIRECT, true, rule.kind < UNWIND_NO_RULE };
 
 	if (!rule.is_planted && rule.kind != UNWIND_ROOT)
-		candidate.call = unwind_table_call(mapping->table, offset_in(mapping, address),
-						   &walk->budget);
+		candidate.call =
+			unwind_table_call(mapping->table, offset_in(mapping, address), budget);
 	return candidate;
+}
+
+static struct candidate examine(struct walk *walk, uint64_t address)
+{
+	address &= walk->address_mask;
+	return examine_in(walk->space->find(walk->space->context, address - 1), address,
+			  &walk->budget);
+}
+
+static bool may_be_to_no_rules(enum unwind_call call)
+{
+	return call == UNWIND_CALL_INDIRECT || call == UNWIND_CALL_DIRECT;
+}
+
+bool unwind_trusts_record(const struct unwind_mapping *mapping, uint64_t address)
+{
+	return may_be_to_no_rules(examine_in(mapping, address, &(int64_t){ INT64_MAX }).call);
 }
 
 /*
@@ -44,8 +59,7 @@ static bool may_return_to(struct walk *walk, uint64_t address, bool has_rule)
 {
 	enum unwind_call call = examine(walk, address).call;
 
-	return call == UNWIND_CALL_INDIRECT || call == UNWIND_CALL_DIRECT ||
-	       (call == UNWIND_CALL_TO_RULES && has_rule);
+	return may_be_to_no_rules(call) || (call == UNWIND_CALL_TO_RULES && has_rule);
 }
 
 bool walk_step_chain(struct walk *walk, bool has_rule)

@@ -144,6 +144,15 @@ build_early() {
 	same "$(grep -o 'truncated.*' <<<"$output" | sed 's/;recursive//g')" "truncated];leaf 5"
 }
 
+@test "stacks pass through code without rules by its frame pointer, and junk there does no harm" {
+	[ "$(uname -m)" = x86_64 ] || skip "the workload generates x86-64"
+	run -0 opmem ./hard without_rules
+	report --format=folded event:ALLOC_BYTES
+	grep -qE ';_start;.*;without_rules;anon[^;]*;leaf 1000$' <<<"$output"
+	report --allocators
+	allocator_is leaf blocks 1192
+}
+
 @test "a stack that ends outside all code does not have the maps read for each block" {
 	need strace
 	strace -f -o calls -e trace=openat opmem ./hard dead_ends

@@ -13,6 +13,8 @@
 
 #define FIRST_RULES 256
 #define PROBED_BYTES (16 * OP_KIB)
+/* Of a frame without rules. Beyond, its frame pointer is more likely just a number. */
+#define MAX_GUESSED_BYTES (16 * OP_KIB)
 /* In place of a frame pointer on which no outer frame depends. */
 #define ANY_FP UINT64_MAX
 
@@ -23,7 +25,14 @@ struct rule {
 	int32_t return_offset; /* From the CFA. */
 	int16_t fp_offset;     /* From the return address; 0 if it is not saved. */
 	uint8_t kind;	       /* UNWIND_FROM_SP, UNWIND_FROM_FP, UNWIND_ROOT or UNWIND_STOP. */
+	bool is_guess;	       /* So it holds only if the caller may be guessed. */
+	bool may_be_guessed;
 };
+
+/* For a return address of 0, in which a hand-made coroutine's stack ends. */
+static const struct rule dead_end = { .token = ODB_NODE_TRUNCATED,
+				      .kind = UNWIND_ROOT,
+				      .may_be_guessed = true };
 
 /* A frame of the walk under way. */
 struct step {
@@ -135,9 +144,15 @@ static bool grow_rules(struct walker *walker)
 
 static bool learn_locked(struct walker *walker, uint64_t pc)
 {
-	struct unwind_rule found = slow_rule(pc);
-	struct rule rule = { pc,	0, found.cfa_offset, found.return_offset, found.fp_offset,
-			     found.kind };
+	const struct slow_rule slow = slow_rule(pc);
+	const struct unwind_rule found = slow.rule;
+	struct rule rule = { .pc = pc,
+			     .cfa_offset = found.cfa_offset,
+			     .return_offset = found.return_offset,
+			     .fp_offset = found.fp_offset,
+			     .kind = found.kind,
+			     .is_guess = slow.is_guess,
+			     .may_be_guessed = slow.may_be_guessed };
 	struct odb_frame frame;
 
 	if (!agent_frame(pc, found.is_planted ? 0 : ODB_FRAME_RETURN, &frame) ||
@@ -153,13 +168,15 @@ static bool learn_locked(struct walker *walker, uint64_t pc)
 	return true;
 }
 
-static __attribute__((noinline)) bool learn(struct walker *walker, uint64_t pc)
+/* A guess may be any word, and those are not worth a slot. */
+static __attribute__((noinline)) bool learn(struct walker *walker, const struct step *step)
 {
-	bool ok;
+	bool is_guessed = step > walker->steps && step[-1].rule->is_guess, ok;
 
-	if (!pc || !agent_lock())
+	if (!agent_lock())
 		return false;
-	ok = learn_locked(walker, pc);
+	ok = (!is_guessed || agent_is_known_code(step->at.pc - 1)) &&
+	     learn_locked(walker, step->at.pc);
 	agent_unlock();
 	return ok;
 }
@@ -195,6 +212,7 @@ static inline enum outcome climb(struct walker *walker, struct caller at, size_t
 	const struct frame *old = &walker->frames[walker->depth];
 	size_t n_trusted = SIZE_MAX; /* A frame with this many checks, or more, is not the same. */
 	struct step *step = walker->steps;
+	bool is_guessed = false;
 
 	for (; step < walker->steps + WALK_MAX_FRAMES; step++) {
 		const struct rule *rule;
@@ -203,8 +221,8 @@ static inline enum outcome climb(struct walker *walker, struct caller at, size_t
 		at.pc &= address_mask;
 		while (old->at.sp < at.sp)
 			old--;
-		if (old->at.sp == at.sp && old->at.pc == at.pc && old->n_checks < n_trusted &&
-		    (old->at.fp == ANY_FP || old->at.fp == at.fp) &&
+		if (old->at.sp == at.sp && old->at.pc == at.pc && !is_guessed &&
+		    old->n_checks < n_trusted && (old->at.fp == ANY_FP || old->at.fp == at.fp) &&
 		    !(n_trusted = failed_check(walker->checks, old->n_checks))) {
 			walker->depth = old - walker->frames;
 			*n_steps = step - walker->steps;
@@ -214,8 +232,14 @@ static inline enum outcome climb(struct walker *walker, struct caller at, size_t
 		rule = slot_of(walker, at.pc);
 		*step = (struct step){ at, rule };
 		*n_steps = step + 1 - walker->steps;
-		if (op_unlikely(!rule->pc))
-			return NEEDS_RULE;
+		if (op_unlikely(!rule->pc)) {
+			if (at.pc)
+				return NEEDS_RULE;
+			step->rule = rule = &dead_end;
+		}
+		if (op_unlikely(is_guessed) && !rule->may_be_guessed)
+			return NEEDS_SLOW_WALK;
+		is_guessed = rule->is_guess;
 		if (op_unlikely(rule->kind > UNWIND_FROM_FP)) {
 			walker->depth = 0;
 			return rule->kind == UNWIND_ROOT ? JOINED : NEEDS_SLOW_WALK;
@@ -223,6 +247,9 @@ static inline enum outcome climb(struct walker *walker, struct caller at, size_t
 		cfa = cfa_of(&at, rule);
 		slot = cfa + (uint64_t)rule->return_offset;
 		fp_slot = slot + (uint64_t)rule->fp_offset;
+		if (op_unlikely(is_guessed) &&
+		    (at.fp % sizeof(long) || at.fp - at.sp > MAX_GUESSED_BYTES))
+			return NEEDS_SLOW_WALK;
 		if (op_unlikely(cfa <= at.sp || OP_MIN(slot, fp_slot) < at.sp))
 			return NEEDS_SLOW_WALK;
 		if (op_unlikely(OP_MAX(slot, fp_slot) / sizeof(long) >= end / sizeof(long)))
@@ -337,7 +364,7 @@ uint64_t walk(struct walker *walker, const struct caller *caller)
 
 		if (op_likely(outcome == JOINED))
 			return descend(walker, n_steps);
-		if (outcome == NEEDS_RULE ? !learn(walker, walker->steps[n_steps - 1].at.pc)
+		if (outcome == NEEDS_RULE ? !learn(walker, &walker->steps[n_steps - 1])
 					  : outcome != NEEDS_STACK || !probe(walker, caller->sp))
 			return walk_slowly(walker, caller);
 	}
@@ -347,7 +374,8 @@ static bool store_frame(const struct walker *walker, size_t index, struct odb_fr
 {
 	uint64_t pc = walker->frames[index].at.pc;
 
-	return agent_frame(pc, index == 1 && slow_rule(pc).is_planted ? 0 : ODB_FRAME_RETURN, ret);
+	return agent_frame(pc, index == 1 && slow_rule(pc).rule.is_planted ? 0 : ODB_FRAME_RETURN,
+			   ret);
 }
 
 bool walker_store(struct walker *walker, struct stored_stack *ret)
@@ -359,6 +387,8 @@ bool walker_store(struct walker *walker, struct stored_stack *ret)
 		*ret = walker->stored;
 		return walker->is_stored;
 	}
+	if (!frames[1].at.pc)
+		frames[1].node = ODB_NODE_TRUNCATED;
 	while (leaf > 1 && is_own_code(frames[leaf].at.pc))
 		leaf--;
 	for (known = leaf - 1; known && !frames[known].node;)
@@ -373,6 +403,7 @@ bool walker_store(struct walker *walker, struct stored_stack *ret)
 				   odb_writer_node(agent_writer(), frames[i - 1].node, &frame)))
 			return false;
 	}
-	*ret = (struct stored_stack){ .caller = frames[leaf - 1].node };
+	*ret = (struct stored_stack){ .caller = frames[leaf - 1].node,
+				      .is_truncated = !frames[1].at.pc };
 	return store_frame(walker, leaf, &ret->leaf);
 }

@@ -89,27 +89,40 @@ static const struct unwind_mapping *find_mapping(uint64_t address)
 
 struct rule_search {
 	uint64_t pc;
-	struct unwind_rule rule;
+	struct slow_rule found;
 };
 
 static void search_rule(void *context)
 {
+	const int32_t word_bytes = sizeof(uintptr_t);
 	struct rule_search *search = context;
 	const struct unwind_mapping *mapping = find_mapping(search->pc - 1);
+	struct slow_rule *found = &search->found;
 	int64_t budget = INT64_MAX;
 
-	if (mapping && mapping->table)
-		search->rule = *unwind_table_rule(mapping->table,
-						  search->pc - mapping->start + mapping->offset,
-						  true, &budget);
+	if (!mapping)
+		return;
+	found->may_be_guessed = unwind_trusts_record(mapping, search->pc);
+	if (mapping->table)
+		found->rule = *unwind_table_rule(mapping->table,
+						 search->pc - mapping->start + mapping->offset,
+						 true, &budget);
+	/* With a link register, a record does not tell where its frame ends. */
+	found->is_guess =
+		found->rule.kind == UNWIND_NO_RULE && unwind_arch_get(false)->link == UNWIND_UNUSED;
+	if (found->is_guess)
+		found->rule = (struct unwind_rule){ .kind = UNWIND_FROM_FP,
+						    .cfa_offset = 2 * word_bytes,
+						    .return_offset = -word_bytes,
+						    .fp_offset = -word_bytes };
 }
 
-struct unwind_rule slow_rule(uint64_t pc)
+struct slow_rule slow_rule(uint64_t pc)
 {
-	struct rule_search search = { pc, { .kind = UNWIND_NO_RULE } };
+	struct rule_search search = { pc, { .rule.kind = UNWIND_NO_RULE } };
 
 	agent_run_roomy(search_rule, &search);
-	return search.rule;
+	return search.found;
 }
 
 struct whole_walk {

@@ -15,8 +15,14 @@ static inline bool is_own_code(uint64_t pc)
 	return pc - (uintptr_t)__ehdr_start < (uintptr_t)__etext - (uintptr_t)__ehdr_start;
 }
 
-/* The rule for the return address @pc. */
-struct unwind_rule slow_rule(uint64_t pc);
+/* What is known of a return address. */
+struct slow_rule {
+	struct unwind_rule rule;
+	bool is_guess; /* It has none, so this is the rule for a frame record. */
+	bool may_be_guessed;
+};
+
+struct slow_rule slow_rule(uint64_t pc);
 
 struct slow_stack {
 	const struct unwind_frame *frames; /* From the inside out; valid while the lock is held. */

@@ -8,6 +8,8 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -130,6 +132,44 @@ static void dead_ends(void)
 	called_by(NULL);
 	called_by(&errno);
 }
+
+#ifdef __x86_64__
+/* Generated code that calls leaf(bytes) with a frame pointer, or with @junk in its place. */
+static void (*generated)(size_t bytes, void (*leaf)(size_t), uintptr_t junk);
+static char *stack_end;
+
+static void with_junk(void)
+{
+	for (int i = -64; i < 64; i++)
+		generated(7, leaf, (uintptr_t)stack_end + i);
+	for (uintptr_t junk = 1; junk; junk *= 2)
+		generated(7, leaf, junk);
+}
+
+FUNCTION void without_rules(void)
+{
+	/* push %rbp; mov %rsp,%rbp; test %rdx,%rdx; cmovne %rdx,%rbp; call *%rsi; pop %rbp; ret */
+	static const char code[] = "\x55\x48\x89\xe5\x48\x85\xd2\x48\x0f\x45\xea\xff\xd6\x5d\xc3";
+	static ucontext_t outer, inner;
+	const size_t bytes = 64 << 10;
+	char *area = mmap(NULL, 3 * bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	stack_end = area + bytes;
+	generated = memcpy(area + 2 * bytes, code, sizeof(code));
+	CHECK(!mprotect(stack_end, bytes, PROT_NONE) &&
+	      !mprotect(area + 2 * bytes, bytes, PROT_READ | PROT_EXEC));
+	for (int i = 0; i < 1000; i++)
+		generated(1, leaf, 0);
+	getcontext(&inner);
+	inner.uc_stack = (stack_t){ .ss_sp = area, .ss_size = bytes };
+	inner.uc_link = &outer;
+	makecontext(&inner, with_junk, 0);
+	swapcontext(&outer, &inner);
+	KEEP(0);
+}
+#else
+#define without_rules abort
+#endif
 
 static volatile sig_atomic_t n_signals;
 
@@ -326,10 +366,12 @@ static void reuses(void)
 int main(int argc, char **argv)
 {
 	static const struct scene scenes[] = {
-		{ "stacks", stacks },	  { "signals", signals },	{ "forks", forks },
-		{ "in_child", in_child }, { "closes_all", closes_all }, { "ends", ends },
-		{ "modules", modules },	  { "reuses", reuses },		{ "dead_ends", dead_ends },
-		{ "jumps", jumps },	  { "jails", jails },
+		{ "stacks", stacks },	      { "signals", signals },
+		{ "forks", forks },	      { "in_child", in_child },
+		{ "closes_all", closes_all }, { "ends", ends },
+		{ "modules", modules },	      { "reuses", reuses },
+		{ "dead_ends", dead_ends },   { "without_rules", without_rules },
+		{ "jumps", jumps },	      { "jails", jails },
 	};
 
 	return run_scene(scenes, argv[argc - 1]);
