@@ -260,6 +260,30 @@ build_early() {
 	allocator_is pool "blocks bytes" "1 1048576"
 }
 
+@test "a program's own malloc() may map memory before the agent has started" {
+	"${CC:-cc}" -w -shared -fPIC -o early.so -x c - <<<'
+		#include <stdlib.h>
+		void _ZSt15get_new_handlerv(void) {}
+		void *volatile block;
+		__attribute__((constructor)) static void start(void) { block = malloc(1); }'
+	"${CC:-cc}" -w -fno-builtin -o own -x c - -x none -Wl,--no-as-needed ./early.so <<<'
+		#include <stdlib.h>
+		#include <sys/mman.h>
+		void *__libc_malloc(size_t bytes);
+		void *malloc(size_t bytes) {
+			static volatile int state;
+			if (state == 1) abort();
+			if (!state++) mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			state = 2;
+			return __libc_malloc(bytes);
+		}
+		int main(void) { return 0; }'
+	run -0 opmem ./own
+	contains "$output" "has a malloc() of its own"
+	report --allocators --resource=mapping
+	allocator_is total "blocks bytes" "1 $(getconf PAGESIZE)"
+}
+
 @test "a program's own malloc() may report its blocks, also without opmem" {
 	"${CC:-cc}" -w -fno-builtin -I"$OPSCOPE_PREFIX/include" -o own -x c - -ldl <<<'
 		#include <opmem.h>

@@ -17,23 +17,26 @@ static enum next_kind first_unsought;
 
 static void look_up(struct next_entry *entry)
 {
-	void *function = dlsym(RTLD_NEXT, entry->name);
+	bool was_muted = thread.is_muted;
+	int saved = errno;
+	void *function;
 
+	thread.is_muted = true;
+	function = dlsym(RTLD_NEXT, entry->name);
 	/* A success drops the error, which is not the program's. */
 	if (function)
 		__atomic_store_n(&entry->function, function, __ATOMIC_RELAXED);
 	else
 		(void)!dlsym(RTLD_NEXT, "free");
+	thread.is_muted = was_muted;
+	errno = saved;
 }
 
 /* Threads that race here find the same. */
 static void find_up_to(enum next_kind last)
 {
 	enum next_kind kind = __atomic_load_n(&first_unsought, __ATOMIC_ACQUIRE);
-	bool was_muted = thread.is_muted;
-	int saved = errno;
 
-	thread.is_muted = true;
 	for (; kind <= last; kind++) {
 		enum next_kind expected = kind;
 
@@ -43,14 +46,17 @@ static void find_up_to(enum next_kind last)
 		__atomic_compare_exchange_n(&first_unsought, &expected, kind + 1, false,
 					    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 	}
-	thread.is_muted = was_muted;
-	errno = saved;
 }
 
-/* Seeking in vain allocates, and the caller may be an allocator that is not ready yet. */
+/* Seeking in vain allocates, and whoever maps or opens may be an allocator that is not ready yet.
+ */
 void *next_find(struct next_entry *entry)
 {
-	find_up_to(entry->kind == NEXT_CXX || _ZSt15get_new_handlerv ? NEXT_CXX : NEXT_LIBC);
+	if (entry->kind != NEXT_LIBC)
+		find_up_to(entry->kind == NEXT_CXX || _ZSt15get_new_handlerv ? NEXT_CXX
+									     : NEXT_LIBC);
+	else if (__atomic_load_n(&first_unsought, __ATOMIC_ACQUIRE) <= NEXT_LIBC)
+		look_up(entry);
 	return __atomic_load_n(&entry->function, __ATOMIC_RELAXED);
 }
 

@@ -2,8 +2,8 @@
 /*
  * The functions that the hooks stand in front of. dlsym() is not for signal handlers, and it frees
  * the message that dlerror() has returned, or is composing with the hooks' help. So the first hook
- * to run looks up all that can be expected, before there is any message: making one allocates. The
- * agent's constructor looks for the rest.
+ * of the heap to run looks up all that can be expected, before there is any message: making one
+ * allocates. The agent's constructor looks for the rest.
  */
 #pragma once
 
