@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #define SPINS 400
-#define NAP_NS 20000
+#define FIRST_NAP_NS 20000
+#define LAST_NAP_NS 20000000
 
 _Thread_local uint32_t spin_owner __attribute__((tls_model("initial-exec"))) = 1;
 
@@ -20,22 +21,34 @@ static void relax(void)
 #endif
 }
 
-void spin_nap(void)
+static void nap(long ns)
 {
 	int saved = errno;
 
-	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = NAP_NS }, NULL);
+	syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = ns }, NULL);
 	errno = saved;
 }
 
-/* Yielding would not let a holder of lower priority run. */
+void spin_nap(void)
+{
+	nap(FIRST_NAP_NS);
+}
+
+/*
+ * Yielding would not let a holder of lower priority run. Nor would hundreds of threads that wake
+ * all the time, so each nap is longer than the last.
+ */
 void spin_wait(uint32_t *word)
 {
+	long nap_ns = FIRST_NAP_NS;
+
 	for (unsigned tries = 0; __atomic_load_n(word, __ATOMIC_RELAXED) || !spin_try(word);
 	     tries++) {
-		if (tries < SPINS)
+		if (tries < SPINS) {
 			relax();
-		else
-			spin_nap();
+		} else {
+			nap(nap_ns);
+			nap_ns = OP_MIN(2 * nap_ns, LAST_NAP_NS);
+		}
 	}
 }
