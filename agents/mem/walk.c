@@ -24,12 +24,12 @@ struct rule {
 	int32_t cfa_offset;
 	int32_t return_offset; /* From the CFA. */
 	int16_t fp_offset;     /* From the return address; 0 if it is not saved. */
-	uint8_t kind;	       /* UNWIND_FROM_SP, UNWIND_FROM_FP, UNWIND_ROOT or UNWIND_STOP. */
+	uint8_t kind;	       /* An unwind_kind. */
 	bool is_guess;	       /* So it holds only if the caller may be guessed. */
 	bool may_be_guessed;
 };
 
-/* For a return address of 0, in which a hand-made coroutine's stack ends. */
+/* The root of a truncated stack. Its pc is 0, as at the end of a hand-made coroutine's. */
 static const struct rule dead_end = { .token = ODB_NODE_TRUNCATED,
 				      .kind = UNWIND_ROOT,
 				      .may_be_guessed = true };
@@ -62,6 +62,7 @@ struct walker {
 	size_t depth; /* 0 after a slow walk, which stores its stack at once. */
 	bool is_stored;
 	struct stored_stack stored;
+	struct rule stump; /* For the step at which a walk breaks off. */
 	/* From the root inwards, after one that is above all others. */
 	struct frame frames[1 + WALK_MAX_FRAMES];
 	struct check checks[2 * WALK_MAX_FRAMES];
@@ -160,9 +161,8 @@ static bool learn_locked(struct walker *walker, uint64_t pc)
 		return false;
 	if (!is_own_code(pc))
 		rule.token = token_of(&frame);
-	if (found.interrupts || (found.is_planted && found.kind != UNWIND_ROOT) ||
-	    (found.kind > UNWIND_FROM_FP && found.kind != UNWIND_ROOT))
-		rule.kind = UNWIND_STOP;
+	if (found.interrupts || (found.is_planted && found.kind != UNWIND_ROOT))
+		rule.kind = UNWIND_ROW; /* For the slow walk. */
 	*slot_of(walker, pc) = rule;
 	walker->n_rules++;
 	return true;
@@ -204,6 +204,27 @@ enum outcome {
 	NEEDS_SLOW_WALK,
 };
 
+/* Ends the walk at @step, which has no caller that the slow walk could find either. */
+static enum outcome break_off(struct walker *walker, struct step *step, size_t *n_steps)
+{
+	if (*n_steps == WALK_MAX_FRAMES)
+		return NEEDS_SLOW_WALK;
+	walker->stump = *step->rule;
+	walker->stump.kind = UNWIND_ROOT;
+	step[0].rule = &walker->stump;
+	step[1] = (struct step){ { .sp = step->at.sp }, &dead_end };
+	++*n_steps;
+	walker->depth = 0;
+	return JOINED;
+}
+
+/* Whether the frame pointer cannot point at a record, on a stack that is known up to @end. */
+static inline bool is_junk(const struct walker *walker, const struct caller *at, uint64_t end)
+{
+	return at->fp % sizeof(long) || at->fp < at->sp ||
+	       (at->fp >= end && end == walker->bounds.high);
+}
+
 /* Fills the steps, from the inside out, until they meet the last stack or reach the root. */
 static inline enum outcome climb(struct walker *walker, struct caller at, size_t *n_steps)
 {
@@ -241,14 +262,17 @@ static inline enum outcome climb(struct walker *walker, struct caller at, size_t
 			return NEEDS_SLOW_WALK;
 		is_guessed = rule->is_guess;
 		if (op_unlikely(rule->kind > UNWIND_FROM_FP)) {
+			if (rule->kind == UNWIND_STOP || rule->kind == UNWIND_NO_RECORD)
+				return break_off(walker, step, n_steps);
 			walker->depth = 0;
 			return rule->kind == UNWIND_ROOT ? JOINED : NEEDS_SLOW_WALK;
 		}
 		cfa = cfa_of(&at, rule);
 		slot = cfa + (uint64_t)rule->return_offset;
 		fp_slot = slot + (uint64_t)rule->fp_offset;
-		if (op_unlikely(is_guessed) &&
-		    (at.fp % sizeof(long) || at.fp - at.sp > MAX_GUESSED_BYTES))
+		if (op_unlikely(is_guessed) && is_junk(walker, &at, end))
+			return break_off(walker, step, n_steps);
+		if (op_unlikely(is_guessed) && at.fp - at.sp > MAX_GUESSED_BYTES)
 			return NEEDS_SLOW_WALK;
 		if (op_unlikely(cfa <= at.sp || OP_MIN(slot, fp_slot) < at.sp))
 			return NEEDS_SLOW_WALK;
@@ -272,8 +296,8 @@ static inline uint64_t descend(struct walker *walker, size_t n_steps)
 	for (const struct step *step = &walker->steps[n_steps]; step-- > walker->steps;) {
 		const struct rule *rule = step->rule;
 		uint64_t slot = cfa_of(&step->at, rule) + (uint64_t)rule->return_offset;
-		bool needs_fp =
-			rule->kind == UNWIND_FROM_FP || (outer_fp != ANY_FP && !rule->fp_offset);
+		bool needs_fp = rule->kind == UNWIND_FROM_FP || rule->is_guess ||
+				(outer_fp != ANY_FP && !rule->fp_offset);
 
 		if (op_likely(rule->kind != UNWIND_ROOT)) {
 			const uintptr_t *address = (const uintptr_t *)(uintptr_t)slot;

@@ -100,7 +100,9 @@ static void search_rule(void *context)
 	struct slow_rule *found = &search->found;
 	int64_t budget = INT64_MAX;
 
-	if (!mapping)
+	/* A file's table may be lacking only for now, for want of a descriptor. */
+	if (!mapping || (!mapping->table &&
+			 agent_find_module(search->pc - 1)->image.kind != ODB_IMAGE_ANONYMOUS))
 		return;
 	found->may_be_guessed = unwind_trusts_record(mapping, search->pc);
 	if (mapping->table)
