@@ -30,6 +30,12 @@ need() {
 	done
 }
 
+need_toolchain() {
+	if ! "$@" -x c -o probe - <<<'int main(void) { return 0; }' || ! ./probe; then
+		skip "$* gives no program that runs"
+	fi
+}
+
 need_root() {
 	[ "$(id -u)" -eq 0 ] || skip "needs root"
 }

@@ -260,6 +260,15 @@ build_early() {
 	allocator_is pool "blocks bytes" "1 1048576"
 }
 
+@test "AddressSanitizer finds no fault with the agent" {
+	need_toolchain "${CC:-cc}" -fsanitize=address
+	"${CC:-cc}" -O2 -g -fsanitize=address -pthread -D_GNU_SOURCE -w -I"$OPSCOPE_PREFIX/include" \
+		-o sanitized "$HEAP/hard.c"
+	run -0 env ASAN_OPTIONS=detect_leaks=0 opmem ./sanitized stacks
+	report --format=folded --no-inline event:ALLOC_BYTES
+	contains "$output" "main;stacks;right;middle;leaf 100000"
+}
+
 @test "a program's own malloc() may map memory before the agent has started" {
 	"${CC:-cc}" -w -shared -fPIC -o early.so -x c - <<<'
 		#include <stdlib.h>

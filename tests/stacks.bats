@@ -56,12 +56,6 @@ shapes() {
 	fail "cannot link shapes with $*"
 }
 
-need_toolchain() {
-	if ! "$@" -x c -o probe - <<<'int main(void) { return 0; }' || ! ./probe; then
-		skip "$* gives no program that runs"
-	fi
-}
-
 # with_each_link LINKER COMPILER OTHER-COMPILER
 with_each_link() {
 	local how

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "agents/common/process.h"
 #include "libimage/identity.h"
@@ -175,8 +176,10 @@ static int copy_memory(uint64_t start, uint64_t bytes)
 {
 	OP_SCOPED(op_drop_fd) int fd = memfd_create("image", MFD_CLOEXEC);
 
-	return fd >= 0 && op_write_all(fd, (const void *)(uintptr_t)start, bytes) ? op_take_fd(&fd)
-										  : -1;
+	/* A sanitizer's write() would check what is read. */
+	if (fd < 0 || syscall(SYS_write, fd, (uintptr_t)start, (size_t)bytes) != (long)bytes)
+		return -1;
+	return op_take_fd(&fd);
 }
 
 int agent_open_module(const struct agent_module *module)

@@ -35,6 +35,15 @@ static uint64_t loaded_address(const struct agent_module *module, uint64_t offse
 	       (wanted->address - wanted->offset) - (code->address - code->offset);
 }
 
+/* A sanitizer's memcpy() would end the program for the gaps between its variables. */
+static void copy_loaded(uint8_t *out, uint64_t address, size_t len)
+{
+	const volatile uint8_t *from = (const uint8_t *)(uintptr_t)address;
+
+	for (size_t i = 0; i < len; i++)
+		out[i] = from[i];
+}
+
 /* The program owns the descriptors, so none is kept open. Nearly all rules are in memory anyway. */
 static size_t read_module(void *context, uint64_t offset, void *out, size_t len)
 {
@@ -44,7 +53,7 @@ static size_t read_module(void *context, uint64_t offset, void *out, size_t len)
 	ssize_t got;
 
 	if (address && bounds_is_readable(address, len)) {
-		memcpy(out, (const void *)(uintptr_t)address, len);
+		copy_loaded(out, address, len);
 		return len;
 	}
 	fd = agent_open_module(module);
