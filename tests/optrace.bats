@@ -184,6 +184,16 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	[ "$output" = recovered ]
 }
 
+@test "code that runs before the C library has started does not end the tracing" {
+	"${CC:-cc}" -finstrument-functions -o early -x c - <<<'
+		static int chosen(void) { return 0; }
+		static void *choose(void) { return chosen; }
+		int indirect(void) __attribute__((ifunc("choose")));
+		int main(void) { return indirect(); }'
+	optrace ./early
+	same "$(paths)" 'main 1' 'main;chosen 1'
+}
+
 @test "the program can start, pause and reset, and runs without the tracer" {
 	[ "$("$SCENES" api)" = 0 ]
 	run -0 --separate-stderr optrace --paused --timeline "$SCENES" api

@@ -190,6 +190,9 @@ static struct lane *take_lane(void)
 
 struct lane *lane_create(void)
 {
+	/* The loader runs ifunc resolvers before the C library has the environment. */
+	if (!environ && !tracer.process_serial)
+		return NULL;
 	if (is_untraced || agent_is_locked() || !agent_lock())
 		return NULL;
 	is_untraced = !tracer_update();
