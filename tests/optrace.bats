@@ -194,6 +194,22 @@ BASIC=('basic 1' 'basic;compare 1' 'basic;glue 1' 'basic;glue;leaf 1' 'basic;rec
 	same "$(paths)" 'main 1' 'main;chosen 1'
 }
 
+@test "a program's own mmap() may be traced, and a library's clock may stand still" {
+	"${CC:-cc}" -shared -fPIC -o frozen.so -x c - <<<'
+		#include <time.h>
+		int clock_gettime(clockid_t clock, struct timespec *time) { return !(time->tv_sec = 1); }'
+	"${CC:-cc}" -finstrument-functions -o own -x c - -x none -Wl,--no-as-needed ./frozen.so <<<'
+		#include <sys/syscall.h>
+		#include <unistd.h>
+		long mmap(long at, long bytes, long rights, long flags, long fd, long offset) {
+			return syscall(SYS_mmap, at, bytes, rights, flags, fd, offset);
+		}
+		int main(void) { return usleep(50000); }'
+	optrace ./own
+	same "$(paths)" 'main 1'
+	between "$(figure main self)" 50 60000
+}
+
 @test "the program can start, pause and reset, and runs without the tracer" {
 	[ "$("$SCENES" api)" = 0 ]
 	run -0 --separate-stderr optrace --paused --timeline "$SCENES" api

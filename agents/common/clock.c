@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "libutil/clock.h"
 #include "libutil/file.h"
@@ -14,13 +16,23 @@
 #define MIN_BASELINE_NS (100 * OP_NS_PER_US)
 #define MAX_VALID_TICKS (1 << 22)
 
-static int (*get_time)(clockid_t clock, struct timespec *time) = clock_gettime;
+static int ask_kernel(clockid_t clock, struct timespec *time)
+{
+	return (int)syscall(SYS_clock_gettime, clock, time);
+}
+
+static int (*get_time)(clockid_t clock, struct timespec *time) = ask_kernel;
 static bool has_ticks;
 
-/* A program's own clock_gettime() may be traced, or may lie. */
+/* Any clock_gettime() but the C library's may be traced, or may lie, as libfaketime's does. */
 __attribute__((constructor)) static void find_clock(void)
 {
-	get_time = dlsym(RTLD_NEXT, "clock_gettime") ?: (void *)get_time;
+	void *next = dlsym(RTLD_NEXT, "clock_gettime");
+	Dl_info its, libc;
+
+	if (dladdr(next, &its) && dladdr(dlsym(RTLD_NEXT, "clock_getcpuclockid"), &libc) &&
+	    its.dli_fbase == libc.dli_fbase)
+		get_time = next;
 }
 
 void agent_clock_init(void)

@@ -14,6 +14,12 @@
 /* The most that is used of the program's stack while signals are blocked. */
 #define BLOCKED_STACK_BYTES (2 * OP_KIB)
 
+#ifdef SYS_mmap2
+#define MMAP_CALL SYS_mmap2
+#else
+#define MMAP_CALL SYS_mmap
+#endif
+
 enum {
 	FREE,
 	HELD,
@@ -35,15 +41,17 @@ struct agent_process *agent_process(void)
 	if (op_likely(process))
 		return process;
 	saved = errno;
-	made = mmap(NULL, sizeof(*made), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
+	/* The program's own mmap() may be traced, and there is no lock yet to tell the tracer by.
+	 */
+	made = (void *)syscall(MMAP_CALL, NULL, sizeof(*made), (long)(PROT_READ | PROT_WRITE),
+			       (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
 	if (made != MAP_FAILED) {
-		madvise(made, sizeof(*made), MADV_WIPEONFORK);
+		syscall(SYS_madvise, made, sizeof(*made), (long)MADV_WIPEONFORK);
 		if (__atomic_compare_exchange_n(&the_process, &process, made, false,
 						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
 			process = made;
 		else
-			munmap(made, sizeof(*made));
+			syscall(SYS_munmap, made, sizeof(*made));
 	}
 	errno = saved;
 	return process;

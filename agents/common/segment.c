@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+#include "agents/common/clock.h"
 #include "agents/common/modules.h"
 #include "agents/common/process.h"
 #include "libdb/origin.h"
@@ -154,7 +155,7 @@ static bool create_file(struct odb_live *live, struct op_error *err)
 	if (dir < 0)
 		return op_fail_os(err, "cannot open %s", file.path);
 	odb_origin_describe(&origin, agent_name, read_command(&command), &arena);
-	origin.start_ns = agent_process()->segment_start_ns = op_now_ns();
+	origin.start_ns = agent_process()->segment_start_ns = agent_kernel_ns();
 	origin.start_real_ns = op_clock_ns(CLOCK_REALTIME);
 	return odb_live_create(live, dir, 0666, &origin, err) ||
 	       op_fail_within(err, "%s", file.path);
@@ -214,7 +215,7 @@ void agent_end_segment(bool discard)
 	process->segment_errno = 0;
 	if (!process->writer)
 		return;
-	odb_writer_set_end(process->writer, op_now_ns());
+	odb_writer_set_end(process->writer, agent_kernel_ns());
 	if (discard)
 		unlink(file.path);
 	process->writer = NULL;
@@ -238,7 +239,7 @@ __attribute__((destructor)) static void note_end(void)
 	if (!agent_lock())
 		return;
 	if (agent_process()->writer && !agent_process()->holds_end)
-		odb_writer_set_end(agent_process()->writer, op_now_ns());
+		odb_writer_set_end(agent_process()->writer, agent_kernel_ns());
 	agent_unlock();
 }
 

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "agents/common/agent.h"
+#include "agents/common/clock.h"
 #include "agents/common/modules.h"
 #include "libimage/unwind_table.h"
-#include "libutil/clock.h"
 #include "libutil/file.h"
 #include "libutil/scoped.h"
 
@@ -156,10 +156,10 @@ static const struct unwind_mapping *guess_mapping(void *context, uint64_t addres
 
 	if (agent_is_known_code(address)) {
 		mapping = find_mapping(address);
-	} else if (bounds_is_readable(address, 1) && (now_ns = op_now_ns()) >= next_try_ns) {
+	} else if (bounds_is_readable(address, 1) && (now_ns = agent_kernel_ns()) >= next_try_ns) {
 		mapping = find_mapping(address);
 		if (!mapping)
-			next_try_ns = now_ns + PAUSE_FACTOR * (op_now_ns() - now_ns);
+			next_try_ns = now_ns + PAUSE_FACTOR * (agent_kernel_ns() - now_ns);
 	}
 	whole->ends_outside_code = !mapping;
 	return mapping;
