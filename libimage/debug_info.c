@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "libimage/debug_info.h"
 
+#include <dwarf.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -58,6 +59,21 @@ static struct code_bounds bounds_of(const struct elf_file *file)
 	return bounds;
 }
 
+/* In strict DWARF 2, a unit cannot tell of code that it has outside .text. Its functions do. */
+static bool add_functions(struct unit *unit, uint32_t value, struct spans *index)
+{
+	Dwarf_Die child;
+
+	if (unit->version > 2 || dwarf_hasattr(&unit->root, DW_AT_ranges))
+		return true;
+	for (int status = dwarf_child(&unit->root, &child); !status;
+	     status = dwarf_siblingof(&child, &child))
+		if (dwarf_tag(&child) == DW_TAG_subprogram &&
+		    !unit_add_ranges(unit, &child, value, index))
+			return false;
+	return true;
+}
+
 /* From the units themselves, because clang writes no .debug_aranges and a program may mix both. */
 static bool index_units(struct debug_info *info, struct op_error *err)
 {
@@ -73,7 +89,8 @@ static bool index_units(struct debug_info *info, struct op_error *err)
 		if (!unit_init(&unit, &info->dwarf, cu, bounds))
 			continue;
 		if (!op_reserve(info->units, info->capacity, info->n_units + 1) ||
-		    !unit_add_ranges(&unit, &unit.root, (uint32_t)info->n_units, &info->index))
+		    !unit_add_ranges(&unit, &unit.root, (uint32_t)info->n_units, &info->index) ||
+		    !add_functions(&unit, (uint32_t)info->n_units, &info->index))
 			return op_fail_memory(err);
 		if (info->index.count > before)
 			info->units[info->n_units++] = (struct indexed_unit){ .unit = unit };
