@@ -79,6 +79,8 @@ libimage_libunwinder_a_SOURCES += \
 	libimage/cfi_record.c \
 	libimage/cfi_record.h \
 	libimage/cfi_row.c \
+	libimage/go_locate.c \
+	libimage/go_locate.h \
 	libimage/go_table.c \
 	libimage/go_table.h \
 	libimage/paged_file.c \

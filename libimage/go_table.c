@@ -3,8 +3,6 @@
 
 #include "libutil/cursor.h"
 
-#define MAGIC_1_18 0xfffffff0
-#define MAGIC_1_20 0xfffffff1
 #define FLAG_WRITES_SP 2
 #define MAX_DEPTHS_BYTES (256 * OP_KIB)
 
@@ -33,17 +31,17 @@ void go_table_open(struct go_table *table, struct paged_file *file, uint64_t off
 
 	for (size_t i = 0; i < N_WORDS; i++)
 		words[i] = op_cursor_uint(&cursor, word_bytes);
-	if (cursor.failed || padding || (magic != MAGIC_1_18 && magic != MAGIC_1_20))
+	if (cursor.failed || padding || !go_is_magic(magic))
 		return;
 	*table = (struct go_table){
 		.file = file,
-		.text_address = words[TEXT] ? words[TEXT] : text_address,
+		.text_address = text_address,
 		.n_functions = (uint32_t)words[FUNCTIONS],
 		.functions_offset = offset + words[RECORDS],
 		.names_offset = offset + words[NAMES],
 		.values_offset = offset + words[VALUES],
 		.instruction_bytes = instruction_bytes,
-		.flags_at = magic == MAGIC_1_18 ? 37 : 41,
+		.flags_at = magic == GO_MAGIC_1_18 ? 37 : 41,
 	};
 }
 

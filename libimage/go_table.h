@@ -8,6 +8,15 @@
 
 #include "libimage/paged_file.h"
 
+#define GO_MAGIC_1_18 0xfffffff0
+#define GO_MAGIC_1_20 0xfffffff1
+
+/* Whether a table may begin with @word. */
+static inline bool go_is_magic(uint32_t word)
+{
+	return word == GO_MAGIC_1_18 || word == GO_MAGIC_1_20;
+}
+
 /* Offsets are in the file. A zeroed table holds no function. */
 struct go_table {
 	struct paged_file *file;

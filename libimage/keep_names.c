@@ -55,8 +55,7 @@ static bool helps_naming(const Elf64_Shdr *section, const char *name, size_t wor
 		if (!strcmp(name, wanted[i]))
 			return true;
 	/* On i386, the GOT holds the addends that tell which ifunc a stub is for. */
-	return op_after_prefix(name, ".plt") || op_ends_with(name, ".gopclntab") ||
-	       (word == 4 && op_after_prefix(name, ".got"));
+	return op_after_prefix(name, ".plt") || (word == 4 && op_after_prefix(name, ".got"));
 }
 
 static Elf64_Shdr *section_of_type(const struct elf_headers *headers, uint32_t type)
@@ -67,6 +66,29 @@ static Elf64_Shdr *section_of_type(const struct elf_headers *headers, uint32_t t
 	return NULL;
 }
 
+static const char *name_of(const Elf64_Shdr *section, const char *strings, size_t len)
+{
+	return strings + OP_MIN(section->sh_name, len);
+}
+
+/* The name of the section that has Go's table, if there are no symbols; else NULL. */
+static const char *find_go_table(const struct elf_headers *headers, const char *strings, size_t len)
+{
+	const char *found = NULL;
+
+	if (section_of_type(headers, SHT_SYMTAB))
+		return NULL;
+	for (size_t i = 1; i < headers->n_sections; i++) {
+		const char *name = name_of(&headers->sections[i], strings, len);
+
+		if (op_ends_with(name, ".gopclntab"))
+			return name;
+		if (!strcmp(name, ".go.buildinfo"))
+			found = ".data.rel.ro";
+	}
+	return found;
+}
+
 static bool choose_sections(struct names *names, struct op_error *err)
 {
 	const struct elf_headers *headers = &names->headers;
@@ -75,23 +97,25 @@ static bool choose_sections(struct names *names, struct op_error *err)
 	OP_SCOPED(op_drop_memory)
 	char *strings =
 		elf_headers_fetch(names->from.fd, headers, table->sh_offset, table_bytes, err);
+	const char *go_table;
 	uint64_t total = 0;
 
 	if (!strings)
 		return false;
+	go_table = find_go_table(headers, strings, table_bytes);
 	for (size_t i = 1; i < headers->n_sections; i++) {
 		Elf64_Shdr *section = &headers->sections[i];
-		const char *name = strings + OP_MIN(section->sh_name, table_bytes);
+		const char *name = name_of(section, strings, table_bytes);
+		bool is_for_go = go_table && section->sh_type != SHT_NOBITS &&
+				 (!strcmp(name, go_table) || !strcmp(name, ".go.module"));
 
-		if (!helps_naming(section, name, elf_headers_word_bytes(headers))) {
+		if (!is_for_go && !helps_naming(section, name, elf_headers_word_bytes(headers))) {
 			section->sh_type = SHT_NOBITS;
 			section->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 			continue;
 		}
 		if (!strcmp(name, ".eh_frame"))
 			names->unwind_entries = section;
-		if (op_ends_with(name, ".gopclntab") && section_of_type(headers, SHT_SYMTAB))
-			section->sh_type = SHT_NOBITS;
 		/* Sections that overlap could otherwise make a small file fill the disk. */
 		total += section->sh_size;
 		if (!elf_headers_in_file(headers, section->sh_offset, section->sh_size) ||

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "libimage/unwind_source.h"
 
+#include "libimage/go_locate.h"
 #include "libutil/scoped.h"
 
 #define MAX_SECTIONS_SEARCHED 4096
@@ -33,13 +34,9 @@ void unwind_source_open(struct unwind_source *source)
 	enum {
 		EH_FRAME,
 		DEBUG_FRAME,
-		TEXT,
-		GO,
-		GO_PIE
+		FIRST_OF_GO
 	};
-	static const char *const names[] = {
-		".eh_frame", ".debug_frame", ".text", ".gopclntab", ".data.rel.ro.gopclntab",
-	};
+	static const char *const names[] = { ".eh_frame", ".debug_frame", GO_SECTION_NAMES };
 	const Elf64_Shdr *sections[OP_COUNT(names)] = { 0 };
 	OP_SCOPED(elf_headers_release) struct elf_headers headers = { 0 };
 	struct cfi_layout layout = { .file = &source->file,
@@ -64,11 +61,7 @@ void unwind_source_open(struct unwind_source *source)
 	if (elf_headers_read_sections(source->file.fd, &headers, &ignored))
 		find_sections(source, &headers, names, OP_COUNT(names), sections);
 	layout.eh_frame = sections[EH_FRAME];
-
-	const Elf64_Shdr *go = sections[GO] ? sections[GO] : sections[GO_PIE];
-
-	if (go && sections[TEXT])
-		go_table_open(&source->go, &source->file, go->sh_offset, sections[TEXT]->sh_addr);
+	go_locate(&source->go, &source->file, source->binary.word_bytes, sections + FIRST_OF_GO);
 	/* Go's .debug_frame says less than its table, and is large. */
 	if (!source->go.n_functions)
 		layout.debug_frame = sections[DEBUG_FRAME];

@@ -350,6 +350,36 @@ x86_stubs_are_named() {
 	[ "$(name_at "$hot" -k kept -n /gone prog)" = main.hot ]
 }
 
+@test "so has one that a C linker made, where Go's code does not begin the text" {
+	need go ld.lld
+	printf 'package main\nimport "C"\n//go:noinline\nfunc hot() { println() }\nfunc main() { hot() }\n' >main.go
+	mkdir kept
+	for how in pie:bfd pie:lld exe:bfd; do
+		GOCACHE=$XDG_CACHE_HOME/go go build -buildmode="${how%:*}" \
+			-ldflags="-extldflags=-fuse-ld=${how#*:}" -o prog main.go
+		hot=$(address_of prog main.hot) text=$(address_of prog runtime.text)
+		strip prog
+		[ "$(name_at "$hot" prog)" = main.hot ]
+		symbolize keep prog >"kept/$(symbolize id prog).names"
+		[ "$(name_at "$hot" -k kept -n /gone prog)" = main.hot ]
+	done
+
+	# Go 1.26 moved that address from the table to a section of its own.
+	objcopy --remove-section=.go.module --dump-section .gopclntab=table prog
+	dd if=/dev/zero of=table bs=8 seek=3 count=1 conv=notrunc status=none
+	objcopy --update-section .gopclntab=table prog
+	lacks "$(symbolize names prog <<<"$hot")" main.
+	python3 -c "open('module', 'wb').write(bytes(8 * 22) + (0x$text).to_bytes(8, 'little'))"
+	objcopy --add-section .go.module=module prog
+	[ "$(name_at "$hot" prog)" = main.hot ]
+}
+
+@test "strict DWARF 2 gives lines outside .text" {
+	printf 'int other(void) { return 1; }\nint main(void) { return 0; }\n' >main.c
+	gcc -O2 -gdwarf-2 -gstrict-dwarf -o prog main.c
+	contains "$(symbolize lines prog <<<"$(address_of prog main)")" main.c:2
+}
+
 @test "kept names give the same names, and say once how to keep lines" {
 	need xz
 	seq 1500 | sed 's/.*/static void f&(void) {} void (*p&)(void) = f&;/' >many.c
