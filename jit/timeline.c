@@ -107,6 +107,9 @@ static bool add_lines(struct reading *reading, struct jit_code *code, struct jit
 		}
 		if (line.address - origin >= code->size)
 			continue;
+		/* V8 may leave the prologue out. */
+		if (reading->dump->is_from_v8 && !code->n_lines)
+			added.offset = 0;
 		added.number = *file ? added.number : 0;
 		/* An empty name would end DWARF's list of files. */
 		if (!intern_file(timeline, *file ? file : "?", &added.file) ||

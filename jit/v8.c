@@ -93,28 +93,39 @@ static bool learn_start(struct v8_scripts *scripts, const char *function)
 						   strtoul(column + 1, NULL, 10)));
 }
 
+/* "JS:*f". Later versions write "JS:o*f" for code that is entered in a loop, and "JS:*'f". */
 bool v8_scripts_note(struct v8_scripts *scripts, const char *function)
 {
-	const char *colon = strchr(function, ':');
-	const int tier = colon ? colon[1] : 0;
+	const char *at = strchr(function, ':');
+	char tier;
 
+	at = at ? at + 1 : "";
+	at += at[0] == 'o' && (at[1] == '*' || at[1] == '+');
+	tier = *at;
 	scripts->is_baseline = tier == '^' && scripts->own_positions.count < MAX_POSITIONS;
 	scripts->is_optimized = tier == '*' || tier == '+';
-	scripts->function = tier ? op_hash_text(0, colon + 2) : 0;
+	scripts->function = tier ? op_hash_text(0, at + 1 + (at[1] == '\'')) : 0;
 	return note_script(scripts, function) &&
 	       (!scripts->is_baseline || learn_start(scripts, function));
 }
 
+/* Node 20 gives every position the function's file, and node 26 that of the position before it. */
 bool v8_scripts_place(struct v8_scripts *scripts, uint32_t line, uint32_t column, const char **path)
 {
 	const uint64_t position = position_of(line, column);
+	const char *known, *own;
 
 	if (scripts->is_baseline)
 		return learn(scripts, 0) && learn(scripts, position);
-	if (scripts->is_optimized && scripts->latest && !strcmp(*path, as_path(scripts->latest)) &&
-	    op_map_get(&scripts->own_positions, own_key(scripts, 0)) &&
-	    !op_map_get(&scripts->own_positions, own_key(scripts, position)))
-		*path = op_map_get_pointer(&scripts->by_position, position) ?: "";
+	if (!scripts->is_optimized || !scripts->latest)
+		return true;
+	own = as_path(scripts->latest);
+	known = op_map_get_pointer(&scripts->by_position, position);
+	if (strcmp(*path, own) != 0)
+		*path = known && !strcmp(known, own) ? own : *path;
+	else if (op_map_get(&scripts->own_positions, own_key(scripts, 0)) &&
+		 !op_map_get(&scripts->own_positions, own_key(scripts, position)))
+		*path = known ?: "";
 	return true;
 }
 

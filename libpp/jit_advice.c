@@ -48,6 +48,10 @@ static const struct runtime {
 	{ "node", "run node with --perf-prof or --perf-basic-prof", NULL, NULL },
 	{ "mono", "run mono with --jitmap", "run mono with MONO_DEBUG=disable_omit_fp",
 	  mono_skips_callers },
+	{ "dotnet", "run dotnet with DOTNET_PerfMapEnabled=1", NULL, NULL },
+	{ "ruby", "run ruby with --yjit-perf", "run ruby with --yjit-perf", NULL },
+	{ "julia", "run julia with ENABLE_JITPROFILING=1", NULL, NULL },
+	{ "beam", "run erl with +JPperf true", NULL, NULL },
 	{ "",
 	  "have its runtime write a jitdump or a perf map, as opjitconv(1) describes; "
 	  "after fork(), a child has names only for the code that it announces itself",

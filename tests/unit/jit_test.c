@@ -121,6 +121,7 @@ static void test_v8_inlined_lines_get_their_own_file(OP_UNUSED void **state)
 		const char *path;
 	} cases[] = { { 2, 15, "/app.js" }, { 4, 7, "/app.js" }, { 2, 16, "/lib.js" },
 		      { 1, 27, "/lib.js" }, { 8, 3, "" },	 { 9, 9, "" } };
+	const char *lagging = "/lib.js";
 
 	place_v8_line(&scripts, "JS:^mix file:///lib.js:1:27", 2, 16);
 	place_v8_line(&scripts, "JS:^one /lib.js:7:1", 8, 3);
@@ -131,6 +132,11 @@ static void test_v8_inlined_lines_get_their_own_file(OP_UNUSED void **state)
 						  cases[i].column),
 				    cases[i].path);
 	assert_string_equal(place_v8_line(&scripts, "JS:*unseen /app.js:1:1", 2, 16), "/app.js");
+
+	assert_string_equal(place_v8_line(&scripts, "JS:o*heavy /app.js:2:15", 2, 16), "/lib.js");
+	assert_string_equal(place_v8_line(&scripts, "JS:+'heavy /app.js:2:15", 2, 16), "/lib.js");
+	assert_true(v8_scripts_place(&scripts, 4, 7, &lagging));
+	assert_string_equal(lagging, "/app.js");
 }
 
 static void add_words(struct op_buffer *out, const uint64_t *words, size_t count)
