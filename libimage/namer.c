@@ -250,7 +250,7 @@ bool namer_find(struct namer *namer, uint64_t address, struct image_symbol *ret)
 		return false;
 	/* An entry may go on past its symbol. The rest must not be taken for that symbol. */
 	if (find_sized(namer, entry.start, &match))
-		entry.start = match.end;
+		entry.start = OP_MIN(match.end, address);
 	else if (namer->sources->kind == IMAGE_VDSO)
 		entry.name = name_of_wrapper(namer, entry.start);
 	else
