@@ -36,6 +36,12 @@ need_toolchain() {
 	fi
 }
 
+# The kernel looks at a CPU timer only at a tick that finds its thread running. One that shares a CPU
+# and keeps reading its clock can miss them for a second. Only root may raise its priority.
+hold_cpu() {
+	renice -n -10 -p $BASHPID &>/dev/null || true
+}
+
 need_root() {
 	[ "$(id -u)" -eq 0 ] || skip "needs root"
 }

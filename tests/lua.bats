@@ -29,7 +29,7 @@ stacks() {
 }
 
 @test "a 60/30/10 split is within 4 points, across a coroutine, a tail call and an error" {
-	# On a busy machine the CPU timer can be some 30 ms late.
+	hold_cpu
 	for version in "${VERSIONS[@]}"; do
 		oplua --lua="$version" "$SCRIPTS/split.lua" 2
 		# os.clock() is part of each.
@@ -45,6 +45,7 @@ stacks() {
 }
 
 @test "stacks are whole through C functions and every kind of coroutine, on both clocks" {
+	hold_cpu
 	for version in "${VERSIONS[@]}"; do
 		for clock in CPU=1 WALL=1; do
 			rm -rf oprofile_data
@@ -149,6 +150,7 @@ stacks() {
 }
 
 @test "wall time goes to the C function that waits, and CPU time does not" {
+	hold_cpu
 	echo 'local function wait() io.popen("sleep 0.3"):read("*a") end wait()
 		local stop = os.clock() + 0.05 repeat until os.clock() > stop' >wait.lua
 	oplua --wall wait.lua
@@ -185,6 +187,7 @@ stacks() {
 }
 
 @test "annotation puts time on the slow line, and --call-sites adds that of C functions" {
+	hold_cpu
 	cat >lines.lua <<-'EOF'
 		local text, stop = ("x"):rep(100000), os.clock() + 0.15
 		while os.clock() < stop do
@@ -205,6 +208,7 @@ stacks() {
 }
 
 @test "time stays on the slow line while the program has a count hook" {
+	hold_cpu
 	cat >hooked.lua <<-'EOF'
 		debug.sethook(function() end, "", 1000)
 		local text, stop = ("x"):rep(1000000), os.clock() + 0.06

@@ -18,6 +18,7 @@ setup_file() {
 }
 
 scene() {
+	hold_cpu
 	OPSCOPE_SESSION_DIR=oprofile_data vm_scenes "$1"
 }
 
