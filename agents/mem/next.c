@@ -48,8 +48,7 @@ static void find_up_to(enum next_kind last)
 	}
 }
 
-/* Seeking in vain allocates, and whoever maps or opens may be an allocator that is not ready yet.
- */
+/* Seeking in vain allocates, and whoever maps or opens may be an allocator that is not ready. */
 void *next_find(struct next_entry *entry)
 {
 	if (entry->kind != NEXT_LIBC)
